@@ -1,0 +1,1 @@
+"""Runs Hugging Face tokenizers with the results of transformers."""

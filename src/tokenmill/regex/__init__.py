@@ -1,0 +1,1 @@
+"""Oniguruma patterns, compiled to automata that run in linear time."""

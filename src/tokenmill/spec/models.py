@@ -1,0 +1,60 @@
+"""Components that turn a word into ids. Their vocabularies are shared, and never changed in place."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class BPE:
+    vocab: dict[str, int] = field(repr=False)
+    merges: list[tuple[str, str]] = field(repr=False)
+    dropout: float | None = None
+    unk_token: str | None = None
+    continuing_subword_prefix: str | None = None
+    end_of_word_suffix: str | None = None
+    fuse_unk: bool = False
+    byte_fallback: bool = False
+    ignore_merges: bool = False
+    seed: int | None = None  # of the dropout; None differs from run to run
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """sentencepiece's subword regularization."""
+
+    alpha: float
+    nbest_size: int = -1  # draw among this many best segmentations; negative means among all
+    seed: int | None = None
+
+
+@dataclass(frozen=True)
+class Unigram:
+    vocab: list[tuple[str, float]] = field(repr=False)  # the position is the id
+    unk_id: int | None = None
+    byte_fallback: bool = False
+    # sentencepiece never matches its control, unknown, unused and byte pieces against text; tokenizer.json does.
+    unmatched_ids: frozenset[int] = field(default=frozenset(), repr=False)
+    sampling: Sampling | None = None
+
+
+@dataclass(frozen=True)
+class WordPiece:
+    vocab: dict[str, int] = field(repr=False)
+    unk_token: str = "[UNK]"
+    continuing_subword_prefix: str = "##"
+    max_input_chars_per_word: int = 100
+
+
+@dataclass(frozen=True)
+class WordLevel:
+    vocab: dict[str, int] = field(repr=False)
+    unk_token: str = "<unk>"
+
+
+Model = BPE | Unigram | WordPiece | WordLevel
+
+
+def ids_by_token(model: Model) -> dict[str, int]:
+    """The vocabulary as a mapping. Of two equal Unigram pieces the later wins."""
+    if isinstance(model, Unigram):
+        return {piece: token_id for token_id, (piece, _) in enumerate(model.vocab)}
+    return model.vocab

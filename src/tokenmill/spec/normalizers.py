@@ -1,0 +1,74 @@
+"""Components that rewrite text before it is split."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from tokenmill.spec.patterns import Pattern
+
+
+@dataclass(frozen=True)
+class BertNormalizer:
+    clean_text: bool = True
+    handle_chinese_chars: bool = True
+    strip_accents: bool | None = None  # None follows `lowercase`
+    lowercase: bool = True
+
+
+@dataclass(frozen=True)
+class UnicodeForm:
+    form: Literal["NFC", "NFD", "NFKC", "NFKD"]
+
+
+@dataclass(frozen=True)
+class Strip:
+    strip_left: bool = True
+    strip_right: bool = True
+
+
+@dataclass(frozen=True)
+class StripAccents:
+    pass
+
+
+@dataclass(frozen=True)
+class Lowercase:
+    pass
+
+
+@dataclass(frozen=True)
+class Nmt:
+    pass
+
+
+@dataclass(frozen=True)
+class ByteLevel:
+    pass
+
+
+@dataclass(frozen=True)
+class Precompiled:
+    """A SentencePiece character map.
+
+    tokenizer.json applies it a grapheme at a time. With `longest_match` it runs as in sentencepiece: the longest key
+    wins at each position, and the `protected` strings (user-defined pieces) pass unchanged.
+    """
+
+    charsmap: bytes = field(repr=False)
+    longest_match: bool = False
+    protected: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Replace:
+    pattern: Pattern
+    content: str
+
+
+@dataclass(frozen=True)
+class Prepend:
+    prepend: str
+
+
+Normalizer = (
+    BertNormalizer | UnicodeForm | Strip | StripAccents | Lowercase | Nmt | ByteLevel | Precompiled | Replace | Prepend
+)

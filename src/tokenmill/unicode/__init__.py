@@ -1,0 +1,1 @@
+"""Unicode data at the versions that the reference uses, and sets of code points."""
