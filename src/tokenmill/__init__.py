@@ -1,1 +1,55 @@
 """Runs Hugging Face tokenizers with the results of transformers."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tokenmill.errors import LoadError, UnsupportedError
+
+if TYPE_CHECKING:
+    from tokenmill.api.added_token import AddedToken
+    from tokenmill.api.batch_encoding import BatchEncoding
+    from tokenmill.api.encoding import Encoding
+    from tokenmill.api.flat import FlatBatch
+    from tokenmill.api.stream import DecodeStream
+    from tokenmill.api.tokenizer import AutoTokenizer, Tokenizer
+    from tokenmill.engine import get_num_threads, set_num_threads
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AddedToken",
+    "AutoTokenizer",
+    "BatchEncoding",
+    "DecodeStream",
+    "Encoding",
+    "FlatBatch",
+    "LoadError",
+    "Tokenizer",
+    "UnsupportedError",
+    "get_num_threads",
+    "set_num_threads",
+]
+
+# Each name is imported on first use, which keeps `import tokenmill` quick.
+_MODULE_OF = {
+    "AddedToken": "api.added_token",
+    "AutoTokenizer": "api.tokenizer",
+    "BatchEncoding": "api.batch_encoding",
+    "DecodeStream": "api.stream",
+    "Encoding": "api.encoding",
+    "FlatBatch": "api.flat",
+    "Tokenizer": "api.tokenizer",
+    "get_num_threads": "engine",
+    "set_num_threads": "engine",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'tokenmill' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"tokenmill.{_MODULE_OF[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

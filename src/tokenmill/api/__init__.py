@@ -1,0 +1,1 @@
+"""The Tokenizer and its results. Import the public names from `tokenmill` itself."""

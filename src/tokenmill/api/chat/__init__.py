@@ -1,0 +1,115 @@
+"""The part of a tokenizer that applies chat templates. Jinja is imported only when one is rendered."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tokenmill.api.batch_encoding import BatchEncoding
+from tokenmill.api.encoder import Encoder
+from tokenmill.api.lengths import checked_side, resolve_lengths
+
+
+class Chat(Encoder):
+    chat_template: str | dict[str, str] | None
+    chat_control_tokens: Sequence[str] | None
+    sanitize_control_tokens: bool
+    response_template: dict[str, Any] | None
+
+    def get_chat_template(self, chat_template: str | None = None, tools: Sequence[Any] | None = None) -> str:
+        """The template that a chat would use. `chat_template` is a template's text, or the name of one."""
+        own = self.chat_template
+        named = own if isinstance(own, dict) else {}
+        if chat_template is not None:
+            return named.get(chat_template, chat_template)
+        if own is None:
+            raise ValueError("This tokenizer has no chat template: set tokenizer.chat_template, or pass one")
+        if isinstance(own, str):
+            return own
+        if tools is not None and "tool_use" in named:
+            return named["tool_use"]
+        if "default" not in named:
+            raise ValueError(f"None of the chat templates is the default: pass one of {sorted(named)} as chat_template")
+        return named["default"]
+
+    def apply_chat_template(
+        self,
+        conversation: Any,
+        tools: Sequence[dict[str, Any] | Callable[..., Any]] | None = None,
+        documents: Sequence[dict[str, str]] | None = None,
+        chat_template: str | None = None,
+        add_generation_prompt: bool = False,
+        continue_final_message: bool | str = False,
+        tokenize: bool = True,
+        sanitize_control_tokens: bool | None = None,
+        padding: bool | str = False,
+        truncation: bool | str = False,
+        max_length: int | None = None,
+        return_tensors: str | None = None,
+        return_dict: bool = True,
+        return_assistant_tokens_mask: bool = False,
+        tokenizer_kwargs: dict[str, Any] | None = None,
+        **variables: Any,
+    ) -> Any:
+        """Render one conversation or a batch, and encode it. Other keyword arguments are the template's variables."""
+        from tokenmill.api.chat import control, inputs, render
+
+        with_masks = return_assistant_tokens_mask
+        if sanitize_control_tokens is None:
+            sanitize_control_tokens = self.sanitize_control_tokens and tokenize and not with_masks
+        for clashes, message in (
+            (with_masks and not (tokenize and return_dict), "assistant masks need tokenize=True and return_dict=True"),
+            (continue_final_message and add_generation_prompt, "continue_final_message excludes add_generation_prompt"),
+            (continue_final_message and with_masks, "continue_final_message excludes assistant masks"),
+            (sanitize_control_tokens and with_masks, "sanitize_control_tokens excludes assistant masks"),
+            (sanitize_control_tokens and not tokenize, "sanitize_control_tokens needs tokenize=True"),
+        ):
+            if clashes:
+                raise ValueError(message)
+
+        snapshot = self._snapshot
+        template = self.get_chat_template(chat_template, tools)
+        chats, is_batch = inputs.read_conversations(conversation)
+        variables = inputs.read_variables(variables, tools, documents)
+        if sanitize_control_tokens:
+            tokens = control.control_tokens(snapshot, template, self.chat_control_tokens)
+            chats, variables = control.mark([chats, variables], tokens)
+        variables = {**self.special_tokens_map, **variables, "add_generation_prompt": add_generation_prompt}
+        rendered = [render.render(template, chat, variables, continue_final_message) for chat in chats]
+        texts = [text for text, _ in rendered]
+        if not tokenize:
+            return texts if is_batch else texts[0]
+
+        options = {"padding": padding, "max_length": max_length, "return_tensors": return_tensors}
+        options |= tokenizer_kwargs or {}
+        keeps_rows = is_batch or return_tensors is not None
+        if sanitize_control_tokens:
+            rows = [control.encode_marked(snapshot, text) for text in texts]
+            result = self._fit(rows, keeps_rows, truncation, **options)
+        else:
+            result = self(texts if is_batch else texts[0], add_special_tokens=False, truncation=truncation, **options)
+        if with_masks:
+            masks = render.assistant_masks(template, result, [spans for _, spans in rendered])
+            result["assistant_masks"] = masks if keeps_rows else masks[0]
+            result.convert_to_tensors(return_tensors)
+        return result if return_dict else result["input_ids"]
+
+    def _fit(self, rows: list[list[int]], keeps_rows: bool, truncation: bool | str, **options: Any) -> BatchEncoding:
+        """Truncate and pad ids that were put together piece by piece."""
+        _, truncates, length = resolve_lengths(False, truncation, options["max_length"], self.model_max_length, False)
+        if truncates and length is not None:
+            keeps_start = checked_side("truncation_side", self.truncation_side) == "right"
+            rows = [row[:length] if keeps_start else row[max(len(row) - length, 0) :] for row in rows]
+        return self.pad({"input_ids": rows if keeps_rows else rows[0]}, **{"verbose": not truncates} | options)
+
+    def encode_message_with_chat_template(
+        self, message: dict[str, Any], conversation_history: Sequence[dict[str, Any]] | None = None, **options: Any
+    ) -> list[int]:
+        """The ids that one more message adds to a conversation."""
+        if "add_generation_prompt" in options:
+            raise ValueError("add_generation_prompt is no part of a message: encode that prompt separately")
+        history = list(conversation_history or ())
+        after: list[int] = self.apply_chat_template([*history, message], return_dict=False, **options)
+        before = self.apply_chat_template(history, return_dict=False, **options) if history else []
+        shared = min(len(before), len(after))
+        return after[next((at for at in range(shared) if before[at] != after[at]), shared) :]

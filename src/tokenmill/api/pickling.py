@@ -1,0 +1,32 @@
+"""A tokenizer's pickle: a version, tokenizer.json's text and the settings' text.
+
+Equal tokenizers give equal bytes, which the fingerprints of `datasets` rely on. Stored pickles name `restore`, so it
+keeps its name and reads every version that was ever written.
+"""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING
+
+from tokenmill.api.tokenizer import Tokenizer
+from tokenmill.engine import Engine
+from tokenmill.errors import UnsupportedError
+from tokenmill.load.tokenizer_json import spec_from_json
+from tokenmill.load.write_json import spec_to_json
+
+if TYPE_CHECKING:
+    from tokenmill.settings import Settings
+
+VERSION = 1
+
+
+def stored_form(engine: Engine, settings: Settings) -> tuple[int, str, str]:
+    pipeline = json.dumps(spec_to_json(engine.spec), ensure_ascii=False, separators=(",", ":"))
+    return VERSION, pipeline, json.dumps(settings)
+
+
+def restore(version: int, pipeline: str, settings: str) -> Tokenizer:
+    if version != VERSION:
+        raise UnsupportedError(f"this tokenizer was pickled in format {version}, by a newer tokenmill: upgrade")
+    return Tokenizer._from_parts(Engine.from_spec(spec_from_json(json.loads(pipeline))), json.loads(settings))

@@ -1,0 +1,76 @@
+"""Turns the columns of a result into NumPy arrays or PyTorch tensors."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tokenmill._core import Rows
+
+_SEQUENCES = (list, tuple)
+
+
+def check_tensor_type(tensor_type: str) -> None:
+    if tensor_type not in ("np", "pt"):
+        raise ValueError(f"return_tensors must be 'np', 'pt' or None, not {tensor_type!r}")
+
+
+def tensor_of_column(rows: Rows, column: str, tensor_type: str) -> Any:
+    try:
+        array = rows.array(column)
+    except ValueError:  # rows of different lengths
+        array = None
+    if array is None or not array.size:
+        return tensor_of(rows.lists(column), column, tensor_type)
+    if tensor_type == "np":
+        return array
+    import torch
+
+    return torch.from_numpy(array)
+
+
+def tensor_of(value: Any, key: str, tensor_type: str) -> Any:
+    try:
+        return _numpy_array(value) if tensor_type == "np" else _torch_tensor(value)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise ValueError(
+            f"Unable to create a tensor from `{key}`. Its rows must be numbers, all of one length: "
+            "try padding=True and truncation=True."
+        ) from error
+
+
+def _numpy_array(value: Any) -> Any:
+    import numpy as np
+
+    if isinstance(value, np.ndarray):
+        return value
+    has_rows = isinstance(value, _SEQUENCES) and value and isinstance(value[0], (*_SEQUENCES, np.ndarray))
+    if has_rows and len(set(map(len, value))) > 1:
+        return np.asarray([np.asarray(row) for row in value], dtype=object)
+    return np.asarray(value, dtype=np.int64 if _holds_nothing(value) else None)
+
+
+def _torch_tensor(value: Any) -> Any:
+    import numpy as np
+    import torch
+
+    if torch.is_tensor(value):
+        return value
+    if isinstance(value, list) and value and isinstance(value[0], np.ndarray):
+        value = np.stack(value)
+    return torch.tensor(value, dtype=torch.int64 if _holds_nothing(value) else None)
+
+
+def _holds_nothing(value: Any) -> bool:
+    return isinstance(value, _SEQUENCES) and all(map(_holds_nothing, value))
+
+
+def plain(value: Any) -> Any:
+    """Lists and Python numbers in place of arrays, tensors and their scalars."""
+    if isinstance(value, _SEQUENCES):
+        return list(value) if set(map(type, value)) <= {int} else [plain(part) for part in value]
+    if isinstance(value, dict):
+        return {key: plain(part) for key, part in value.items()}
+    if not hasattr(value, "tolist"):
+        return value
+    return plain(value.tolist()) if value.dtype == object else value.tolist()

@@ -1,0 +1,221 @@
+"""The tokenizer: loading, saving and copying. Its other methods are in the classes that it is made of."""
+
+from __future__ import annotations
+
+import os
+from functools import cache
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from tokenmill.api.added_token import fields_of, is_added_token
+from tokenmill.api.bridge import passes_for
+from tokenmill.api.chat import Chat
+from tokenmill.api.decoder import Decoder
+from tokenmill.api.snapshot import Snapshot
+from tokenmill.api.vocabulary import RoleId, RoleToken
+from tokenmill.engine import Engine, open_engine
+from tokenmill.errors import UnsupportedError
+from tokenmill.load.folder import locate
+from tokenmill.settings import STANDARD_ROLES
+
+if TYPE_CHECKING:
+    from tokenmill.settings import Follow, Settings
+
+# Keys of Settings that are attributes of the same name.
+_SETTINGS = (
+    "model_max_length",
+    "padding_side",
+    "truncation_side",
+    "model_input_names",
+    "clean_up_tokenization_spaces",
+    "chat_template",
+)
+# Keys of the config that are attributes of the same name, with their defaults.
+_CONFIG = {
+    "chat_control_tokens": None,
+    "sanitize_control_tokens": False,
+    "response_template": None,
+    "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output": False,
+}
+_OWN_ATTRIBUTES = frozenset(
+    (*_SETTINGS, *_CONFIG, "init_kwargs", "deprecation_warnings", "_loaded", "_latest", "_snapshot", "_backend")
+)
+
+
+class Tokenizer(Chat, Decoder):
+    """A tokenizer with the methods and results of transformers' `TokenizersBackend`. Threads may share one."""
+
+    __class__ = passes_for("PreTrainedTokenizerFast")
+
+    is_fast = True
+    name_or_path = ""
+    init_kwargs: dict[str, Any]
+
+    def __init__(self) -> None:
+        raise TypeError("make a tokenizer with AutoTokenizer.from_pretrained(name_or_path)")
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        pretrained_model_name_or_path: str | os.PathLike[str],
+        *,
+        follow: Follow = "transformers",
+        revision: str | None = None,
+        token: str | bool | None = None,
+        subfolder: str | None = None,
+        cache_dir: str | os.PathLike[str] | None = None,
+        local_files_only: bool = False,
+        force_download: bool = False,
+        use_fast: bool = True,
+        trust_remote_code: bool | None = None,
+        **overrides: Any,
+    ) -> Tokenizer:
+        """Load a Hub name, a folder or a tokenizer.json. Other keyword arguments replace keys of the config.
+
+        `follow="transformers"` gives the results of transformers, and `follow="files"` obeys all that the files say.
+        No code from the folder is ever run, whatever `trust_remote_code` says.
+        """
+        if follow not in ("transformers", "files"):
+            raise ValueError(f"follow must be 'transformers' or 'files', not {follow!r}")
+        if not use_fast:
+            raise UnsupportedError("use_fast=False is not supported: follow='files' gives sentencepiece's own ids")
+        folder = locate(
+            pretrained_model_name_or_path,
+            revision=revision,
+            token=token,
+            subfolder=subfolder,
+            cache_dir=cache_dir,
+            local_files_only=local_files_only,
+            force_download=force_download,
+        )
+        tokenizer = cls._from_parts(*open_engine(folder, follow, _as_json(overrides)))
+        tokenizer.name_or_path = os.fspath(pretrained_model_name_or_path)
+        return tokenizer
+
+    @classmethod
+    def _from_parts(cls, engine: Engine, settings: Settings) -> Tokenizer:
+        roles = dict.fromkeys(STANDARD_ROLES) | settings["special_tokens"]
+        tokenizer: Tokenizer = object.__new__(_with_roles(cls, tuple(roles)))
+        extra_tokens = tuple(settings["extra_special_tokens"])
+        tokenizer._latest = Snapshot(engine, roles, extra_tokens, settings["split_special_tokens"])
+        tokenizer._loaded = settings
+        tokenizer.init_kwargs = dict(settings["config"])
+        tokenizer.deprecation_warnings = {}
+        for name in _SETTINGS:
+            value = settings[name]  # type: ignore[literal-required]
+            setattr(tokenizer, name, value.copy() if isinstance(value, (list, dict)) else value)
+        for name, default in _CONFIG.items():
+            setattr(tokenizer, name, settings["config"].get(name, default))
+        return tokenizer
+
+    def _parts(self) -> tuple[Engine, Settings]:
+        """The tokenizer as it is now, in the form that `_from_parts` takes."""
+        snapshot = self._snapshot
+        config = dict(self.init_kwargs)
+        for name, default in _CONFIG.items():
+            if name in config or getattr(self, name) != default:
+                config[name] = getattr(self, name)
+        settings: Any = {
+            **self._loaded,
+            **{name: getattr(self, name) for name in _SETTINGS},
+            "special_tokens": {role: token for role, token in snapshot.roles.items() if token is not None},
+            "extra_special_tokens": snapshot.extra_tokens,
+            "split_special_tokens": snapshot.split_special_tokens,
+            "config": config,
+        }
+        return snapshot.engine, _as_json(settings)
+
+    def save_pretrained(
+        self,
+        save_directory: str | os.PathLike[str],
+        *,
+        filename_prefix: str | None = None,
+        save_jinja_files: bool = True,
+        push_to_hub: bool = False,
+    ) -> tuple[str, ...]:
+        """Write a folder that tokenmill and transformers load with the same ids, and return the files' paths."""
+        from tokenmill.load.saving import write_folder
+
+        if push_to_hub:
+            self.push_to_hub()
+        engine, settings = self._parts()
+        paths = write_folder(
+            save_directory, engine.spec, settings, filename_prefix=filename_prefix, save_jinja_files=save_jinja_files
+        )
+        return tuple(map(os.fspath, paths))
+
+    def push_to_hub(self, *_: Any, **__: Any) -> NoReturn:
+        raise NotImplementedError("tokenmill uploads nothing: use save_pretrained, then huggingface_hub.upload_folder")
+
+    def save_vocabulary(self, *_: Any, **__: Any) -> NoReturn:
+        raise NotImplementedError("the vocabulary is saved in tokenizer.json: use save_pretrained")
+
+    def set_truncation_and_padding(self, *_: Any, **__: Any) -> NoReturn:
+        raise NotImplementedError("truncation and padding belong to a call: pass them there")
+
+    @property
+    def decoder(self) -> Any:
+        return self.backend_tokenizer.decoder
+
+    def _user_attributes(self) -> dict[str, Any]:
+        return {name: value for name, value in sorted(vars(self).items()) if name not in _OWN_ATTRIBUTES}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from tokenmill.api.pickling import restore, stored_form
+
+        return restore, stored_form(*self._parts()), self._user_attributes()
+
+    def __copy__(self) -> Tokenizer:
+        twin = self._from_parts(*self._parts())
+        vars(twin).update(self._user_attributes())
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tokenizer:
+        from copy import deepcopy
+
+        memo[id(self)] = twin = self._from_parts(*self._parts())  # an engine never changes, so copies share it
+        vars(twin).update(deepcopy(self._user_attributes(), memo))
+        return twin
+
+    def __repr__(self) -> str:
+        return (
+            f"Tokenizer(name_or_path={self.name_or_path!r}, tokenizer_class={self._loaded['tokenizer_class']!r}, "
+            f"vocab_size={self.vocab_size}, model_max_length={self.model_max_length}, "
+            f"padding_side={self.padding_side!r}, truncation_side={self.truncation_side!r}, "
+            f"special_tokens={self.special_tokens_map})"
+        )
+
+
+class AutoTokenizer:
+    """Loads a `Tokenizer`, under the name that transformers uses."""
+
+    from_pretrained = Tokenizer.from_pretrained
+
+    def __init__(self) -> None:
+        raise TypeError("make a tokenizer with AutoTokenizer.from_pretrained(name_or_path)")
+
+
+@cache
+def _with_roles(cls: type[Tokenizer], roles: tuple[str, ...]) -> type[Tokenizer]:
+    """A subclass with attributes such as `image_token`. A `__getattr__` for them would slow every other attribute."""
+    members: dict[str, Any] = {}
+    for role in roles:
+        if not (role.startswith("_") or role in _OWN_ATTRIBUTES or hasattr(cls, role) or hasattr(cls, f"{role}_id")):
+            members |= {role: RoleToken(role), f"{role}_id": RoleId(role)}
+    return type(cls.__name__, (cls,), members | {"__module__": cls.__module__}) if members else cls
+
+
+def _as_json(value: Any) -> Any:
+    """A copy made of JSON values."""
+    if isinstance(value, dict):
+        return {str(key): _as_json(part) for key, part in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_as_json(part) for part in value]
+    if value is None or isinstance(value, (str, int, float)):
+        return value
+    if is_added_token(value):
+        return {"__type": "AddedToken", **fields_of(value)}
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"a tokenizer's settings must be JSON values or AddedTokens, not {type(value).__name__}")
