@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cache, reduce
-from operator import and_
+from functools import cache
 
 from tokenmill.regex.scanner import Scanner
 from tokenmill.unicode import tables
-from tokenmill.unicode.charset import CODE_POINTS, EVERYTHING, CharSet
-
-MAX_NESTING = 50
+from tokenmill.unicode.charset import CODE_POINTS, CharSet
 
 _CONTROLS = {"a": 7, "b": 8, "t": 9, "n": 10, "v": 11, "f": 12, "r": 13, "e": 27}
 _SHORTHANDS = {"d": "digit", "h": "xdigit", "s": "space", "w": "word"}
@@ -69,14 +66,14 @@ def _read_number(scanner: Scanner) -> int | None:
 
 def read_brackets(scanner: Scanner, depth: int) -> tuple[CharSet, bool]:
     """What follows `[`: the listed characters and whether they are negated, apart because (?i) applies in between."""
-    if depth > MAX_NESTING:
-        raise scanner.unsupported(f"more than {MAX_NESTING} levels of nesting")
+    scanner.check_depth(depth)
     negated = scanner.take("^")
-    operands = [_read_union(scanner, depth, opening=True)]
+    listed = _read_union(scanner, depth, opening=True)
     while scanner.take("&&"):
-        operands.append(_read_union(scanner, depth, opening=False))
+        scanner.count_ranges(len(listed.bounds))
+        listed &= _read_union(scanner, depth, opening=False)
     scanner.take("]")
-    return reduce(and_, dict.fromkeys(operands), EVERYTHING), negated
+    return listed, negated
 
 
 def _read_union(scanner: Scanner, depth: int, *, opening: bool) -> CharSet:
@@ -100,7 +97,9 @@ def _read_union(scanner: Scanner, depth: int, *, opening: bool) -> CharSet:
             sets.add(first)
         elif isinstance(last, int):
             ranges.append((first, last))
-    return CharSet.from_ranges([*ranges, *(span for members in sets for span in members.ranges())])
+    ranges += [span for members in sets for span in members.ranges()]
+    scanner.count_ranges(len(ranges))
+    return CharSet.from_ranges(ranges)
 
 
 def _read_item(scanner: Scanner) -> int | CharSet:

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import groupby
 
 from tokenmill.regex import case_folding, rewrites
-from tokenmill.regex.character_classes import MAX_NESTING, read_brackets, read_escape, word_characters
+from tokenmill.regex.character_classes import read_brackets, read_escape, word_characters
 from tokenmill.regex.scanner import Scanner
 from tokenmill.regex.syntax import Ahead, Behind, Chars, Choice, Concat, Node, Repeat
 from tokenmill.unicode.charset import EVERYTHING, CharSet
@@ -15,6 +15,7 @@ MAX_LENGTH = 20_000
 MAX_REPEAT = 1_000
 MAX_NODES = 50_000
 
+_RANGES_FOR_FOLDING = 400
 _NEWLINE = CharSet.of("\n")
 _TEXT_START = Behind(EVERYTHING, negated=True)
 _TEXT_END = Ahead(Chars(EVERYTHING), negated=True)
@@ -39,7 +40,7 @@ _UNSUPPORTED = {
     r"\(\?\(": "a conditional",
     r"\(\?~": "an absent operator",
     r"\(\?\{|\(\*": "a callout",
-    r"\(\?[imx-]*[WDSPyCIL]": "an option other than i, m and x",
+    r"\(\?[imx-]*[WDSPyCIL](?![<=>])": "an option other than i, m and x",
 }
 _COUNTS = r"\{(?:([0-9]+)(,([0-9]*))?|,([0-9]+))\}"
 _SIGNS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
@@ -100,12 +101,8 @@ class _Parser:
             raise self.scanner.unsupported(f"more than {MAX_NODES:,} parts once its repeats are written out")
         return node
 
-    def _check_depth(self, depth: int) -> None:
-        if depth > MAX_NESTING:
-            raise self.scanner.unsupported(f"more than {MAX_NESTING} levels of nesting")
-
     def _alternatives(self, options: Options, depth: int) -> Node:
-        self._check_depth(depth)
+        self.scanner.check_depth(depth)
         branches = [self._sequence(options, depth)]
         while self.scanner.take("|"):
             self.caseless_tail = ""
@@ -170,6 +167,7 @@ class _Parser:
             case "[":
                 listed, negated = read_brackets(scanner, depth + 1)
                 if "i" in options:
+                    scanner.count_ranges(_RANGES_FOR_FOLDING)
                     return case_folding.fold_class(listed, negated)
                 return Chars(~listed if negated else listed)
             case "\\":
@@ -235,7 +233,7 @@ class _Parser:
                 return atom
             least, most, manner = repeat
             depth += 1
-            self._check_depth(depth)
+            scanner.check_depth(depth)
             if not isinstance(atom, str) and _offers_anchor(atom):
                 raise scanner.malformed("an anchor cannot be repeated")
             if least == most == 1:

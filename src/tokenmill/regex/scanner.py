@@ -1,10 +1,13 @@
-"""A place in a pattern's text, and the errors that point at it."""
+"""A place in a pattern's text, the errors that point at it, and the limits that hold all through it."""
 
 from __future__ import annotations
 
 import re
 
 from tokenmill.errors import LoadError, UnsupportedError
+
+MAX_NESTING = 50
+MAX_RANGES = 200_000
 
 _SHOWN_LENGTH = 200
 
@@ -13,6 +16,7 @@ class Scanner:
     def __init__(self, pattern: str) -> None:
         self.pattern = pattern
         self.position = 0
+        self._ranges = 0
 
     def at_end(self) -> bool:
         return self.position == len(self.pattern)
@@ -39,6 +43,16 @@ class Scanner:
             raise self.malformed(f"it ends inside {inside}")
         self.position += 1
         return self.pattern[self.position - 1]
+
+    def check_depth(self, depth: int) -> None:
+        if depth > MAX_NESTING:
+            raise self.unsupported(f"more than {MAX_NESTING} levels of nesting")
+
+    def count_ranges(self, count: int) -> None:
+        """Bounds the work on classes: the four characters [\\w] stand for 800 ranges."""
+        self._ranges += count
+        if self._ranges > MAX_RANGES:
+            raise self.unsupported(f"more than {MAX_RANGES:,} ranges of characters in its classes")
 
     def malformed(self, cause: str) -> LoadError:
         return LoadError(f"{self._name()} is malformed: {cause} (near character {self.position})")
