@@ -1,0 +1,22 @@
+"""The `tokenmill` command."""
+
+from __future__ import annotations
+
+import sys
+
+from tokenmill.cli.streams import report
+
+_INTERRUPTED = 130
+
+
+def main() -> None:
+    try:
+        # Imported here so that an early Ctrl-C is quiet too. Typer sees to later ones, and to a closed pipe.
+        from tokenmill.cli.app import app
+
+        app(prog_name="tokenmill")
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+    except (OSError, ValueError, OverflowError, MemoryError) as error:
+        report(str(error) or type(error).__name__)
+        sys.exit(1)
