@@ -1,0 +1,124 @@
+"""Runs one tokenizer.json through the engine and through tokenizers, and says where they differ."""
+
+import base64
+import contextlib
+import functools
+import json
+import os
+
+FULL = os.environ.get("TOKENMILL_TEST_FULL") == "1"
+ONE_TOKEN = {"type": "WordLevel", "vocab": {"<unk>": 0}, "unk_token": "<unk>"}
+FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
+BEHAVIORS = ["Removed", "Isolated", "MergedWithPrevious", "MergedWithNext", "Contiguous"]
+PANICKED, RAISED = "panicked", "raised"
+
+
+def tokenizer_json(**parts):
+    absent = dict.fromkeys(["truncation", "padding", "normalizer", "pre_tokenizer", "post_processor", "decoder"])
+    return {"version": "1.0", "added_tokens": [], "model": ONE_TOKEN} | absent | parts
+
+
+def added_token(token_id, content, **flags):
+    return {"id": token_id, "content": content} | dict.fromkeys(FLAGS, False) | flags
+
+
+def split(pattern, behavior="Isolated", invert=False):
+    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": behavior, "invert": invert}
+
+
+def replace(pattern, content):
+    return {"type": "Replace", "pattern": {"Regex": pattern}, "content": content}
+
+
+@functools.cache
+def precompiled(*rules):
+    """The normalizer for some (from, to) pairs, or with none for SentencePiece's default rules."""
+    from sentencepiece import SentencePieceNormalizer, set_min_log_level
+    from sentencepiece.sentencepiece_model_pb2 import NormalizerSpec
+
+    set_min_log_level(2)
+    built = SentencePieceNormalizer(norm_map=list(rules)) if rules else SentencePieceNormalizer(rule_name="nmt_nfkc")
+    charsmap = NormalizerSpec.FromString(built.serialized_normalizer_spec()).precompiled_charsmap
+    return {"type": "Precompiled", "precompiled_charsmap": base64.b64encode(charsmap).decode()}
+
+
+def oracle_for(description):
+    from tokenizers import Tokenizer
+
+    return Tokenizer.from_str(json.dumps(description))
+
+
+def engine_for(description, without=()):
+    from tokenmill.load.tokenizer_json import spec_from_json
+
+    from tokenmill.engine import Engine
+
+    return Engine.from_spec(spec_from_json(description), without=frozenset(without))
+
+
+def outcome(function, *arguments):
+    """What a call of the reference returns, or how it fails."""
+    try:
+        return function(*arguments)
+    except Exception:
+        return RAISED
+    except BaseException as error:
+        if type(error).__name__ != "PanicException":
+            raise
+        return PANICKED
+
+
+def our_outcome(function, *arguments):
+    with contextlib.suppress(ValueError):
+        return function(*arguments)
+    return RAISED
+
+
+def assert_same(ours, theirs, inputs, context=""):
+    """Fails with an input from which no part can be dropped. Inputs are strings or lists."""
+
+    def differs(value):
+        expected = outcome(theirs, value)
+        return our_outcome(ours, value) != expected and expected != PANICKED
+
+    for value in filter(differs, inputs):
+        size = len(value)
+        while size := size // 2:
+            for start in reversed(range(0, len(value), size)):
+                if differs(shorter := value[:start] + value[start + size :]):
+                    value = shorter
+        found, expected = our_outcome(ours, value), outcome(theirs, value)
+        raise AssertionError(f"on {value!a}\n  tokenmill: {found!a}\n  reference: {expected!a}\n  with {context!a}")
+
+
+def assert_same_encodings(engine, oracle, texts, context=""):
+    """Through each of the engine's ways to a result, since ids alone take a quicker path than offsets or words."""
+    from tokenmill.engine import IDS, OFFSETS, WORDS
+
+    plan = engine.plan()
+
+    def ours(text):
+        words, spans = plan.rows([text], None, WORDS), plan.rows([text], None, OFFSETS)
+        return {
+            "ids": [plan.encode(text), *(rows.lists("input_ids")[0] for rows in (spans, words))],
+            "offsets": [rows.lists("offset_mapping")[0] for rows in (spans, words)],
+            "word ids": words.lists("word_ids")[0],
+            "tokens": words.tokens(0),
+        }
+
+    def theirs(text):
+        encoding = oracle.encode(text)
+        ids, offsets = encoding.ids, encoding.offsets
+        return {"ids": [ids] * 3, "offsets": [offsets] * 2, "word ids": encoding.word_ids, "tokens": encoding.tokens}
+
+    assert_same(ours, theirs, texts, context)
+
+    # By now the word cache is warm.
+    encodings = {text: outcome(oracle.encode, text) for text in texts}
+    encodings = {text: encoding for text, encoding in encodings.items() if not isinstance(encoding, str)}
+    texts, rows = list(encodings), [encoding.ids for encoding in encodings.values()]
+    assert plan.rows(texts, None, IDS).lists("input_ids") == rows, context
+    assert plan.count(texts).tolist() == list(map(len, rows)), context
+    assert plan.flat(texts, False)[0].tolist() == [token_id for row in rows for token_id in row], context
+    spans = [list(span) for encoding in encodings.values() for span in encoding.offsets]
+    assert plan.flat(texts, True)[2].tolist() == spans, context

@@ -1,0 +1,65 @@
+"""Imports go one way, and the quick path stays clear of slow ones."""
+
+import ast
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from differential import tokenizer_json
+
+SOURCE = Path(__file__).resolve().parents[1] / "src" / "tokenmill"
+# A part may import those of its own layer and of the layers before it.
+LAYERS = [
+    {"errors", "added", "settings", "_core"},
+    *({part} for part in ["spec", "unicode", "regex", "load", "compile", "engine", "api"]),
+    *({part} for part in ["corpus", "train", "inspect"]),
+    {"__init__"},
+    {"cli"},
+    {"__main__"},
+]
+LAYER_OF = {part: number for number, layer in enumerate(LAYERS) for part in layer}
+ORACLES = {"tokenizers", "sentencepiece", "tiktoken"}
+SLOW = {"numpy", "dataclasses", "inspect", "logging", "jinja2", "huggingface_hub", "google.protobuf", "typer", "rich"}
+SLOW |= {"tokenmill.spec", "transformers", "torch", *ORACLES}
+
+
+def imports():
+    """(file, imported name) for every import statement, those inside functions too."""
+    for path in sorted(SOURCE.rglob("*.py")):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from ((path.relative_to(SOURCE), alias.name) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                assert node.level == 0, f"{path} has a relative import"
+                yield from ((path.relative_to(SOURCE), f"{node.module}.{alias.name}") for alias in node.names)
+
+
+def test_a_part_imports_only_from_the_layers_before_it():
+    backwards = []
+    for path, name in imports():
+        package, part, *_ = [*name.split("."), "__init__"]
+        own_layer = LAYER_OF[path.parts[0].removesuffix(".py")]
+        if package == "tokenmill" and part != "__version__" and LAYER_OF.get(part, LAYER_OF["__init__"]) > own_layer:
+            backwards.append(f"{path} imports {name}")
+    assert backwards == []
+
+
+def test_the_product_imports_no_other_tokenizer():
+    assert [f"{path} imports {name}" for path, name in imports() if name.split(".")[0] in ORACLES] == []
+
+
+def test_a_cached_load_and_an_encode_import_nothing_slow(tmp_path):
+    (tmp_path / "tokenizer.json").write_text(json.dumps(tokenizer_json()))
+    program = """
+import sys
+at_start = set(sys.modules)
+import tokenmill
+assert tokenmill.AutoTokenizer.from_pretrained(sys.argv[1]).encode("text") == [0]
+print(*set(sys.modules) - at_start)
+"""
+    first, second = (
+        set(subprocess.check_output([sys.executable, "-c", program, tmp_path], text=True).split()) for _ in range(2)
+    )
+    assert first & {"transformers", "torch", *ORACLES} == set()
+    assert second & SLOW == set()

@@ -1,0 +1,44 @@
+"""Random small pipelines give the results of tokenizers, with every shortcut on and with each one off."""
+
+from functools import partial
+
+import pytest
+from differential import FULL, PANICKED, assert_same, assert_same_encodings, engine_for, oracle_for, outcome
+from hypothesis import assume, given, settings
+from pipeline_strategies import any_stages, cases, usual_stages
+
+from tokenmill.engine import SHORTCUTS
+
+both_kinds = pytest.mark.parametrize("stages", [any_stages, usual_stages], ids=["any", "usual"])
+
+
+def loaded_oracle(case):
+    oracle = outcome(oracle_for, case.description)
+    assume(oracle != PANICKED)
+    return oracle
+
+
+def check_encoding_and_decoding(case):
+    oracle, engine = loaded_oracle(case), engine_for(case.description)
+    assert_same_encodings(engine, oracle, case.texts)
+    encodings = [outcome(oracle.encode, text) for text in case.texts]
+    rows = case.id_rows + [encoding.ids for encoding in encodings if not isinstance(encoding, str)]
+    for skip in (False, True):
+        ours, theirs = (partial(side.decode, skip_special_tokens=skip) for side in (engine, oracle))
+        assert_same(ours, theirs, rows, f"skip_special_tokens={skip}")
+
+
+def check_without_shortcuts(case):
+    oracle = loaded_oracle(case)
+    for without in [SHORTCUTS, *([shortcut] for shortcut in sorted(SHORTCUTS))]:
+        assert_same_encodings(engine_for(case.description, without), oracle, case.texts, f"without {sorted(without)}")
+
+
+@both_kinds
+def test_results_equal_the_reference(stages):
+    settings(max_examples=5000 if FULL else 150)(given(cases(stages))(check_encoding_and_decoding))()
+
+
+@both_kinds
+def test_no_shortcut_changes_a_result(stages):
+    settings(max_examples=1000 if FULL else 20)(given(cases(stages))(check_without_shortcuts))()
