@@ -11,7 +11,14 @@ NO_LENGTH_LIMIT = int(1e30)
 STANDARD_ROLES = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
 
 
-class Settings(TypedDict):
+class _ClassRules(TypedDict, total=False):
+    """What a few classes do outside their pipeline."""
+
+    decode_rule: Literal["end_of_word", "ctc", "whisper"]
+    template_rule: Literal["languages", "whisper", "infilling"]
+
+
+class Settings(_ClassRules):
     """Plain JSON values only, because the compiled cache and pickles store them as they are."""
 
     tokenizer_class: str  # the name that transformers would give the loaded object's class

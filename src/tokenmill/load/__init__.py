@@ -1,0 +1,1 @@
+"""From a tokenizer's files to a Spec and its settings, and back."""

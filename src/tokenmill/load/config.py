@@ -1,0 +1,154 @@
+"""Merge tokenizer_config.json, the older token files and the caller's arguments, in transformers' order."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from tokenmill.load.faults import blaming, checked_id, checked_text, checked_token, shown, wrong_type
+from tokenmill.load.files import read_object, read_text
+from tokenmill.load.folder import ADDED_TOKENS, CHAT_TEMPLATE, CONFIG, SPECIAL_TOKENS_MAP, TEMPLATE_FOLDER, Folder
+from tokenmill.load.tokens import Token, as_special, read_text_or_token, read_token
+from tokenmill.settings import STANDARD_ROLES
+
+EXTRA = "extra_special_tokens"
+# transformers 4's name for the list. Classes put their own tokens here, and those count only where EXTRA is absent.
+ADDITIONAL = "additional_special_tokens"
+_OWN_ROLES = "model_specific_special_tokens"
+# Keys that describe where a folder once was, or which the reader resolves by itself. No path in them is ever opened.
+_DROPPED = frozenset(
+    {
+        *("tokenizer_class", "name_or_path", "init_inputs", "fast_tokenizer_files", "added_tokens_decoder"),
+        *("tokenizer_file", "vocab_file", "merges_file", "special_tokens_map_file", "added_tokens_file"),
+    }
+)
+
+Options = dict[str, Any]
+
+
+@dataclass
+class Config:
+    path: str  # what to blame for a bad option
+    options: Options  # with tokens as `str` or `Token`
+    own_roles: dict[str, str | Token]  # named tokens beyond the standard seven
+    added: dict[int, Token]  # by the id that the files state
+    states_ids: bool  # whether `added` is the config's added_tokens_decoder
+
+
+def merge_config(
+    folder: Folder, stored: Options, arguments: Mapping[str, Any], file_tokens: list[tuple[int, Token]] | None
+) -> Config:
+    """`stored` is tokenizer_config.json, and `file_tokens` are tokenizer.json's added tokens if there is that file."""
+    path = folder.files.get(CONFIG, folder.name)
+    if file_tokens is not None:  # Its template has the last word on these.
+        stored = {key: value for key, value in stored.items() if key not in ("add_bos_token", "add_eos_token")}
+    merged = stored | _template_files(folder) | dict(arguments)
+    states_ids = "added_tokens_decoder" in merged
+    with blaming(path):
+        options = {key: _with_tokens(key, value) for key, value in merged.items() if key not in _DROPPED}
+        added = _read_decoder(merged["added_tokens_decoder"]) if states_ids else {}
+    if ADDITIONAL in options and not options.get(EXTRA):
+        options[EXTRA] = options.pop(ADDITIONAL)
+    stored_roles = options.pop(_OWN_ROLES, None) or {}
+    own_roles = {key: options.pop(key) for key in list(options) if is_own_role(key) and isinstance(options[key], str)}
+    if isinstance(options.get(EXTRA), dict):
+        own_roles |= options.pop(EXTRA)
+
+    config = Config(path, options, own_roles or stored_roles, added, states_ids)
+    if not states_ids:
+        _apply_special_tokens_map(config, folder.files.get(SPECIAL_TOKENS_MAP), arguments)
+        _apply_added_tokens(config, folder.files.get(ADDED_TOKENS))
+        added.update(file_tokens or ())
+    by_content = {token.content: token for token in added.values()}
+    for role in STANDARD_ROLES:
+        if options.get(role) is not None:
+            options[role] = by_content.get(str(options[role]), options[role])
+    return config
+
+
+def is_own_role(key: str) -> bool:
+    return key.endswith("_token") and key not in STANDARD_ROLES
+
+
+def _with_tokens(key: str, value: Any) -> Any:
+    """The value, with any tokens in it checked and read."""
+    if value is None:
+        return None
+    if key in (EXTRA, ADDITIONAL, _OWN_ROLES):
+        if isinstance(value, dict):
+            return {role: read_text_or_token(token, f"{key}[{shown(role)}]") for role, token in value.items()}
+        if key == _OWN_ROLES or not isinstance(value, list | tuple):
+            raise wrong_type(key, "an object of tokens" if key == _OWN_ROLES else "a list of tokens", value)
+        return [read_text_or_token(token, f"{key}[{index}]") for index, token in enumerate(value)]
+    is_token = isinstance(value, str) or (isinstance(value, dict) and "content" in value)
+    if key in STANDARD_ROLES or (is_token and (is_own_role(key) or key == "mask_token_sent")):
+        return read_text_or_token(value, key)
+    return value
+
+
+def _read_decoder(decoder: object) -> dict[int, Token]:
+    if not isinstance(decoder, dict):
+        raise wrong_type("added_tokens_decoder", "an object of ids and tokens", decoder)
+    added = {}
+    for key, value in decoder.items():
+        number = int(key) if isinstance(key, str) and key.isdecimal() and len(key) < 20 else key
+        token_id = checked_id(number, "a key of added_tokens_decoder")
+        token = read_text_or_token(value, f"added_tokens_decoder[{token_id}]")
+        added[token_id] = Token(token) if isinstance(token, str) else token
+    return added
+
+
+def _apply_special_tokens_map(config: Config, path: str | None, arguments: Mapping[str, Any]) -> None:
+    if path is None:
+        return
+    options = config.options
+    with blaming(path):
+        for key, stored in read_object(path).items():
+            if arguments.get(key) or key in _DROPPED:
+                continue
+            if isinstance(stored, dict) and key not in (EXTRA, ADDITIONAL):
+                options[key] = as_special(read_token(stored, key))
+                continue
+            value = _with_tokens(key, stored)
+            if isinstance(value, list) and key in (EXTRA, ADDITIONAL):
+                value = [token if isinstance(token, str) else as_special(token) for token in value]
+                if key == EXTRA:
+                    value = list(dict.fromkeys([*(options.get(EXTRA) or ()), *value]))
+            options[key] = value
+    if isinstance(options.get(EXTRA), dict):
+        config.own_roles |= options.pop(EXTRA)
+
+
+def _apply_added_tokens(config: Config, path: str | None) -> None:
+    if path is None:
+        return
+    named = (config.options.get(role) for role in STANDARD_ROLES)
+    special = {str(token) for token in (*named, *(config.options.get(EXTRA) or ())) if token}
+    with blaming(path):
+        for content, token_id in read_object(path).items():
+            token = Token(checked_token(content, "a token"), normalized=content not in special)
+            config.added[checked_id(token_id, f"the id of {shown(content)}")] = token._replace(
+                special=content in special
+            )
+
+
+def _template_files(folder: Folder) -> Options:
+    paths = {"default": folder.files[CHAT_TEMPLATE]} if CHAT_TEMPLATE in folder.files else {}
+    for name, path in folder.files.items():
+        if name.startswith(f"{TEMPLATE_FOLDER}/"):
+            paths[name.partition("/")[2].removesuffix(".jinja")] = path
+    templates = {name: read_text(path).replace("\r\n", "\n").replace("\r", "\n") for name, path in paths.items()}
+    if not templates:
+        return {}
+    return {"chat_template": templates["default"] if list(templates) == ["default"] else templates}
+
+
+def read_chat_template(value: Any) -> str | dict[str, str] | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, list) and all(isinstance(row, dict) for row in value):
+        value = {checked_text(row.get("name"), "a chat template's name"): row.get("template") for row in value}
+    if not isinstance(value, dict):
+        raise wrong_type("chat_template", "a string or a list of named templates", value)
+    return {name: checked_text(text, f"chat_template[{shown(name)}]") for name, text in value.items()}

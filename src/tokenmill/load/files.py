@@ -1,0 +1,106 @@
+"""Read bytes, text and JSON as people have them, and recognize what a failed download leaves behind."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import stat
+from collections.abc import Callable
+from typing import Any
+
+from tokenmill.load.faults import MAX_FILE_BYTES, MAX_NESTING, Fault, blaming, wrong_type
+
+_LFS_POINTER = re.compile(rb"(\xef\xbb\xbf)?version https://git-lfs")
+_WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*(<!doctype html|<html[^\n]*<head|<html[^>\n]*>\s*<head)", re.IGNORECASE)
+# A title, an opening code fence or both. Lines with quotes or brackets are more likely the remains of broken JSON.
+_PASTED_HEADING = re.compile(r'(?:[^\r\n{}\[\]"]*[\r\n]){1,20}[ \t]*(?=\{)')
+_PASTED_ENDING = re.compile(r"\s*(?:(?:`{3,}|~{3,})\s*)?")
+_TOO_DEEP = f"the JSON is nested more than {MAX_NESTING} levels deep"
+
+
+def read_bytes(path: str) -> bytes:
+    with blaming(path):
+        try:
+            status = os.stat(path)
+            if not stat.S_ISREG(status.st_mode):
+                raise Fault("not a regular file")
+            if status.st_size > MAX_FILE_BYTES:
+                raise Fault(f"the file has {status.st_size:,} bytes; the limit is {MAX_FILE_BYTES:,}")
+            with open(path, "rb") as file:
+                data = file.read()
+        except OSError as error:
+            raise Fault(error.strerror) from error
+        if _LFS_POINTER.match(data):
+            raise Fault("this is a Git LFS pointer, not the file itself; run `git lfs pull`")
+        if _WEB_PAGE.match(data[:2000]):
+            raise Fault("this is a saved web page, not the file itself; download the raw file")
+        return data
+
+
+def read_text(path: str) -> str:
+    with blaming(path):
+        try:
+            return read_bytes(path).decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            if error.reason == "unexpected end of data":
+                raise Fault("the file ends inside a character; it looks cut short") from None
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise Fault(f"line {line} is not UTF-8; save the file in that encoding") from None
+
+
+def read_lines(path: str) -> list[str]:
+    """The lines without their ends. Only newlines divide them: tokens may hold any other separator."""
+    text = read_text(path)
+    lines = text.replace("\r\n", "\n").split("\n" if "\n" in text else "\r")
+    return lines if lines[-1] else lines[:-1]
+
+
+def parse_object(text: str, path: str, parse_float: Callable[[str], float] | None = None) -> dict[str, Any]:
+    """The JSON object in `text`, which may stand under a title or in a code fence."""
+    heading = _PASTED_HEADING.match(text)
+    start = heading.end() if heading else re.match(r"\s*", text).end()  # type: ignore[union-attr]
+    with blaming(path):
+        if start == len(text):
+            raise Fault("the file is empty")
+        try:
+            value, end = json.JSONDecoder(parse_float=parse_float).raw_decode(text, start)
+            if not _PASTED_ENDING.fullmatch(text, end):
+                raise json.JSONDecodeError("More text after the JSON", text, end)
+        except json.JSONDecodeError as error:
+            place = f"line {error.lineno}, column {error.colno}"
+            if error.msg.startswith("Unterminated") or re.fullmatch(r"[\w\\.+-]*\s*", text[error.pos :]):
+                raise Fault(f"the JSON breaks off at {place}; the file looks cut short") from None
+            raise Fault(f"not valid JSON at {place}: {error.msg.removesuffix(' at')}") from None
+        except RecursionError:
+            raise Fault(_TOO_DEEP) from None
+        except ValueError:
+            raise Fault("a number has too many digits") from None
+        if not isinstance(value, dict):
+            raise wrong_type("the JSON", "an object", value)
+        return value
+
+
+def read_object(path: str | None) -> dict[str, Any]:
+    """A small JSON file's object; empty where there is no file."""
+    if path is None:
+        return {}
+    value = parse_object(read_text(path), path)
+    with blaming(path):
+        check_nesting(value)
+    return value
+
+
+def check_nesting(value: object) -> None:
+    level = [value]
+    for _ in range(MAX_NESTING):
+        level = [
+            child
+            for parent in level
+            if isinstance(parent, dict | list)
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, dict | list)
+        ]
+        if not level:
+            return
+    raise Fault(_TOO_DEEP)

@@ -1,0 +1,115 @@
+"""Config keys that change a pipeline which is already built: mostly those that only `follow="files"` obeys."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from tokenmill.load.faults import wrong_type
+from tokenmill.load.recipes.recipe import Recipe, substitute
+from tokenmill.load.recipes.unigram import STRIP_END
+from tokenmill.load.sentencepiece_pipelines import read_sampling
+from tokenmill.spec import Spec
+from tokenmill.spec.decoders import Strip
+from tokenmill.spec.models import BPE, Unigram
+from tokenmill.spec.normalizers import BertNormalizer, Lowercase, Prepend
+from tokenmill.spec.patterns import Pattern
+from tokenmill.spec.post_processors import RobertaProcessing
+from tokenmill.spec.pre_tokenizers import ByteLevel, Metaspace, Split, WhitespaceSplit
+
+_BERT_FIELDS = {
+    "do_lower_case": ("lowercase",),
+    "strip_accents": ("strip_accents",),
+    "tokenize_chinese_chars": ("handle_chinese_chars",),
+    "do_lowercase_and_remove_accent": ("lowercase", "strip_accents"),
+}
+_CAPITALS, _SMALL = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_TEKKEN_WORDS = (
+    rf"[^\r\n\p{{L}}\p{{N}}]?{_CAPITALS}*{_SMALL}+|[^\r\n\p{{L}}\p{{N}}]?{_CAPITALS}+{_SMALL}*"
+    r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+_MISTRAL_TYPES = (None, "mistral", "mistral3", "voxtral", "ministral", "pixtral")
+
+
+def _changed(components: tuple[Any, ...], kind: type, **fields: Any) -> tuple[Any, ...]:
+    return tuple(replace(part, **fields) if type(part) is kind else part for part in components)
+
+
+def obey_keys(spec: Spec, recipe: Recipe, declared: Mapping[str, Any]) -> Spec:
+    """Apply the keys that the folder or the caller set, and that the class knows."""
+    known = (*recipe.defaults, *recipe.file_keys)
+    keys = {key: value for key, value in declared.items() if key in known and value is not None}
+    for key, fields in _BERT_FIELDS.items():
+        if key in keys:
+            normalizers = _changed(spec.normalizers, BertNormalizer, **dict.fromkeys(fields, keys[key]))
+            spec = replace(spec, normalizers=normalizers)
+    if "do_lower_case" in keys and not any(isinstance(step, BertNormalizer) for step in spec.normalizers):
+        if not keys["do_lower_case"]:
+            spec = replace(spec, normalizers=tuple(step for step in spec.normalizers if step != Lowercase()))
+        elif Lowercase() not in spec.normalizers:
+            spec = replace(spec, normalizers=(Lowercase(), *spec.normalizers))
+    if "legacy" in recipe.file_keys and keys.get("legacy") is False:
+        spec = _with_scheme(spec, "always", "first")
+    if "add_prefix_space" in keys:
+        spec = _with_prefix_space(spec, keys["add_prefix_space"], bytes_only=recipe.pipeline is None)
+    offsets = {key: keys[key] for key in ("add_prefix_space", "trim_offsets") if key in keys}
+    return replace(spec, post_processors=_changed(spec.post_processors, RobertaProcessing, **offsets))
+
+
+def _with_prefix_space(spec: Spec, wanted: bool, bytes_only: bool) -> Spec:
+    if bytes_only and len(spec.pre_tokenizers) != 1:  # After another splitter, the space would go before every word.
+        return spec
+    spec = replace(spec, pre_tokenizers=_changed(spec.pre_tokenizers, ByteLevel, add_prefix_space=wanted))
+    if bytes_only:
+        return spec
+    if wanted:
+        return _with_scheme(spec, "never", "always")
+    spec = _with_scheme(_with_scheme(spec, "always", "never"), "first", "never")
+    return replace(
+        spec,
+        normalizers=tuple(step for step in spec.normalizers if not isinstance(step, Prepend)),
+        decoders=spec.decoders and tuple(step for step in spec.decoders if not isinstance(step, Strip)),
+    )
+
+
+def _with_scheme(spec: Spec, old: str, new: str) -> Spec:
+    if not any(isinstance(step, Metaspace) and step.prepend_scheme == old for step in spec.pre_tokenizers):
+        return spec
+    normalizers, splitters = spec.normalizers, _changed(spec.pre_tokenizers, Metaspace, prepend_scheme=new)
+    if old == "always" and WhitespaceSplit() in splitters:
+        # That splitter drops the spaces and relies on every word getting a prefix.
+        splitters = tuple(step for step in splitters if step != WhitespaceSplit())
+        normalizers += (STRIP_END, substitute(r"\s+", " "))
+    decoders = spec.decoders and _changed(spec.decoders, Metaspace, prepend_scheme=new)
+    return replace(spec, normalizers=normalizers, pre_tokenizers=splitters, decoders=decoders)
+
+
+def with_sampling(spec: Spec, options: Mapping[str, Any]) -> Spec:
+    """Apply `sp_model_kwargs` and `seed`. For BPE, sentencepiece takes `alpha` as the dropout."""
+    model, seed = spec.model, options.get("seed")
+    if seed is not None and (type(seed) is not int or not 0 <= seed < 1 << 64):
+        raise wrong_type("seed", "a whole number from 0 to 2**64 - 1", seed)
+    sampling = read_sampling(options.get("sp_model_kwargs"))
+    if isinstance(model, Unigram):
+        sampling = sampling or model.sampling
+        if sampling is None or sampling.nbest_size in (0, 1):
+            return spec
+        model = replace(model, sampling=sampling if seed is None else replace(sampling, seed=seed))
+    elif isinstance(model, BPE):
+        dropout = min(sampling.alpha, 1.0) if sampling else model.dropout
+        model = replace(model, dropout=dropout, seed=seed if dropout and seed is not None else model.seed)
+    return replace(spec, model=model)
+
+
+def with_mistral_split(spec: Spec, model_config: Mapping[str, Any]) -> Spec:
+    """`fix_mistral_regex`, which mends the large Mistral tokenizers that were converted before transformers 5."""
+    major = str(model_config.get("transformers_version") or "0").partition(".")[0]
+    is_old_mistral = major in ("0", "1", "2", "3", "4") and model_config.get("model_type") in _MISTRAL_TYPES
+    is_large = len(spec.model.vocab) + sum(entry.id >= len(spec.model.vocab) for entry in spec.added_tokens) > 100_000
+    if not (model_config and is_old_mistral and is_large and spec.pre_tokenizers):
+        return spec
+    rest = spec.pre_tokenizers[1:] or spec.pre_tokenizers
+    if len(spec.pre_tokenizers) == 1 and isinstance(rest[0], Metaspace):
+        rest = (ByteLevel(False, use_regex=False),)
+    return replace(spec, pre_tokenizers=(Split(Pattern(_TEKKEN_WORDS, is_regex=True)), *rest))

@@ -1,0 +1,125 @@
+"""Check a tokenizer's options, and resolve them into its settings."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Mapping
+from typing import Any
+
+from tokenmill.load.classes import MODEL_KEYS
+from tokenmill.load.config import ADDITIONAL, EXTRA, Options, is_own_role, read_chat_template
+from tokenmill.load.faults import wrong_type
+from tokenmill.load.recipes.recipe import TYPED_INPUTS, Recipe
+from tokenmill.load.special_tokens import SpecialTokens
+from tokenmill.load.tokens import Token
+from tokenmill.settings import NO_LENGTH_LIMIT, STANDARD_ROLES, Follow, Settings, Side
+
+CLASS_CHOICE = ("tokenizer_type", *MODEL_KEYS)
+FORCE_CLEAN_UP = "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"
+_SWITCHES = (
+    *("add_bos_token", "add_eos_token", "clean_up_tokenization_spaces", FORCE_CLEAN_UP),
+    *("split_special_tokens", "sanitize_control_tokens", "fix_mistral_regex"),
+)
+_KEPT_ONLY = (
+    *("max_length", "stride", "truncation_strategy", "pad_to_multiple_of", "pad_token_type_id"),
+    *("id2lang", "lang2id", "backend", "is_local", "processor_class", "verbose"),
+)
+_FOR_EVERY_CLASS = frozenset(
+    {
+        *(*CLASS_CHOICE, *STANDARD_ROLES, *_SWITCHES, *_KEPT_ONLY, EXTRA, ADDITIONAL, "added_tokens_decoder"),
+        *("model_max_length", "max_len", "padding_side", "truncation_side", "model_input_names", "errors"),
+        *("chat_template", "response_template", "chat_control_tokens"),
+    }
+)
+_SWITCHES_OFF_BY_NULL = ("add_prefix_space", "strip_accents", "legacy", "do_lowercase_and_remove_accent")
+_TEXTS = ("src_lang", "tgt_lang", "language", "task", "wordpieces_prefix")
+
+
+def check_overrides(overrides: Mapping[str, Any], recipe: Recipe, follow: Follow, has_ranks: bool) -> None:
+    """Refuse an argument that would be ignored."""
+    known = {*_FOR_EVERY_CLASS, *recipe.defaults}
+    if recipe.pipeline is not None or follow == "files":
+        known.update(recipe.file_keys)
+    if str(recipe.vocab_file).endswith(".model"):
+        known.update(("sp_model_kwargs", "legacy"))
+    if follow == "files":
+        known.add("seed")
+    if has_ranks:
+        known.add("split_pattern")
+    for key, value in overrides.items():
+        if key not in known and not (is_own_role(key) and isinstance(value, str | dict | None)):
+            raise TypeError(f"from_pretrained() got the argument {key!r}, which means nothing to {recipe.name}")
+
+
+def check_types(options: Options, recipe: Recipe) -> None:
+    """Check the keys that have an effect. Others may hold anything."""
+    for key in (*_SWITCHES, *recipe.defaults, *recipe.file_keys):
+        value = options.get(key)
+        is_switch = key in _SWITCHES or key in _SWITCHES_OFF_BY_NULL or isinstance(recipe.defaults.get(key), bool)
+        if is_switch and not isinstance(value, bool | None):
+            raise wrong_type(key, "true or false", value)
+        if key in _TEXTS and not isinstance(value, str | None):
+            raise wrong_type(key, "a string", value)
+        if key == "mask_token_sent" and not isinstance(value, str | Token | None):
+            raise wrong_type(key, "a token", value)
+
+
+def resolve_settings(options: Options, special: SpecialTokens, recipe: Recipe, follow: Follow, bpe: bool) -> Settings:
+    rest = {key: str(value) if isinstance(value, Token) else value for key, value in options.items()}
+    files = follow == "files"
+    extra = list(map(str, special.extra))
+    input_names = TYPED_INPUTS if files and recipe.name == "HerbertTokenizer" else recipe.input_names
+    settings = Settings(
+        tokenizer_class=recipe.name,
+        follow=follow,
+        special_tokens={role: str(token) for role, token in special.named.items()},
+        extra_special_tokens=extra + [text for text in recipe.also_listed if text not in extra],
+        model_max_length=_length_limit(rest.pop("model_max_length", rest.get("max_len"))),
+        padding_side=_side(rest, "padding_side", recipe.padding_side),
+        truncation_side=_side(rest, "truncation_side", "right"),
+        model_input_names=_texts(rest.pop("model_input_names", input_names), "model_input_names"),
+        clean_up_tokenization_spaces=bool(rest.pop("clean_up_tokenization_spaces", False)),
+        clean_up_applies=files or not bpe or bool(rest.get(FORCE_CLEAN_UP)),
+        split_special_tokens=bool(rest.pop("split_special_tokens", False)),
+        errors=_error_handler(rest.get("errors")) if files else "replace",
+        chat_template=read_chat_template(rest.pop("chat_template", None)),
+        config=rest,
+    )
+    if rest.get("chat_control_tokens") is not None:
+        _texts(rest["chat_control_tokens"], "chat_control_tokens")
+    if recipe.decode_rule:
+        settings["decode_rule"] = recipe.decode_rule
+    if recipe.template_rule:
+        settings["template_rule"] = recipe.template_rule
+    return settings
+
+
+def _length_limit(value: Any) -> int:
+    if value is None or value == float("inf"):
+        return NO_LENGTH_LIMIT
+    if type(value) is int or (type(value) is float and value.is_integer()):
+        return int(value)
+    raise wrong_type("model_max_length", "a whole number", value)
+
+
+def _side(options: Options, key: str, default: Side) -> Side:
+    side: Side = options.pop(key, default)
+    if side not in ("left", "right"):
+        raise wrong_type(key, '"left" or "right"', side)
+    return side
+
+
+def _texts(value: Any, key: str) -> list[str]:
+    if not isinstance(value, list | tuple) or not all(isinstance(item, str) for item in value):
+        raise wrong_type(key, "a list of strings", value)
+    return list(value)
+
+
+def _error_handler(name: Any) -> str:
+    if name is None:
+        return "replace"
+    try:
+        codecs.lookup_error(name)
+    except (LookupError, TypeError, ValueError):
+        raise wrong_type("errors", 'a handler of bytes.decode, such as "replace" or "ignore"', name) from None
+    return str(name)

@@ -1,0 +1,148 @@
+"""From a folder's files to a Spec and its settings."""
+
+from __future__ import annotations
+
+import gc
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from tokenmill.load.classes import choose_recipe
+from tokenmill.load.config import Config, merge_config
+from tokenmill.load.faults import Fault, blaming, shown, wrong_type
+from tokenmill.load.files import parse_object, read_object, read_text
+from tokenmill.load.folder import CONFIG, MODEL_CONFIG, TOKENIZER_JSON, Folder
+from tokenmill.load.obeying import obey_keys, with_mistral_split, with_sampling
+from tokenmill.load.options import CLASS_CHOICE, check_overrides, check_types, resolve_settings
+from tokenmill.load.pipeline import Builder
+from tokenmill.load.recipes.recipe import Recipe
+from tokenmill.load.recipes.templates import Template, bos_eos
+from tokenmill.load.retemplate import lookup_in
+from tokenmill.load.scores import parse_as_tokenizers
+from tokenmill.load.special_tokens import (
+    SpecialTokens,
+    added_again,
+    at_stated_ids,
+    take_special_tokens,
+    tokens_to_add,
+    with_added,
+)
+from tokenmill.load.tokenizer_json import check_layout, read_added_tokens
+from tokenmill.settings import Follow, Settings
+from tokenmill.spec import Spec
+from tokenmill.spec.models import BPE, ids_by_token
+
+_REFERENCE_VERSION = (5, 27, 1)
+_TEMPLATE_KEYS = ("src_lang", "language", "task")
+
+
+def read_tokenizer(folder: Folder, follow: Follow, overrides: Mapping[str, Any]) -> tuple[Spec, Settings]:
+    """Read `folder`, and nothing else. `overrides` are the keyword arguments of `from_pretrained`, as JSON values."""
+    if follow not in ("transformers", "files"):
+        raise ValueError(f'follow must be "transformers" or "files", not {follow!r}')
+    with _collector_paused():
+        return _read(folder, follow, overrides)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A vocabulary is up to a million small containers without a cycle; scanning them would double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _read(folder: Folder, follow: Follow, overrides: Mapping[str, Any]) -> tuple[Spec, Settings]:
+    files = follow == "files"
+    stored = read_object(folder.files.get(CONFIG))
+    json_path = _tokenizer_json_path(folder, stored)
+    text = read_text(json_path) if json_path else ""
+    recipe = choose_recipe(folder, stored, overrides, lambda: '"ByteLevel"' in text)
+
+    data, file_tokens = {}, None
+    if json_path:
+        data = parse_object(text, json_path, parse_as_tokenizers if recipe.runs_files or files else None)
+        with blaming(json_path):
+            check_layout(data)
+            file_tokens = read_added_tokens(data)
+    arguments = {key: value for key, value in overrides.items() if key not in CLASS_CHOICE}
+    config = merge_config(folder, stored, arguments, file_tokens)
+    declared = dict(config.options)
+    with blaming(config.path):
+        check_types(declared, recipe)
+
+    builder = Builder(folder, recipe, config, files)
+    spec = builder.from_json(data, json_path) if json_path else builder.from_other_files()
+    check_overrides(overrides, recipe, follow, builder.has_ranks)
+    as_written = files and json_path is not None
+
+    with blaming(config.path):
+        special = take_special_tokens(config)
+        vocab = ids_by_token(spec.model)
+        spec = _with_tokens(spec, vocab, config, special, files, None if as_written else recipe.readds)
+        settings = resolve_settings(config.options, special, recipe, follow, isinstance(spec.model, BPE))
+        if as_written and recipe.decode_rule == "end_of_word":
+            del settings["decode_rule"]
+
+        added_ids = {entry.content: entry.id for entry in spec.added_tokens}
+        lookup = lookup_in(settings, lambda text: added_ids.get(text, vocab.get(text)))
+        if template := _template(recipe, settings, bool(spec.post_processors), as_written, declared):
+            spec = replace(spec, post_processors=(template(lookup),))
+        if files:
+            spec = with_sampling(obey_keys(spec, recipe, declared), declared)
+    if declared.get("fix_mistral_regex"):
+        spec = with_mistral_split(spec, read_object(folder.files.get(MODEL_CONFIG)))
+    return spec, settings
+
+
+def _tokenizer_json_path(folder: Folder, stored: Mapping[str, Any]) -> str | None:
+    """tokenizer.json, or the version of it that `fast_tokenizer_files` offers."""
+    offered = stored.get("fast_tokenizer_files", [])
+    with blaming(folder.files.get(CONFIG, folder.name)):
+        if not isinstance(offered, list) or not all(isinstance(name, str) for name in offered):
+            raise wrong_type("fast_tokenizer_files", "a list of file names", offered)
+        versions = {match[1]: name for name in offered if (match := re.search(r"tokenizer\.(.*)\.json", name))}
+        chosen = TOKENIZER_JSON
+        for version, name in sorted(versions.items()):
+            if tuple(map(int, re.findall(r"[0-9]{1,9}", version))) > _REFERENCE_VERSION:
+                break
+            chosen = name
+        if chosen != TOKENIZER_JSON and chosen not in folder.files:
+            raise Fault(f"fast_tokenizer_files names {shown(chosen)}, which is not a file of this folder")
+    return folder.files.get(chosen)
+
+
+def _with_tokens(
+    spec: Spec, vocab: dict[str, int], config: Config, special: SpecialTokens, files: bool, readds: str | None
+) -> Spec:
+    size, entries = len(spec.model.vocab), spec.added_tokens
+    new = tokens_to_add(entries, config.added, special)
+    if files and config.states_ids:
+        entries = at_stated_ids(entries, config.added, vocab, size)
+    if readds:
+        new += added_again(special, keep_flags=readds == "flagged")
+    return replace(spec, added_tokens=with_added(entries, new, vocab, size))
+
+
+def _template(
+    recipe: Recipe, settings: Settings, has_one: bool, as_written: bool, declared: Mapping[str, Any]
+) -> Template | None:
+    """The template that replaces the file's post-processor, if any does."""
+    asked = "add_bos_token" in settings["config"] or "add_eos_token" in settings["config"]
+    if as_written:
+        if recipe.template_rule and any(declared.get(key) for key in _TEMPLATE_KEYS):
+            return recipe.template
+        return bos_eos if asked or not has_one else None
+    needs_ends = asked or not (has_one or recipe.fallback_template)
+    # Adding the tokens again also repeats the choice of template, after the class has set its own.
+    if recipe.template and not (needs_ends and recipe.readds == "flagged" and settings["follow"] == "transformers"):
+        return recipe.template
+    if needs_ends:
+        return bos_eos
+    return None if has_one else recipe.fallback_template

@@ -1,0 +1,203 @@
+"""GPT-2 and the other classes whose BPE works on bytes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from tokenmill.load.config import Options
+from tokenmill.load.faults import Fault, shown, wrong_type
+from tokenmill.load.recipes.languages import WHISPER_ALIASES, WHISPER_LANGUAGES
+from tokenmill.load.recipes.recipe import (
+    BERT_ROLES,
+    FAIRSEQ_ROLES,
+    TYPES_LAST,
+    Recipe,
+    Vocabulary,
+    roles,
+    substitute,
+)
+from tokenmill.load.recipes.templates import Lookup, bos_eos, fill, template
+from tokenmill.load.tokens import Token
+from tokenmill.spec import Spec, post_processors
+from tokenmill.spec.models import BPE
+from tokenmill.spec.normalizers import Lowercase, Normalizer, UnicodeForm
+from tokenmill.spec.patterns import Pattern
+from tokenmill.spec.post_processors import PostProcessor, RobertaProcessing
+from tokenmill.spec.pre_tokenizers import ByteLevel, Digits, PreTokenizer, Split
+
+_NFC = UnicodeForm("NFC")
+_END = "<|endoftext|>"
+_GPT2_OPTIONS = roles(unk=_END, bos=_END, eos=_END, pad=None) | {"add_prefix_space": False}
+_QWEN_OPTIONS = roles(unk=_END, bos=None, eos=_END, pad=_END) | {"add_prefix_space": None}
+_CLIP_WORDS = r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
+# Written as a regex, but given to the splitter as a literal.
+_NOUGAT_PUNCTUATION = r"""[\(\)\[\]\{\}]|([!\"#\$%\&'\*\+,\-\./:;<=>\?\\\^_`\|\~])\1*"""
+
+
+def word_pattern(letters: str = r"\p{L}", not_symbols: str = r"\p{L}", digits: str = r"\p{N}") -> str:
+    """The split of GPT-4, in the variations that later models made."""
+    return (
+        rf"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?{letters}+|{digits}"
+        rf"| ?[^\s{not_symbols}\p{{N}}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+    )
+
+
+def _spec(vocabulary: Vocabulary, *pre_tokenizers: PreTokenizer, normalizers: tuple[Normalizer, ...] = ()) -> Spec:
+    model = BPE(vocabulary.ids, vocabulary.merges, continuing_subword_prefix="", end_of_word_suffix="")
+    return Spec(model, normalizers=normalizers, pre_tokenizers=pre_tokenizers, decoders=(ByteLevel(),))
+
+
+def _gpt2(vocabulary: Vocabulary, options: Options) -> Spec:
+    return _spec(vocabulary, ByteLevel(bool(options["add_prefix_space"])))
+
+
+def _neox(vocabulary: Vocabulary, options: Options) -> Spec:
+    splitter = ByteLevel(bool(options["add_prefix_space"]), bool(options["trim_offsets"]))
+    return _spec(vocabulary, splitter, normalizers=(_NFC,))
+
+
+def _cohere(vocabulary: Vocabulary, options: Options) -> Spec:
+    splitter = ByteLevel(bool(options["add_prefix_space"]))
+    return _spec(vocabulary, Digits(individual_digits=True), splitter, normalizers=(_NFC,))
+
+
+def _qwen2(vocabulary: Vocabulary, options: Options, pattern: str = word_pattern()) -> Spec:
+    to_bytes = ByteLevel(bool(options["add_prefix_space"]), use_regex=False)
+    return _spec(vocabulary, Split(Pattern(pattern, is_regex=True)), to_bytes, normalizers=(_NFC,))
+
+
+def _qwen3_5(vocabulary: Vocabulary, options: Options) -> Spec:
+    return _qwen2(vocabulary, options, word_pattern(r"[\p{L}\p{M}]", r"\p{L}\p{M}"))
+
+
+def _clip(vocabulary: Vocabulary, options: Options) -> Spec:
+    words = Split(Pattern(_CLIP_WORDS, is_regex=True), "Removed", invert=True)
+    spec = _spec(vocabulary, words, ByteLevel(False), normalizers=(_NFC, substitute(r"\s+", " "), Lowercase()))
+    model = BPE(vocabulary.ids, vocabulary.merges, None, str(options["unk_token"]), "", "</w>")
+    return replace(spec, model=model)
+
+
+def _nougat(vocabulary: Vocabulary, options: Options) -> Spec:
+    return _spec(
+        vocabulary,
+        Split(Pattern("SPL1T-TH1S-Pl3A5E"), "Removed"),
+        Digits(individual_digits=True),
+        Split(Pattern(_NOUGAT_PUNCTUATION)),
+        Split(Pattern("\n")),
+        ByteLevel(False),
+        normalizers=(UnicodeForm("NFKC"),),
+    )
+
+
+def _roberta_template(lookup: Lookup) -> PostProcessor:
+    trim_offsets, add_prefix_space = (bool(lookup.options[key]) for key in ("trim_offsets", "add_prefix_space"))
+    return RobertaProcessing(lookup.role("sep"), lookup.role("cls"), trim_offsets, add_prefix_space)
+
+
+def _clip_template(lookup: Lookup) -> PostProcessor:
+    return RobertaProcessing(lookup.role("eos"), lookup.role("bos"), trim_offsets=False, add_prefix_space=False)
+
+
+def _codegen_inputs(options: Options) -> None:
+    if options["return_token_type_ids"]:
+        options.setdefault("model_input_names", list(TYPES_LAST))
+
+
+def _whisper_template(lookup: Lookup) -> PostProcessor:
+    language, task = lookup.options.get("language"), lookup.options.get("task")
+    prefix = {"start": lookup.known_token("<|startoftranscript|>")}
+    if language is not None:
+        name = str(language).lower()
+        code = WHISPER_ALIASES.get(name, name)
+        if code not in WHISPER_LANGUAGES:
+            raise Fault(f"Whisper does not know the language {shown(language)}")
+        # The languages follow the start token in a fixed order.
+        prefix["language"] = f"<|{code}|>", prefix["start"][1] + 1 + WHISPER_LANGUAGES.index(code)
+    if task is not None:
+        if task not in ("transcribe", "translate"):
+            raise wrong_type("task", "transcribe or translate", task)
+        prefix["task"] = lookup.known_token(f"<|{task}|>")
+    if not lookup.options.get("predict_timestamps"):
+        prefix["untimed"] = lookup.known_token("<|notimestamps|>")
+    head = " ".join(prefix)
+    return fill(lookup, f"{head} $A eos", f"{head} $A $B:1 eos:1", **prefix)
+
+
+_GPT2 = Recipe("GPT2Tokenizer", _gpt2, "vocab.json", _GPT2_OPTIONS)
+
+RECIPES = (
+    _GPT2,
+    Recipe(
+        "RobertaTokenizer",
+        _gpt2,
+        "vocab.json",
+        FAIRSEQ_ROLES | {"add_prefix_space": False, "trim_offsets": True},
+        _roberta_template,
+    ),
+    Recipe(
+        "BlenderbotTokenizer",
+        _gpt2,
+        "vocab.json",
+        FAIRSEQ_ROLES | {"add_prefix_space": True},
+        flags={"mask_token": Token("", lstrip=True, normalized=False)},
+    ),
+    Recipe(
+        "CodeGenTokenizer",
+        _gpt2,
+        "vocab.json",
+        _GPT2_OPTIONS | {"return_token_type_ids": False},
+        fallback_template=lambda _: post_processors.ByteLevel(trim_offsets=False),
+        prepare=_codegen_inputs,
+    ),
+    Recipe(
+        "DebertaTokenizer",
+        _gpt2,
+        "vocab.json",
+        BERT_ROLES | roles(bos="[CLS]", eos="[SEP]") | {"add_prefix_space": False},
+        template("cls $A sep", "cls $A sep sep $B sep"),
+        input_names=TYPES_LAST,
+    ),
+    Recipe(
+        "GPTNeoXTokenizer",
+        _neox,
+        "vocab.json",
+        _GPT2_OPTIONS | roles(pad="<|padding|>") | {"trim_offsets": True},
+        bos_eos,
+    ),
+    Recipe(
+        "CohereTokenizer",
+        _cohere,
+        "vocab.json",
+        roles(unk="<UNK>", bos="<BOS_TOKEN>", eos="<|END_OF_TURN_TOKEN|>", pad="<PAD>", cls="<CLS>", sep="<SEP>")
+        | {"mask_token": "<MASK_TOKEN>", "add_prefix_space": False, "use_default_system_prompt": False},
+        readds="flagged",
+        padding_side="left",
+    ),
+    Recipe("Qwen2Tokenizer", _qwen2, "vocab.json", _QWEN_OPTIONS, readds="plain"),
+    Recipe("Qwen3_5Tokenizer", _qwen3_5, "vocab.json", _QWEN_OPTIONS),
+    Recipe(
+        "CLIPTokenizer",
+        _clip,
+        "vocab.json",
+        roles(unk=_END, bos="<|startoftext|>", eos=_END, pad=_END),
+        _clip_template,
+        decode_rule="end_of_word",
+    ),
+    Recipe(
+        "NougatTokenizer",
+        _nougat,
+        "vocab.json",
+        roles(unk="<unk>", bos="<s>", eos="</s>", pad="<pad>"),
+        template("bos $A eos", "$A $B:1"),
+    ),
+    Recipe(
+        "WhisperTokenizer",
+        _gpt2,
+        "vocab.json",
+        roles(unk=_END, bos=_END, eos=_END)
+        | {"add_prefix_space": False, "language": None, "task": None, "predict_timestamps": False},
+        _whisper_template,
+        decode_rule="whisper",
+        template_rule="whisper",
+    ),
+)

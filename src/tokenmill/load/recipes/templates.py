@@ -1,0 +1,85 @@
+"""The special tokens that classes put around sequences."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from tokenmill.load.faults import Fault, shown
+from tokenmill.spec.post_processors import PostProcessor, SequenceSlot, SpecialSlot, TemplateProcessing
+
+
+class Lookup(NamedTuple):
+    """A finished tokenizer's options and ids, as far as a template needs them."""
+
+    options: Mapping[str, Any]
+    id_of: Callable[[str], int | None]
+
+    def token(self, text: str) -> tuple[str, int]:
+        """The text and its id, which is the unknown token's where the vocabulary lacks it."""
+        token_id = self.id_of(text)
+        if token_id is None and self.options.get("unk_token") is not None:
+            token_id = self.id_of(str(self.options["unk_token"]))
+        if token_id is None:
+            raise Fault(f"the template needs {shown(text)}, which is not in the vocabulary")
+        return text, token_id
+
+    def known_token(self, text: str) -> tuple[str, int]:
+        """Like `token`, but an unknown text is also spelled as the unknown token."""
+        return self.token(text) if self.id_of(text) is not None else self.role("unk")
+
+    def role(self, role: str) -> tuple[str, int]:
+        if self.options.get(f"{role}_token") is None:
+            raise Fault(f"the template needs a {role}_token, and there is none")
+        return self.token(str(self.options[f"{role}_token"]))
+
+
+Template = Callable[[Lookup], PostProcessor]
+
+
+def fill(lookup: Lookup, single: str, pair: str, **tokens: tuple[str, int]) -> TemplateProcessing:
+    """Build a template from words like `cls $A sep $B:1 sep:1`: `tokens` or roles, with a type id after the colon."""
+
+    def slot(word: str) -> SequenceSlot | SpecialSlot:
+        name, _, type_id = word.partition(":")
+        if name in ("$A", "$B"):
+            return SequenceSlot("A" if name == "$A" else "B", int(type_id or 0))
+        text, token_id = tokens.get(name) or lookup.role(name)
+        return SpecialSlot(text, (token_id,), (text,), int(type_id or 0))
+
+    return TemplateProcessing(tuple(map(slot, single.split())), tuple(map(slot, pair.split())))
+
+
+def template(single: str, pair: str, **spellings: str) -> Template:
+    """`spellings` are the texts that some classes show for a role, whatever its token is."""
+    return lambda lookup: fill(
+        lookup, single, pair, **{role: (text, lookup.role(role)[1]) for role, text in spellings.items()}
+    )
+
+
+def around(before: Sequence[tuple[str, int]], after: Sequence[tuple[str, int]]) -> TemplateProcessing:
+    """The same tokens around one sequence or two."""
+    head, tail = (tuple(SpecialSlot(text, (token_id,), (text,)) for text, token_id in end) for end in (before, after))
+    first, second = SequenceSlot("A"), SequenceSlot("B")
+    return TemplateProcessing((*head, first, *tail), (*head, first, second, *tail))
+
+
+def wanted_ends(lookup: Lookup) -> tuple[str, str]:
+    """The words "bos" and "eos", each empty unless `add_bos_token` or `add_eos_token` asks for a token that exists."""
+    bos, eos = (
+        role if lookup.options.get(f"add_{role}_token") and lookup.options.get(f"{role}_token") is not None else ""
+        for role in ("bos", "eos")
+    )
+    return bos, eos
+
+
+def bos_eos(lookup: Lookup) -> TemplateProcessing:
+    bos, eos = wanted_ends(lookup)
+    words = f"{bos} $A {eos}".split()
+    second = [f"{word.replace('$A', '$B')}:1" for word in words]
+    return fill(lookup, " ".join(words), " ".join(words + second))
+
+
+BERT_WORDS = ("cls $A sep", "cls $A sep $B:1 sep:1")
+BERT_TEMPLATE = template(*BERT_WORDS)
+FAIRSEQ_TEMPLATE = template("bos $A eos", "bos $A eos eos $B eos")

@@ -1,0 +1,80 @@
+"""BERT and its relatives."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from tokenmill.load.config import Options
+from tokenmill.load.recipes.recipe import BERT_ROLES, FAIRSEQ_ROLES, LSTRIP, TYPED_INPUTS, Recipe, Vocabulary, roles
+from tokenmill.load.recipes.templates import BERT_TEMPLATE, Lookup, fill, template
+from tokenmill.spec import Spec, decoders
+from tokenmill.spec.models import WordPiece
+from tokenmill.spec.normalizers import BertNormalizer
+from tokenmill.spec.post_processors import PostProcessor, RobertaProcessing
+from tokenmill.spec.pre_tokenizers import BertPreTokenizer
+
+_OPTIONS = {"do_lower_case": True, "tokenize_chinese_chars": True, "strip_accents": None}
+
+
+def _bert(vocabulary: Vocabulary, options: Options, clean_text: bool = True, prefix: str = "##") -> Spec:
+    normalizer = BertNormalizer(
+        clean_text, bool(options["tokenize_chinese_chars"]), options["strip_accents"], bool(options["do_lower_case"])
+    )
+    return Spec(
+        WordPiece(vocabulary.ids, str(options["unk_token"])),
+        normalizers=(normalizer,),
+        pre_tokenizers=(BertPreTokenizer(),),
+        decoders=(decoders.WordPiece(prefix),),
+    )
+
+
+def _funnel(vocabulary: Vocabulary, options: Options) -> Spec:
+    return _bert(vocabulary, options, bool(options["clean_text"]), options["wordpieces_prefix"] or "")
+
+
+def _dpr(vocabulary: Vocabulary, options: Options) -> Spec:
+    """These classes note `do_lower_case` and lowercase regardless."""
+    return _bert(vocabulary, options | {"do_lower_case": True})
+
+
+def _mpnet_template(lookup: Lookup) -> PostProcessor:
+    return RobertaProcessing(lookup.role("sep"), lookup.role("cls"), trim_offsets=True, add_prefix_space=False)
+
+
+def splinter_template(lookup: Lookup) -> PostProcessor:
+    """The question comes first unless padding is on the left."""
+    question_first = lookup.options.get("padding_side", "right") == "right"
+    pair = "cls $A question dot sep $B:1 sep:1" if question_first else "cls $A sep $B:1 question dot sep:1"
+    return fill(lookup, "cls $A sep", pair, dot=lookup.token("."))
+
+
+_UNTYPED = Recipe("DistilBertTokenizer", _bert, "vocab.txt", BERT_ROLES | _OPTIONS, BERT_TEMPLATE)
+_BERT = replace(_UNTYPED, name="BertTokenizer", input_names=TYPED_INPUTS)
+
+RECIPES = (
+    _BERT,
+    _UNTYPED,
+    replace(_BERT, name="ConvBertTokenizer", runs_files=True),
+    replace(_BERT, name="DPRContextEncoderTokenizer", pipeline=_dpr),
+    replace(_BERT, name="DPRQuestionEncoderTokenizer", pipeline=_dpr),
+    replace(_BERT, name="DPRContextEncoderTokenizerFast", runs_files=True),
+    replace(_BERT, name="DPRQuestionEncoderTokenizerFast", runs_files=True),
+    Recipe(
+        "FunnelTokenizer",
+        _funnel,
+        "vocab.txt",
+        FAIRSEQ_ROLES | roles(sep="<sep>", cls="<cls>") | _OPTIONS | {"clean_text": True, "wordpieces_prefix": "##"},
+        template("cls:2 $A sep", "cls:2 $A sep $B:1 sep:1"),
+    ),
+    Recipe(
+        "MPNetTokenizer",
+        _bert,
+        "vocab.txt",
+        FAIRSEQ_ROLES | roles(unk="[UNK]") | _OPTIONS,
+        _mpnet_template,
+        flags={"mask_token": LSTRIP},
+    ),
+    Recipe(
+        "SplinterTokenizer", _bert, "vocab.txt", BERT_ROLES | roles(question="[QUESTION]") | _OPTIONS, splinter_template
+    ),
+)

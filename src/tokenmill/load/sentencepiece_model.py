@@ -1,0 +1,131 @@
+"""Read a SentencePiece model file."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+from tokenmill.load.faults import Fault, Unsupported, blaming
+from tokenmill.load.vocabulary import Merges, Pieces, checked_pieces, halves
+
+
+class PieceType(IntEnum):
+    NORMAL = 1
+    UNKNOWN = 2
+    CONTROL = 3
+    USER_DEFINED = 4
+    UNUSED = 5
+    BYTE = 6
+
+
+# The fields that bear on encoding: name, number, type and default.
+_MESSAGES: dict[str, list[tuple[str, int, str, str | None]]] = {
+    "Piece": [("piece", 1, "bytes", None), ("score", 2, "float", None), ("type", 3, "int32", "1")],
+    "Trainer": [
+        ("model_type", 3, "int32", "1"),
+        ("treat_whitespace_as_suffix", 24, "bool", None),
+        ("byte_fallback", 35, "bool", None),
+        ("unk_id", 40, "int32", "0"),
+        ("bos_id", 41, "int32", "1"),
+        ("eos_id", 42, "int32", "2"),
+        ("unk_piece", 45, "bytes", "<unk>"),
+        ("bos_piece", 46, "bytes", "<s>"),
+        ("eos_piece", 47, "bytes", "</s>"),
+    ],
+    "Normalizer": [
+        ("precompiled_charsmap", 2, "bytes", None),
+        ("add_dummy_prefix", 3, "bool", "true"),
+        ("remove_extra_whitespaces", 4, "bool", "true"),
+        ("escape_whitespaces", 5, "bool", "true"),
+    ],
+    "Model": [
+        ("pieces", 1, "Piece", None),
+        ("trainer", 2, "Trainer", None),
+        ("normalizer", 3, "Normalizer", None),
+        ("denormalizer", 5, "Normalizer", None),
+    ],
+}
+_UNIGRAM, _BPE = 1, 2
+
+
+@dataclass(frozen=True)
+class SentencePieceModel:
+    pieces: Pieces
+    types: list[int]
+    is_unigram: bool  # else BPE
+    byte_fallback: bool
+    unk_id: int
+    named_tokens: dict[str, str]  # role to piece
+    charsmap: bytes
+    add_dummy_prefix: bool
+    remove_extra_whitespaces: bool
+    escape_whitespaces: bool
+    whitespace_is_suffix: bool
+    has_denormalizer: bool
+
+    def of_type(self, *types: PieceType) -> Pieces:
+        return [piece for piece, kind in zip(self.pieces, self.types, strict=True) if kind in types]
+
+
+def merges_by_score(pieces: Pieces) -> Merges:
+    """sentencepiece's BPE joins whichever neighbours spell the piece with the best score."""
+    known = {piece for piece, _ in pieces}
+    return [pair for piece, _ in sorted(pieces, key=lambda entry: -entry[1]) for pair in halves(piece, known)]
+
+
+def parse_model(data: bytes, path: str) -> SentencePieceModel:
+    from google.protobuf.message import DecodeError
+
+    with blaming(path):
+        try:
+            message = _model_class().FromString(data)
+            pieces = [(piece.piece.decode(), piece.score) for piece in message.pieces]
+            trainer, normalizer = message.trainer, message.normalizer
+            named = {
+                f"{role}_token": getattr(trainer, f"{role}_piece").decode()
+                for role in ("bos", "eos", "unk")
+                if getattr(trainer, f"{role}_id") >= 0
+            }
+        except (DecodeError, UnicodeDecodeError):
+            raise Fault("not a SentencePiece model, or one that is damaged or cut short") from None
+        # The pieces come first, so a file that ends between two of them still parses.
+        if not pieces or not (message.HasField("trainer") and message.HasField("normalizer")):
+            raise Fault("the SentencePiece model lacks its pieces or its settings; it looks cut short")
+        if trainer.model_type not in (_UNIGRAM, _BPE):
+            raise Unsupported("SentencePiece's word and char models are not supported")
+        if not 0 <= trainer.unk_id < len(pieces):
+            raise Fault(f"unk_id is {trainer.unk_id}, but there are {len(pieces)} pieces")
+        return SentencePieceModel(
+            checked_pieces(pieces, "pieces"),
+            [piece.type for piece in message.pieces],
+            is_unigram=trainer.model_type == _UNIGRAM,
+            byte_fallback=trainer.byte_fallback,
+            unk_id=trainer.unk_id,
+            named_tokens=named,
+            charsmap=normalizer.precompiled_charsmap,
+            add_dummy_prefix=normalizer.add_dummy_prefix,
+            remove_extra_whitespaces=normalizer.remove_extra_whitespaces,
+            escape_whitespaces=normalizer.escape_whitespaces,
+            whitespace_is_suffix=trainer.treat_whitespace_as_suffix,
+            has_denormalizer=bool(message.denormalizer.precompiled_charsmap),
+        )
+
+
+@functools.cache
+def _model_class() -> Any:
+    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+    file = descriptor_pb2.FileDescriptorProto(name="model.proto", syntax="proto2")
+    for message_name, fields in _MESSAGES.items():
+        message = file.message_type.add(name=message_name)
+        for name, number, kind, default in fields:
+            field = message.field.add(name=name, number=number, default_value=default)
+            field.label = field.LABEL_REPEATED if name == "pieces" else field.LABEL_OPTIONAL
+            field.type = getattr(field, "TYPE_MESSAGE" if kind in _MESSAGES else f"TYPE_{kind.upper()}")
+            if kind in _MESSAGES:
+                field.type_name = f".{kind}"
+    pool = descriptor_pool.DescriptorPool()  # a private one cannot clash with sentencepiece's own definitions
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Model"))

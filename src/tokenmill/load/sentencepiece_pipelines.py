@@ -1,0 +1,155 @@
+"""Pipelines that follow a SentencePiece model's own settings: transformers' conversion, and an exact one."""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from tokenmill.load.config import Options
+from tokenmill.load.faults import Unsupported, shown, wrong_type
+from tokenmill.load.recipes.character_bpe import DROP_FIRST_SPACE, MARK_SPACES, UNMARK_SPACES
+from tokenmill.load.recipes.recipe import substitute, when
+from tokenmill.load.recipes.unigram import ONE_SPACE
+from tokenmill.load.scores import reread
+from tokenmill.load.sentencepiece_model import PieceType, SentencePieceModel, merges_by_score
+from tokenmill.load.vocabulary import Pieces, halves
+from tokenmill.spec import Spec
+from tokenmill.spec.decoders import ByteFallback, Decoder, Fuse
+from tokenmill.spec.models import BPE, Model, Sampling, Unigram
+from tokenmill.spec.normalizers import Normalizer, Precompiled, Prepend
+from tokenmill.spec.patterns import Pattern
+from tokenmill.spec.pre_tokenizers import Metaspace, PreTokenizer, Split
+
+_SAMPLING_DEFAULTS = {"enable_sampling": False, "alpha": 0.1, "nbest_size": -1}
+
+
+def converted(source: SentencePieceModel, legacy: bool) -> Spec:
+    """What transformers' generic class makes of the model."""
+    user_defined = [piece for piece, _ in source.of_type(PieceType.USER_DEFINED)]
+    model: Model
+    if source.is_unigram:  # transformers copies the pipeline by way of JSON.
+        model = Unigram([(piece, reread(score)) for piece, score in source.pieces], source.unk_id, source.byte_fallback)
+    else:
+        model = _bpe(source, source.pieces, source.named_tokens["unk_token"])
+    prefixed = source.add_dummy_prefix
+    metaspace = Metaspace(prepend_scheme="always" if legacy else "first", split=False)
+    return Spec(
+        model,
+        normalizers=(
+            *when(source.charsmap, Precompiled(source.charsmap)),
+            *when(source.remove_extra_whitespaces, substitute(r"\A +| +\z", ""), ONE_SPACE),
+            *when(source.escape_whitespaces, MARK_SPACES),
+            *when(prefixed and legacy, substitute(r"\A▁", "▁▁")),
+        ),
+        pre_tokenizers=(*([metaspace] if prefixed else []), *_isolating(user_defined)),
+        decoders=_decoders(source, prefixed),
+    )
+
+
+def faithful(source: SentencePieceModel, pieces: Pieces, options: Options) -> Spec:
+    """A pipeline that segments as sentencepiece does. `pieces` are the model's, in the order of the class's ids."""
+    if source.whitespace_is_suffix or source.has_denormalizer:
+        raise Unsupported("treat_whitespace_as_suffix and denormalization rules are not supported")
+    user_defined = tuple(piece for piece, _ in source.of_type(PieceType.USER_DEFINED))
+    prefixed = source.add_dummy_prefix and options.get("add_prefix_space") is not False
+    first_only = prefixed and options.get("legacy") is False
+    pre_tokenizers: tuple[PreTokenizer, ...] = (Metaspace(prepend_scheme="first", split=False),) if first_only else ()
+
+    known = {piece for piece, _ in pieces}
+    unknown = next(
+        (text for text in (source.pieces[source.unk_id][0], str(options.get("unk_token"))) if text in known), ""
+    )
+    model: Model
+    if source.is_unigram:
+        model = _unigram(source, pieces, unknown)
+    else:
+        normal = dict(source.of_type(PieceType.NORMAL))
+        if any(any(halves(piece, normal)) for piece, _ in source.of_type(PieceType.UNUSED)):
+            raise Unsupported("a BPE model whose merges lead to unused pieces is not supported")
+        model = _bpe(source, pieces, unknown)
+        pre_tokenizers += _isolating(user_defined)
+    return Spec(
+        model,
+        normalizers=_normalizers(source, user_defined, prefixed and not first_only, keep_start=first_only),
+        pre_tokenizers=pre_tokenizers,
+        decoders=_decoders(source, prefixed),
+    )
+
+
+def _normalizers(
+    source: SentencePieceModel, user_defined: tuple[str, ...], prefixed: bool, keep_start: bool
+) -> tuple[Normalizer, ...]:
+    mapping = when(source.charsmap, Precompiled(source.charsmap, longest_match=True, protected=user_defined))
+    prefix, marking = when(prefixed, Prepend(" ")), when(source.escape_whitespaces, MARK_SPACES)
+    if source.remove_extra_whitespaces:
+        ending = substitute(r"▁+\z" if source.escape_whitespaces else r" +\z", "")
+        return (*mapping, *when(not keep_start, substitute(r"\A +", "")), ONE_SPACE, *prefix, *marking, ending)
+    # Text that the map deletes entirely still gets its prefix, so that goes first unless the map could rewrite it.
+    if mapping and not _maps_space(source.charsmap) and not any(piece.startswith(" ") for piece in user_defined):
+        return (*prefix, *mapping, *marking)
+    return (*mapping, *prefix, *marking)
+
+
+def _maps_space(charsmap: bytes) -> bool:
+    """Whether a key starts with a space: one step from the root of the map's double array."""
+    try:
+        (root,) = struct.unpack_from("<I", charsmap, 4)
+        child = ((root >> 10) << (8 if root & 0x200 else 0)) ^ ord(" ")
+        return bool(struct.unpack_from("<I", charsmap, 4 + 4 * child)[0] & 0x800000FF == ord(" "))
+    except struct.error:
+        return True  # The compiler reports the damage.
+
+
+def _unigram(source: SentencePieceModel, pieces: Pieces, unknown: str) -> Unigram:
+    scores = dict(source.of_type(PieceType.NORMAL))
+    # sentencepiece favours user-defined pieces with a score above all others, which grows with their length.
+    scores |= {piece: 0.1 * (len(piece.encode()) - 1) for piece, _ in source.of_type(PieceType.USER_DEFINED)}
+    texts = [piece for piece, _ in pieces]
+    return Unigram(
+        [(piece, scores.get(piece, 0.0)) for piece in texts],
+        texts.index(unknown) if unknown else None,
+        source.byte_fallback,
+        unmatched_ids=frozenset(index for index, piece in enumerate(texts) if piece not in scores),
+    )
+
+
+def _bpe(source: SentencePieceModel, pieces: Pieces, unknown: str) -> BPE:
+    vocab = {piece: token_id for token_id, (piece, _) in enumerate(pieces)}
+    return BPE(
+        vocab,
+        merges_by_score([entry for entry in source.of_type(PieceType.NORMAL) if entry[0] in vocab]),
+        unk_token=unknown or None,
+        fuse_unk=True,
+        byte_fallback=source.byte_fallback,
+        ignore_merges=PieceType.USER_DEFINED in source.types,  # No merge leads to those pieces.
+    )
+
+
+def _isolating(pieces: Iterable[str]) -> tuple[PreTokenizer, ...]:
+    pattern = "|".join(map(re.escape, sorted(pieces, key=len, reverse=True)))
+    return (Split(Pattern(pattern, is_regex=True)),) if pattern else ()
+
+
+def _decoders(source: SentencePieceModel, prefixed: bool) -> tuple[Decoder, ...]:
+    steps: list[Decoder] = [UNMARK_SPACES, *([ByteFallback()] if source.byte_fallback else [])]
+    if prefixed or source.byte_fallback:
+        steps.append(Fuse())
+    return (*steps, DROP_FIRST_SPACE) if prefixed else tuple(steps)
+
+
+def read_sampling(arguments: Any) -> Sampling | None:
+    """What `sp_model_kwargs` asks for."""
+    if not isinstance(arguments or {}, Mapping):
+        raise wrong_type("sp_model_kwargs", "an object", arguments)
+    settings = _SAMPLING_DEFAULTS | dict(arguments or {})
+    for key, value in settings.items():
+        if key not in _SAMPLING_DEFAULTS and key != "num_threads" and value:
+            raise Unsupported(f"sp_model_kwargs has {shown(key)}; only the sampling options are supported")
+    alpha, nbest_size = settings["alpha"], settings["nbest_size"]
+    if type(alpha) not in (int, float) or not 0 <= alpha < 1e6:
+        raise wrong_type("sp_model_kwargs.alpha", "a number, 0 or more", alpha)
+    if type(nbest_size) is not int or nbest_size > 512:
+        raise wrong_type("sp_model_kwargs.nbest_size", "a whole number up to 512", nbest_size)
+    return Sampling(float(alpha), max(nbest_size, -1)) if settings["enable_sampling"] else None

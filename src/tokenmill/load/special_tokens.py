@@ -1,0 +1,75 @@
+"""Give ids to the tokens that a config declares."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from tokenmill.added import NO_ID, AddedEntry, add_entries
+from tokenmill.load.config import ADDITIONAL, EXTRA, Config, is_own_role
+from tokenmill.load.faults import Fault, shown
+from tokenmill.load.tokens import Token, as_special
+from tokenmill.settings import STANDARD_ROLES
+
+Entries = tuple[AddedEntry, ...]
+
+
+class SpecialTokens(NamedTuple):
+    named: dict[str, str | Token]  # by role
+    extra: list[str | Token]
+
+    def all(self) -> list[str | Token]:
+        return [*self.named.values(), *self.extra]
+
+
+def take_special_tokens(config: Config) -> SpecialTokens:
+    """Remove the special tokens from the options."""
+    options = config.options
+    named = {role: token for role in STANDARD_ROLES if (token := options.pop(role, None)) is not None}
+    additional = options.pop(ADDITIONAL, None)
+    extra = options.pop(EXTRA, additional) or []
+    if isinstance(extra, dict):
+        named, extra = named | extra, []
+    own = [key for key, value in options.items() if is_own_role(key) and isinstance(value, str | Token)]
+    return SpecialTokens(named | {key: options.pop(key) for key in own} | config.own_roles, extra)
+
+
+def tokens_to_add(present: Entries, declared: dict[int, Token], special: SpecialTokens) -> list[AddedEntry]:
+    """What transformers adds, in its order. A later entry for the same text replaces the flags of an earlier one."""
+    unchanged = {entry._replace(id=NO_ID) for entry in present}
+    queue = [token for _, token in sorted(declared.items()) if token.entry() not in unchanged]
+    known = {entry.content for entry in present} | {token.content for token in queue}
+    fresh = {
+        token if isinstance(token, str) else token.entry(): token for token in special.all() if str(token) not in known
+    }
+    named = set(map(str, special.named.values()))
+    return [
+        (as_special(token) if isinstance(token, str) or token.content in named else token).entry()
+        for token in (*queue, *fresh.values())
+    ]
+
+
+def added_again(special: SpecialTokens, keep_flags: bool) -> list[AddedEntry]:
+    return [as_special(token if keep_flags else str(token)).entry() for token in special.all()]
+
+
+def at_stated_ids(present: Entries, declared: dict[int, Token], vocab: dict[str, int], size: int) -> Entries:
+    """`present`, with the declared tokens at exactly their ids."""
+    stated = {token.content: token_id for token_id, token in declared.items()}
+    others = [entry for entry in present if entry.content not in stated]
+    owners = {token_id: text for text, token_id in vocab.items() if token_id in declared}
+    owners |= {entry.id: entry.content for entry in others}
+    for token_id, token in declared.items():
+        if owners.get(token_id, token.content) != token.content:
+            clash = f"that id belongs to {shown(owners[token_id])}"
+        elif (other_id := vocab.get(token.content, stated[token.content])) != token_id and token_id not in owners:
+            clash = f"it already has the id {other_id}"
+        else:
+            continue
+        raise Fault(f"added_tokens_decoder gives {shown(token.content)} the id {token_id}, but {clash}")
+    entries = [token.entry(token_id) for token_id, token in declared.items() if token.content]
+    return with_added((*others, *entries), (), vocab, size)
+
+
+def with_added(present: Entries, new: Iterable[AddedEntry], vocab: dict[str, int], size: int) -> Entries:
+    return add_entries(present, new, size, vocab.get)[0]

@@ -1,0 +1,138 @@
+"""Read tokenizer.json."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from tokenmill.added import AddedEntry, add_entries
+from tokenmill.load.components import DECODER, NORMALIZER, POST_PROCESSOR, PRE_TOKENIZER, read_fields, read_stage
+from tokenmill.load.faults import Fault, Unsupported, blaming, checked_id, shown, wrong_type
+from tokenmill.load.files import check_nesting
+from tokenmill.load.scores import reread
+from tokenmill.load.tokens import Token, read_token
+from tokenmill.load.vocabulary import check_merges, checked_ids, checked_pieces, merge_pairs
+from tokenmill.spec import Spec
+from tokenmill.spec.models import BPE, Model, Unigram, WordLevel, WordPiece, ids_by_token
+
+merge_place = "model.merges[{}]".format
+
+
+def spec_from_json(
+    data: dict[str, Any], *, name: str = "tokenizer.json", exact_scores: bool = False, extensions: bool = False
+) -> Spec:
+    """The pipeline of a parsed tokenizer.json, as `tokenizers.Tokenizer.from_file` would build it.
+
+    Like that function, this moves some Unigram scores by a bit (see `scores`); `exact_scores` keeps them, as the
+    classes with a recipe do. `extensions` also reads the keys that only tokenmill writes, and keeps the ids that
+    `added_tokens` states, which tokenizers takes only as an order.
+    """
+    with blaming(name):
+        check_layout(data)
+        model = read_model(data, extensions)
+        if isinstance(model, BPE):
+            check_merges(model, merge_place)
+        if isinstance(model, Unigram) and not exact_scores:
+            model = replace(model, vocab=[(piece, reread(score)) for piece, score in model.vocab])
+        added = tuple(token.entry(token_id) for token_id, token in read_added_tokens(data))
+        decoder = data.get("decoder")
+        return Spec(
+            model,
+            tuple(sorted(added)) if extensions else numbered(added, model),
+            read_stage(NORMALIZER, data.get("normalizer"), extensions),
+            read_stage(PRE_TOKENIZER, data.get("pre_tokenizer")),
+            read_stage(POST_PROCESSOR, data.get("post_processor")),
+            None if decoder is None else read_stage(DECODER, decoder),
+        )
+
+
+def numbered(entries: tuple[AddedEntry, ...], model: Model) -> tuple[AddedEntry, ...]:
+    """The entries with the ids that tokenizers gives them when it loads them in this order."""
+    return add_entries((), entries, len(model.vocab), ids_by_token(model).get)[0] if entries else ()
+
+
+def check_layout(data: dict[str, Any]) -> None:
+    if data.get("version", "1.0") != "1.0":
+        raise Unsupported(f"version {shown(data['version'])} is unknown")
+    if "model" not in data:
+        raise Fault("there is no model, so this is not a tokenizer.json")
+    if not isinstance(data["model"], dict):
+        raise wrong_type("model", "an object", data["model"])
+    check_nesting({key: value for key, value in data.items() if key != "model"})
+
+
+def read_model(data: dict[str, Any], extensions: bool = False) -> Model:
+    """The model, its merges not yet checked against its vocabulary."""
+    fields = {key: value for key, value in data["model"].items() if value is not None}
+    kind = fields.get("type") or _kind_by_fields(fields)
+    model: Model
+    if kind == "Unigram":
+        pieces = checked_pieces(fields.get("vocab"), "model.vocab")
+        model = read_fields(Unigram, fields, "model", extensions, vocab=pieces)
+        assert isinstance(model, Unigram)
+        if model.unk_id is not None and model.unk_id >= len(pieces):
+            raise Fault(f"model.unk_id is {model.unk_id}, but there are only {len(pieces)} pieces")
+        return model
+    if kind not in ("BPE", "WordPiece", "WordLevel"):
+        raise Unsupported(f"model has the unknown type {shown(kind)}")
+    vocab = checked_ids(fields.get("vocab"), "model.vocab")
+    if kind != "BPE":
+        model = read_fields(WordPiece if kind == "WordPiece" else WordLevel, fields, "model", vocab=vocab)
+        return model
+    merges = fields.get("merges")
+    if not isinstance(merges, list):
+        raise wrong_type("model.merges", "a list", merges)
+    if merges and isinstance(merges[0], str):
+        merges = [merge for merge in merges if not (type(merge) is str and merge.startswith("#version"))]
+    model = read_fields(BPE, fields, "model", extensions, vocab=vocab, merges=merge_pairs(merges, merge_place))
+    assert isinstance(model, BPE)
+    if not 0 <= (model.dropout or 0) <= 1:
+        raise wrong_type("model.dropout", "between 0 and 1", model.dropout)
+    return model
+
+
+def _kind_by_fields(fields: dict[str, Any]) -> str:
+    if "merges" in fields:
+        return "BPE"
+    if isinstance(fields.get("vocab"), list):
+        return "Unigram"
+    return "WordPiece" if {"continuing_subword_prefix", "max_input_chars_per_word"} <= fields.keys() else "WordLevel"
+
+
+def read_added_tokens(data: dict[str, Any]) -> list[tuple[int, Token]]:
+    rows = data.get("added_tokens", [])
+    if not isinstance(rows, list):
+        raise wrong_type("added_tokens", "a list", rows)
+    tokens = []
+    for index, row in enumerate(rows):
+        place = f"added_tokens[{index}]"
+        if not isinstance(row, dict):
+            raise wrong_type(place, "an object", row)
+        tokens.append((checked_id(row.get("id"), f"{place}.id"), read_token(row, place)))
+    return tokens
+
+
+def stored_defaults(data: dict[str, Any]) -> dict[str, Any]:
+    """The config keys that the file's truncation and padding stand in for. Neither applies to calls by itself."""
+    sources = {
+        "padding": {
+            "pad_token": "pad_token",
+            "pad_token_type_id": "pad_type_id",
+            "padding_side": "direction",
+            "pad_to_multiple_of": "pad_to_multiple_of",
+        },
+        "truncation": {"max_length": "max_length", "truncation_side": "direction", "stride": "stride"},
+    }
+    defaults = {}
+    for section, keys in sources.items():
+        stored = data.get(section)
+        if stored is None:
+            continue
+        if not isinstance(stored, dict):
+            raise wrong_type(section, "an object", stored)
+        direction = stored.get("direction", "Right")
+        if direction not in ("Left", "Right"):
+            raise wrong_type(f"{section}.direction", "Left or Right", direction)
+        stored = {**stored, "direction": direction.lower()}
+        defaults |= {key: stored[source] for key, source in keys.items() if source in stored}
+    return defaults

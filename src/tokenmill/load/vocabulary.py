@@ -1,0 +1,112 @@
+"""Check vocabularies and merges.
+
+Each check first asks one question of the whole collection, which runs at C speed, and walks it only to find a fault.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Container, Iterator
+from itertools import chain
+from typing import Any
+
+from tokenmill.load.faults import (
+    ID_LIMIT,
+    MAX_TOKEN_LENGTH,
+    MAX_VOCABULARY,
+    Fault,
+    checked_id,
+    checked_token,
+    shown,
+    wrong_type,
+)
+from tokenmill.spec.models import BPE
+
+Pieces = list[tuple[str, float]]
+Merges = list[tuple[str, str]]
+
+
+def check_tokens(tokens: Collection[Any], place: str) -> None:
+    if len(tokens) > MAX_VOCABULARY:
+        raise Fault(f"{place} has {len(tokens):,} tokens; the limit is {MAX_VOCABULARY:,}")
+    try:
+        "".join(tokens).encode()
+        if max(map(len, tokens), default=0) <= MAX_TOKEN_LENGTH:
+            return
+    except (TypeError, UnicodeEncodeError):
+        pass
+    for index, token in enumerate(tokens):
+        checked_token(token, f"entry {index} of {place}")
+
+
+def checked_ids(vocab: object, place: str) -> dict[str, int]:
+    if not isinstance(vocab, dict):
+        raise wrong_type(place, "an object of tokens and ids", vocab)
+    check_tokens(vocab, place)
+    ids = vocab.values()
+    if set(map(type, ids)) == {int} and min(ids) >= 0 and max(ids) < ID_LIMIT and len(set(ids)) == len(ids):
+        return vocab
+    owners: dict[int, str] = {}
+    for token, token_id in vocab.items():
+        if type(token_id) is not int or not 0 <= token_id < ID_LIMIT:
+            checked_id(token_id, f"the id of {shown(token)} in {place}")
+        if owners.setdefault(token_id, token) != token:
+            raise Fault(f"{place} gives the id {token_id} to both {shown(owners[token_id])} and {shown(token)}")
+    return vocab
+
+
+def checked_pieces(vocab: object, place: str) -> Pieces:
+    if not isinstance(vocab, list):
+        raise wrong_type(place, "a list of pieces and scores", vocab)
+    pieces = []
+    for entry in vocab:
+        try:
+            piece, score = entry
+            if type(score) not in (float, int) or not math.isfinite(score):
+                raise ValueError
+        except (TypeError, ValueError, OverflowError):
+            raise wrong_type(f"{place}[{len(pieces)}]", "a piece and a finite score", entry) from None
+        pieces.append((piece, float(score)))
+    check_tokens([piece for piece, _ in pieces], place)
+    return pieces
+
+
+def merge_pairs(merges: list[Any], place: Callable[[int], str]) -> Merges:
+    """Merges written as "a b" or as ["a", "b"]. `place` names an index."""
+    pairs: list[Any]
+    if set(map(type, merges)) <= {list, tuple}:
+        pairs = list(map(tuple, merges))
+    else:
+        pairs = [
+            tuple(merge.split(" ")) if type(merge) is str else tuple(merge) if type(merge) is list else ()
+            for merge in merges
+        ]
+    if set(map(len, pairs)) <= {2}:
+        return pairs
+    index = next(index for index, pair in enumerate(pairs) if len(pair) != 2)
+    raise wrong_type(place(index), "two tokens", merges[index])
+
+
+def check_merges(model: BPE, place: Callable[[int], str]) -> None:
+    known = model.vocab.__contains__
+    prefix_bytes = len((model.continuing_subword_prefix or "").encode())
+    try:
+        parts_known = all(map(known, chain.from_iterable(model.merges)))
+    except TypeError:
+        parts_known = False
+    if parts_known and not prefix_bytes and all(map(known, map("".join, model.merges))):
+        return
+    for index, (left, right) in enumerate(model.merges):
+        for part in (left, right):
+            if not isinstance(part, str) or not known(part):
+                raise Fault(f"{place(index)} names {shown(part)}, which is not in the vocabulary")
+        merged = left + right.encode()[prefix_bytes:].decode(errors="replace")
+        if not known(merged):
+            raise Fault(f"{place(index)} makes {shown(merged)}, which is not in the vocabulary")
+
+
+def halves(token: str, known: Container[str]) -> Iterator[tuple[str, str]]:
+    """Every way to make `token` of two known tokens, the shortest left part first."""
+    for cut in range(1, len(token)):
+        if token[:cut] in known and token[cut:] in known:
+            yield token[:cut], token[cut:]

@@ -1,0 +1,35 @@
+"""Compare what the loader builds with what transformers builds, field by field."""
+
+import json
+
+from tokenmill.load.folder import locate
+from tokenmill.load.reader import read_tokenizer
+from tokenmill.load.tokenizer_json import spec_from_json
+
+
+def read(source, follow="transformers", **overrides):
+    return read_tokenizer(locate(source), follow, overrides)
+
+
+def spec_of(reference):
+    return spec_from_json(json.loads(reference.backend_tokenizer.to_str()), exact_scores=True, extensions=True)
+
+
+def assert_same(loaded, reference):
+    spec, settings = loaded
+    expected = spec_of(reference)
+    for stage in ("added_tokens", "normalizers", "pre_tokenizers", "post_processors", "decoders"):
+        assert getattr(spec, stage) == getattr(expected, stage), stage
+    for field, value in vars(expected.model).items():
+        same = getattr(spec.model, field) == value  # kept out of the assert, which would diff whole vocabularies
+        assert same, f"model.{field}"
+    assert settings["tokenizer_class"] == type(reference).__name__
+    assert settings["special_tokens"] == reference.special_tokens_map
+    assert settings["extra_special_tokens"] == reference.extra_special_tokens
+    every_token = [*settings["special_tokens"].values(), *settings["extra_special_tokens"]]
+    assert list(dict.fromkeys(every_token)) == reference.all_special_tokens
+    for key in (
+        *("model_max_length", "padding_side", "truncation_side", "model_input_names"),
+        *("clean_up_tokenization_spaces", "split_special_tokens", "chat_template"),
+    ):
+        assert settings[key] == getattr(reference, key), key
