@@ -12,7 +12,7 @@ from typing import Any
 
 from tokenmill.engine import Engine
 from tokenmill.load.tokenizer_json import spec_from_json
-from tokenmill.load.write_json import spec_to_json
+from tokenmill.load.write_json import spec_to_json, spec_to_text
 
 _STAGES = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
 
@@ -25,7 +25,7 @@ class Backend:
             raise ImportError("backend_tokenizer is an object of the tokenizers library: install that") from error
 
         self.engine = engine
-        self.tokenizer = Tokenizer.from_str(json.dumps(spec_to_json(engine.spec)))
+        self.tokenizer = Tokenizer.from_str(spec_to_text(engine.spec))
         self._own_references = sys.getrefcount(self.tokenizer)
         self._remember()
 
@@ -38,11 +38,10 @@ class Backend:
         edited = [part for part, mark in self._marks().items() if mark != self._known[part]]
         if not edited:
             return False
-        # Only the edited parts are read back, because the mirror rounds Unigram scores.
+        # Only the edited parts are read back, because the mirror lacks the options that only tokenmill has.
         theirs = json.loads(self.tokenizer.to_str())
-        self.engine = Engine.from_spec(
-            spec_from_json(spec_to_json(self.engine.spec) | {part: theirs[part] for part in edited})
-        )
+        merged = spec_to_json(self.engine.spec) | {part: theirs[part] for part in edited}
+        self.engine = Engine.from_spec(spec_from_json(merged, exact_scores=True, extensions=True))
         self._remember()
         return True
 

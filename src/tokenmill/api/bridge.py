@@ -18,9 +18,10 @@ def passes_for(their_name: str) -> Any:
     """A `__class__` property that also makes the object an instance of `transformers.<their_name>`."""
 
     def get_class(instance: object) -> type:
+        ours: type = type(instance)
         if not hasattr(sys.modules.get(_BASE_MODULE), "PreTrainedTokenizerBase"):
-            return type(instance)
-        return _joined(type(instance), getattr(sys.modules["transformers"], their_name))
+            return ours
+        return _joined(ours, getattr(sys.modules["transformers"], their_name))
 
     # vLLM assigns a subclass of what `get_class` returned.
     return property(get_class, vars(object)["__class__"].__set__)

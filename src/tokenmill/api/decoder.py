@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from tokenmill.api.stream import DecodeStream
 from tokenmill.api.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
-    from tokenmill.api.stream import DecodeStream
+    from tokenmill.api.snapshot import Snapshot
 
 # Each loses its spaces, in this order.
 _SPACED = (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're")
@@ -17,6 +18,7 @@ _SPACED = (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're")
 class Decoder(Vocabulary):
     clean_up_tokenization_spaces: bool
     clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output: bool
+    _stream_class = DecodeStream
 
     def decode(
         self, token_ids: Any, skip_special_tokens: bool = False, clean_up_tokenization_spaces: bool | None = None
@@ -25,32 +27,25 @@ class Decoder(Vocabulary):
         if type(token_ids) is not list:
             token_ids = _as_sequence(token_ids)
         if _is_batch(token_ids):
-            return self.batch_decode(token_ids, skip_special_tokens, clean_up_tokenization_spaces)
-        text = self._snapshot.engine.decode(token_ids, bool(skip_special_tokens), self._loaded["errors"])
-        return self.clean_up_tokenization(text) if self._cleans_up(clean_up_tokenization_spaces) else text
+            return self._decode_rows(_as_rows(token_ids), skip_special_tokens, clean_up_tokenization_spaces)
+        return self._decode_rows([token_ids], skip_special_tokens, clean_up_tokenization_spaces)[0]
 
     def batch_decode(
         self, sequences: Any, skip_special_tokens: bool = False, clean_up_tokenization_spaces: bool | None = None
     ) -> list[str]:
         """The text of each sequence. Bare ids count as one sequence."""
         rows = _as_sequence(sequences)
-        if len(rows) and not _is_batch(rows):
-            rows = [rows]
-        if type(rows) is not list or not set(map(type, rows)) <= {list}:
-            rows = [_as_sequence(row) for row in rows]
-        texts = self._snapshot.engine.decode_rows(rows, bool(skip_special_tokens), self._loaded["errors"])
-        return list(map(self.clean_up_tokenization, texts)) if self._cleans_up(clean_up_tokenization_spaces) else texts
+        rows = [rows] if len(rows) and not _is_batch(rows) else _as_rows(rows)
+        return self._decode_rows(rows, skip_special_tokens, clean_up_tokenization_spaces)
 
     def convert_tokens_to_string(self, tokens: Sequence[str]) -> str:
         return self._snapshot.engine.decode_tokens(tokens)
 
     def decode_stream(self, prompt_ids: Iterable[int] = (), *, skip_special_tokens: bool = False) -> DecodeStream:
         """A decoder that takes one id at a time, and continues after `prompt_ids` without repeating them."""
-        from tokenmill.api.stream import DecodeStream
-
         snapshot = self._snapshot
-        skipped = snapshot.skipped_ids if skip_special_tokens else frozenset()
-        return DecodeStream(snapshot.engine, skipped, self._loaded["errors"], prompt_ids)
+        skipped = {*self._left_out_of_streams(snapshot), *(snapshot.skipped_ids if skip_special_tokens else ())}
+        return self._stream_class(snapshot.engine, skipped, self._loaded["errors"], prompt_ids)
 
     def clean_up_tokenization(self, text: str) -> str:
         """Remove the spaces before English punctuation and contractions."""
@@ -58,11 +53,24 @@ class Decoder(Vocabulary):
             text = text.replace(spaced, spaced.strip())
         return text
 
-    def _cleans_up(self, asked: bool | None) -> bool:
-        return (self.clean_up_tokenization_spaces if asked is None else asked) and (
+    def _decode_rows(self, rows: Any, skip_special_tokens: bool, clean_up: bool | None) -> list[str]:
+        texts = self._snapshot.engine.decode_rows(rows, bool(skip_special_tokens), self._loaded["errors"])
+        return self._cleaned(texts, clean_up)
+
+    def _cleaned(self, texts: list[str], clean_up: bool | None) -> list[str]:
+        if (self.clean_up_tokenization_spaces if clean_up is None else clean_up) and (
             self._loaded["clean_up_applies"]
             or self.clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output
-        )
+        ):
+            return list(map(self.clean_up_tokenization, texts))
+        return texts
+
+    def _left_out_of_streams(self, snapshot: Snapshot) -> Iterable[int | None]:
+        return ()
+
+
+def _as_rows(batch: Any) -> list[Any]:
+    return batch if type(batch) is list and set(map(type, batch)) <= {list} else [_as_sequence(row) for row in batch]
 
 
 def _as_sequence(ids: Any) -> Any:

@@ -63,7 +63,7 @@ class Encoder(Vocabulary):
         if len(positional) > len(_ENCODE_POSITIONALS):
             raise TypeError(f"encode() takes no positional argument after {_ENCODE_POSITIONALS[-1]}")
         named = dict(zip(_ENCODE_POSITIONALS, positional, strict=False))
-        only_ids = {"return_token_type_ids": False, "return_attention_mask": False}
+        only_ids: dict[str, Any] = {"return_token_type_ids": False, "return_attention_mask": False}
         return self(text, text_pair, add_special_tokens=add_special_tokens, **named, **only_ids | options)["input_ids"]
 
     def tokenize(

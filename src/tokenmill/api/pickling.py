@@ -29,4 +29,5 @@ def stored_form(engine: Engine, settings: Settings) -> tuple[int, str, str]:
 def restore(version: int, pipeline: str, settings: str) -> Tokenizer:
     if version != VERSION:
         raise UnsupportedError(f"this tokenizer was pickled in format {version}, by a newer tokenmill: upgrade")
-    return Tokenizer._from_parts(Engine.from_spec(spec_from_json(json.loads(pipeline))), json.loads(settings))
+    spec = spec_from_json(json.loads(pipeline), exact_scores=True, extensions=True)
+    return Tokenizer._from_parts(Engine.from_spec(spec), json.loads(settings))

@@ -41,6 +41,7 @@ class Snapshot:
         self.extra_tokens = extra_tokens
         self.split_special_tokens = split_special_tokens
         self.encoders: dict[bool, Callable[[str], list[int]]] = {}  # by `add_special_tokens`, filled on first use
+        self.variants: dict[object, Snapshot] = {}  # the same with another template, for the classes that switch
         self._plans: dict[PlanOptions, Plan] = {}
 
     def replace(self, **changes: Any) -> Snapshot:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import codecs
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from operator import index
 from typing import TYPE_CHECKING
 
@@ -18,7 +18,7 @@ class DecodeStream:
     A token that holds part of a character goes through an incremental UTF-8 decoder.
     """
 
-    def __init__(self, engine: Engine, skipped: frozenset[int], errors: str, prompt_ids: Iterable[int]) -> None:
+    def __init__(self, engine: Engine, skipped: Container[int | None], errors: str, prompt_ids: Iterable[int]) -> None:
         self._engine = engine
         self._skipped = skipped
         self._context: list[int] | None = []  # the token before, or None if that was not whole characters

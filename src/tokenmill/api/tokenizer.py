@@ -47,6 +47,7 @@ class Tokenizer(Chat, Decoder):
     __class__ = passes_for("PreTrainedTokenizerFast")
 
     is_fast = True
+    can_save_slow_tokenizer = False
     name_or_path = ""
     init_kwargs: dict[str, Any]
 
@@ -67,6 +68,7 @@ class Tokenizer(Chat, Decoder):
         force_download: bool = False,
         use_fast: bool = True,
         trust_remote_code: bool | None = None,
+        config: Any = None,
         **overrides: Any,
     ) -> Tokenizer:
         """Load a Hub name, a folder or a tokenizer.json. Other keyword arguments replace keys of the config.
@@ -78,6 +80,9 @@ class Tokenizer(Chat, Decoder):
             raise ValueError(f"follow must be 'transformers' or 'files', not {follow!r}")
         if not use_fast:
             raise UnsupportedError("use_fast=False is not supported: follow='files' gives sentencepiece's own ids")
+        if config is not None:  # a model's configuration, which takes the place of config.json in choosing the class
+            chosen_by = {name: getattr(config, name, None) for name in ("model_type", "tokenizer_class", "model_name")}
+            overrides = {name: value for name, value in chosen_by.items() if value} | overrides
         folder = locate(
             pretrained_model_name_or_path,
             revision=revision,
@@ -94,7 +99,8 @@ class Tokenizer(Chat, Decoder):
     @classmethod
     def _from_parts(cls, engine: Engine, settings: Settings) -> Tokenizer:
         roles = dict.fromkeys(STANDARD_ROLES) | settings["special_tokens"]
-        tokenizer: Tokenizer = object.__new__(_with_roles(cls, tuple(roles)))
+        rule = settings.get("template_rule") or settings.get("decode_rule")
+        tokenizer: Tokenizer = object.__new__(_class_for(cls, rule, tuple(roles)))
         extra_tokens = tuple(settings["extra_special_tokens"])
         tokenizer._latest = Snapshot(engine, roles, extra_tokens, settings["split_special_tokens"])
         tokenizer._loaded = settings
@@ -123,6 +129,46 @@ class Tokenizer(Chat, Decoder):
             "config": config,
         }
         return snapshot.engine, _as_json(settings)
+
+    @property
+    def add_prefix_space(self) -> bool:
+        """Fixed at loading: pass it to `from_pretrained`."""
+        return bool(self._loaded["config"].get("add_prefix_space"))
+
+    @property
+    def do_lower_case(self) -> bool:
+        """Fixed at loading: pass it to `from_pretrained`."""
+        return bool(self._loaded["config"].get("do_lower_case"))
+
+    @property
+    def add_bos_token(self) -> bool:
+        return bool(self.init_kwargs.get("add_bos_token"))
+
+    @add_bos_token.setter
+    def add_bos_token(self, wanted: bool) -> None:
+        self._retemplate("bos_eos_processors", add_bos_token=bool(wanted and self.bos_token))
+
+    @property
+    def add_eos_token(self) -> bool:
+        return bool(self.init_kwargs.get("add_eos_token"))
+
+    @add_eos_token.setter
+    def add_eos_token(self, wanted: bool) -> None:
+        self._retemplate("bos_eos_processors", add_eos_token=bool(wanted and self.eos_token))
+
+    def update_post_processor(self) -> None:
+        """Replace the template with the one that `add_bos_token` and `add_eos_token` describe."""
+        self._retemplate("bos_eos_processors")
+
+    def _retemplate(self, builder: str, **options: Any) -> None:
+        from tokenmill.load import retemplate
+
+        with self._changing():
+            engine, settings = self._parts()
+            settings["config"].update(options)
+            template = getattr(retemplate, builder)(settings, self._snapshot.id_or_unknown)
+            self.init_kwargs.update(options)
+            self._change(engine=engine.with_post_processors(template))
 
     def save_pretrained(
         self,
@@ -195,8 +241,14 @@ class AutoTokenizer:
 
 
 @cache
-def _with_roles(cls: type[Tokenizer], roles: tuple[str, ...]) -> type[Tokenizer]:
-    """A subclass with attributes such as `image_token`. A `__getattr__` for them would slow every other attribute."""
+def _class_for(cls: type[Tokenizer], rule: str | None, roles: tuple[str, ...]) -> type[Tokenizer]:
+    """Adds a rule's methods, and attributes such as `image_token`. A `__getattr__` would slow every other attribute."""
+    if rule is not None:
+        from tokenmill.api.families import FAMILY_OF_RULE
+
+        family = FAMILY_OF_RULE[rule]
+        if not issubclass(cls, family):
+            cls = family if cls is Tokenizer else type(cls.__name__, (cls, family), {})
     members: dict[str, Any] = {}
     for role in roles:
         if not (role.startswith("_") or role in _OWN_ATTRIBUTES or hasattr(cls, role) or hasattr(cls, f"{role}_id")):

@@ -96,7 +96,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     code_generator_class = _CheckedJoins
     intercepted_binops = frozenset(("+", "*", "**"))
 
-    def concat(self, pieces: Iterable[str]) -> str:  # type: ignore[override]
+    def concat(self, pieces: Iterable[str]) -> str:
         pieces = list(pieces)
         _check_length(sum(map(len, pieces)))
         return "".join(pieces)

@@ -1,0 +1,178 @@
+"""Adding tokens, saving, pickling, copying, and all that from several threads."""
+
+import copy
+import json
+import pickle
+import random
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import tokenizers
+import transformers
+from comparing import WORDS, random_text
+from support import TARGETS, new_reference, source
+
+from tokenmill import AddedToken, AutoTokenizer, UnsupportedError
+
+FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
+
+
+def results(tokenizer):
+    rng = random.Random(6)
+    texts = [random_text(rng, tokenizer) for _ in range(30)] + ["a <new> b-------"]
+    encoded = tokenizer(texts, texts[::-1], return_offsets_mapping=True, return_token_type_ids=True)
+    return dict(encoded), tokenizer.batch_decode(encoded["input_ids"]), tokenizer.special_tokens_map, len(tokenizer)
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_random_additions(name):
+    ours, theirs = AutoTokenizer.from_pretrained(source(name)), new_reference(name)
+    rng = random.Random(name)
+    for content in rng.sample(WORDS[:18], 12) + ["<new>"] * 4:
+        flags = {flag: rng.random() < 0.5 for flag in FLAGS if rng.random() < 0.5}
+        form, method = rng.randrange(3), rng.randrange(4)
+        key, replace = rng.choice(["extra_special_tokens", "additional_special_tokens"]), rng.random() < 0.5
+
+        def add(tokenizer, token, method=method, key=key, replace=replace):
+            if method < 2:
+                return tokenizer.add_tokens([token, token], special_tokens=bool(method))
+            return tokenizer.add_special_tokens({"mask_token": token} if method == 2 else {key: [token]}, replace)
+
+        our_token = [content, AddedToken(content, **flags), tokenizers.AddedToken(content, **flags)][form]
+        assert add(ours, our_token) == add(theirs, tokenizers.AddedToken(content, **flags) if form else content)
+        assert ours.added_tokens_decoder == theirs.added_tokens_decoder
+        assert ours.all_special_tokens == theirs.all_special_tokens
+    assert results(ours) == results(theirs)
+
+
+def test_special_tokens_are_settable(toy):
+    toy.pad_token = AddedToken("b")
+    assert (toy.pad_token, toy.pad_token_id, toy(["", "a"], padding=True).input_ids[0]) == ("b", 5, [1, 2, 5])
+    toy.pad_token_id = 6
+    toy.extra_special_tokens_ids = [4]
+    assert toy(["", "a"], padding=True).input_ids[0] == [1, 2, 6]
+    assert toy.get_special_tokens_mask([4, 5, 6], already_has_special_tokens=True) == [1, 0, 1]
+    assert toy.encode("[SEP]", add_special_tokens=False) == [2]
+    toy.split_special_tokens = True
+    assert toy.encode("[SEP]", add_special_tokens=False) == [11, 0, 12]
+
+
+def test_a_refused_addition_changes_nothing(toy):
+    for refused in ({"pad_token": "<p>", "no_token": "x"}, {"pad_token": "<p>", "bos_token": 3}):
+        with pytest.raises(ValueError):
+            toy.add_special_tokens(refused)
+    with pytest.raises(TypeError, match="surrogate"):
+        toy.add_tokens(["<p>", "\ud83d"])
+    assert (toy.pad_token, len(toy)) == ("[PAD]", 14)
+
+
+def test_a_model_can_have_its_own_special_tokens(toy_folder):
+    tokenizer = AutoTokenizer.from_pretrained(toy_folder, extra_special_tokens={"image_token": AddedToken("<img>")})
+    for twin in (tokenizer, copy.deepcopy(tokenizer), pickle.loads(pickle.dumps(tokenizer))):
+        assert (twin.image_token, twin.image_token_id) == ("<img>", 14)
+    assert not hasattr(AutoTokenizer.from_pretrained(toy_folder), "image_token")
+
+
+@pytest.mark.parametrize("name", ["targets/fast-v5", "zoo/llama2", "openai-community/gpt2"])
+def test_add_bos_token_rewrites_the_template(name):
+    ours, theirs = AutoTokenizer.from_pretrained(source(name)), new_reference(name)
+    for attribute, value in (("add_eos_token", True), ("add_bos_token", True), ("add_eos_token", False)):
+        setattr(ours, attribute, value)
+        setattr(theirs, attribute, value)
+        assert (ours.add_bos_token, ours.add_eos_token) == (theirs.add_bos_token, theirs.add_eos_token)
+        assert results(ours) == results(theirs)
+
+
+@pytest.mark.parametrize("follow", ["transformers", "files"])
+@pytest.mark.parametrize("name", TARGETS)
+def test_saving_and_pickling_keep_every_result(name, follow, tmp_path):
+    tokenizer = AutoTokenizer.from_pretrained(source(name), follow=follow)
+    tokenizer.add_tokens([AddedToken("<new>", lstrip=True)])
+    tokenizer.add_special_tokens({"pad_token": "<padding>"})
+    expected = results(tokenizer)
+    assert results(pickle.loads(pickle.dumps(tokenizer))) == expected
+    assert all(Path(path).is_file() for path in tokenizer.save_pretrained(tmp_path))
+    assert results(AutoTokenizer.from_pretrained(tmp_path, follow=follow)) == expected
+    if follow == "transformers":
+        assert transformers.AutoTokenizer.from_pretrained(tmp_path).encode("a <new>") == tokenizer.encode("a <new>")
+
+
+def test_saving_keeps_attributes_and_unknown_keys(toy, tmp_path):
+    changes = {"padding_side": "left", "model_max_length": 7, "chat_template": "{{ 1 }}", "chat_control_tokens": ["a"]}
+    for name, value in changes.items():
+        setattr(toy, name, value)
+    toy.save_pretrained(tmp_path / "saved")
+    loaded = AutoTokenizer.from_pretrained(tmp_path / "saved")
+    assert {name: getattr(loaded, name) for name in changes} == changes
+    config = json.loads((tmp_path / "saved/tokenizer_config.json").read_text())
+    assert (config["a_key_from_the_future"], config["tokenizer_class"]) == ([1, "two"], "BertTokenizer")
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda toy: pickle.loads(pickle.dumps(toy))])
+def test_a_copy_is_whole_and_independent(toy, duplicate):
+    toy.truncation_side, toy.note = "left", "mine"
+    twin = duplicate(toy)
+    assert (twin.truncation_side, twin.note, twin.name_or_path) == ("left", "mine", toy.name_or_path)
+    twin.add_tokens("cc")
+    twin.model_input_names.remove("token_type_ids")
+    assert (len(toy), len(twin), "token_type_ids" in toy("a")) == (14, 15, True)
+
+
+def test_a_pickle_is_the_same_after_use_and_in_another_process(toy, toy_folder):
+    before = pickle.dumps(toy, 4)
+    toy(["a " * 20, "b"], padding=True).word_ids()
+    assert toy.backend_tokenizer.token_to_id("a") == 4
+    assert pickle.dumps(toy, 4) == pickle.dumps(pickle.loads(before), 4) == before
+    program = (
+        "import pickle, sys, tokenmill\n"
+        "sys.stdout.buffer.write(pickle.dumps(tokenmill.AutoTokenizer.from_pretrained(sys.argv[1]), 4))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program, toy_folder]) == before
+
+
+def test_a_version_1_pickle_still_opens():
+    stored = (Path(__file__).parent / "version1.pickle").read_bytes()
+    tokenizer, batch = pickle.loads(stored)
+    assert (
+        tokenizer(["Ab <new>", "c"], padding=True).input_ids == batch.input_ids == [[1, 4, 8, 14, 2], [3, 3, 1, 6, 2]]
+    )
+    assert batch.word_ids(0) == [None, 0, 0, 1, None]
+
+
+def test_a_pickle_from_a_later_release_is_refused(toy):
+    restore, (version, *texts), _ = toy.__reduce__()
+    with pytest.raises(UnsupportedError, match="newer tokenmill"):
+        restore(version + 1, *texts)
+
+
+def test_threads_with_their_own_options_while_tokens_are_added(toy):
+    new = [f"<{number}>" for number in range(40)]
+    text = " ".join(new)
+    stages = []
+    reader = copy.copy(toy)
+    for token in [*new, None]:
+        stages.append(reader.encode(text, add_special_tokens=False))
+        reader.add_tokens(token)
+
+    def call(length):
+        allowed = [(stage + [3] * length)[:length] for stage in stages]
+        options = {"add_special_tokens": False, "truncation": True, "padding": "max_length", "max_length": length}
+        return all(toy([text] * 3, **options).input_ids[2] in allowed for _ in range(150))
+
+    def name(role):
+        return [toy.add_special_tokens({role: token}) for token in ("[CLS]", "[SEP]") * 50]
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(11) as pool:
+            calls = pool.map(call, range(20, 140, 15))
+            naming = pool.map(name, ["bos_token", "eos_token"])
+            assert [toy.add_tokens(token) for token in new] == [1] * len(new)
+            assert all(calls) and list(naming)
+    finally:
+        sys.setswitchinterval(interval)
+    assert (toy.encode(text, add_special_tokens=False), toy.bos_token, toy.eos_token) == (stages[-1], "[SEP]", "[SEP]")
