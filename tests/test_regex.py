@@ -24,6 +24,8 @@ from tokenmill.regex.parser import parse
 TRAPS = [
     ("^", "a\n\nb\n"),
     ("$", "a\n\nb\n"),
+    ("^.*b", "a\nabc\nb"),
+    (r"\b[^\n]+", "  a\n b"),
     (r"\Z", "a\n\n"),
     (r"\p{N}{1,3}+", "1234567 12"),
     (r"\p{N}{3,1}\d", "12 1234 123"),
@@ -62,6 +64,8 @@ REFUSED = [
     ("(?>a*ab)", "atomic group"),
     ("(?i)s(?:s)", "case fold"),
     ("(?:ab){1}+", "{1}"),
+    (r"\b\O*", "opening .*"),
+    ("(?<!^)(?=.*b).++", "opening .*"),
     ("(?~ab)", "absent"),
     ("(?W)a", "option"),
     (r"\X", "text segments"),

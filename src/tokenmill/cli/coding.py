@@ -15,7 +15,7 @@ _LARGEST_ID = 2**32 - 1
 
 def encode(
     tokenizer: options.TokenizerArgument,
-    text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="Standard input when omitted.")] = None,
+    text: Annotated[str | None, typer.Argument(metavar="TEXT", help="Standard input when omitted.")] = None,
     as_json: options.JsonOption = False,
     add_special_tokens: Annotated[bool, typer.Option(help="Apply the template, such as [CLS] ... [SEP].")] = True,
     split_special_tokens: Annotated[
@@ -39,7 +39,7 @@ def decode(
     tokenizer: options.TokenizerArgument,
     ids: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[IDS]...", help="Numbers or a JSON list of them. Standard input when omitted."),
+        typer.Argument(metavar="IDS", help="Numbers or a JSON list of them. Standard input when omitted."),
     ] = None,
     as_json: options.JsonOption = False,
     skip_special_tokens: Annotated[bool, typer.Option("--skip-special-tokens", help="Leave them out.")] = False,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from tokenmill.regex import case_folding, rewrites
 from tokenmill.regex.character_classes import read_brackets, read_escape, word_characters
@@ -17,6 +17,7 @@ MAX_NODES = 50_000
 
 _RANGES_FOR_FOLDING = 400
 _NEWLINE = CharSet.of("\n")
+_DOT, _DOT_OR_NEWLINE = Chars(~_NEWLINE), Chars(EVERYTHING)
 _TEXT_START = Behind(EVERYTHING, negated=True)
 _TEXT_END = Ahead(Chars(EVERYTHING), negated=True)
 # A final newline starts no line.
@@ -27,8 +28,8 @@ _FIXED_ESCAPES: dict[str, Node] = {
     "A": _TEXT_START,
     "z": _TEXT_END,
     "Z": Choice((_TEXT_END, Ahead(Concat((Chars(_NEWLINE), _TEXT_END))))),
-    "N": Chars(~_NEWLINE),
-    "O": Chars(EVERYTHING),
+    "N": _DOT,
+    "O": _DOT_OR_NEWLINE,
     "R": Choice((_CRLF, Concat((Ahead(_CRLF, negated=True), Chars(CharSet.of("\n\v\f\r\x85\u2028\u2029")))))),
 }
 _UNSUPPORTED = {
@@ -71,6 +72,32 @@ def _offers_anchor(node: Node) -> bool:
     return isinstance(node, Ahead | Behind)
 
 
+def _opening_dots(node: Node) -> list[Node]:
+    """If every match opens with an endless run of dots: those dots and the assertions before them. Otherwise empty."""
+    match node:
+        case Repeat(item, _, most, greedy) if item is _DOT or item is _DOT_OR_NEWLINE:
+            return [item] if most is None and greedy else []
+        case Repeat(Repeat(item, _, None)) if item is _DOT or item is _DOT_OR_NEWLINE:
+            return [item]
+        case Repeat(item):
+            return _opening_dots(item)
+        case Choice(options):
+            openings = list(map(_opening_dots, options))
+            return [part for opening in openings for part in opening] if all(openings) else []
+        case Concat(items):
+            assertions = list(takewhile(rewrites.is_always_empty, items))
+            opening = _opening_dots(items[len(assertions)]) if len(assertions) < len(items) else []
+            return opening and assertions + opening
+    return []
+
+
+def _search_skips_matches(node: Node) -> bool:
+    """Where an opening .* fails, Oniguruma may skip the line, even if an assertion would pass later in it."""
+    opening = _opening_dots(node)
+    harmless = (_DOT_OR_NEWLINE if _DOT_OR_NEWLINE in opening else _LINE_START, _DOT, _TEXT_START)
+    return any(part not in harmless for part in opening)
+
+
 def _spell(atoms: list[Atom], options: Options) -> Node:
     items: list[Node] = []
     for _, group in groupby(atoms, lambda atom: isinstance(atom, str)):
@@ -94,7 +121,9 @@ class _Parser:
         node = self._alternatives(frozenset(), 0)
         if not self.scanner.at_end():
             raise self.scanner.malformed("a closing parenthesis has no opening one")
-        return self._within_limit(node)
+        if _search_skips_matches(self._within_limit(node)):
+            raise self.scanner.unsupported("an assertion before an opening .* or .+")
+        return node
 
     def _within_limit(self, node: Node) -> Node:
         if rewrites.is_larger(node, MAX_NODES):
@@ -159,7 +188,7 @@ class _Parser:
             raise scanner.malformed("a repeat has nothing before it")
         match character := scanner.take_character("an expression"):
             case ".":
-                return Chars(EVERYTHING if "m" in options else ~_NEWLINE)
+                return _DOT_OR_NEWLINE if "m" in options else _DOT
             case "^":
                 return _LINE_START
             case "$":

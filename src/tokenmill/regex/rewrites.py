@@ -22,6 +22,15 @@ def can_be_empty(node: Node) -> bool:
     return True
 
 
+def is_always_empty(node: Node) -> bool:
+    match node:
+        case Concat(parts) | Choice(parts):
+            return all(map(is_always_empty, parts))
+        case Repeat(item, _, most):
+            return most == 0 or is_always_empty(item)
+    return not isinstance(node, Chars)
+
+
 def is_larger(node: Node, limit: int) -> bool:
     """Whether there are more than `limit` nodes once counted repeats are written out."""
     pending = [(node, 1)]
