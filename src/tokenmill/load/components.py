@@ -8,7 +8,7 @@ import dataclasses
 import functools
 from collections.abc import Sequence
 from types import UnionType
-from typing import Any, Literal, NamedTuple, get_args, get_origin, get_type_hints
+from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
 from tokenmill.load.faults import Fault, Unsupported, checked_id, checked_text, shown, wrong_type
 from tokenmill.spec.decoders import Decoder
@@ -16,6 +16,8 @@ from tokenmill.spec.normalizers import Normalizer, UnicodeForm
 from tokenmill.spec.patterns import Pattern
 from tokenmill.spec.post_processors import PostProcessor, SequenceSlot, SpecialSlot, TemplateProcessing
 from tokenmill.spec.pre_tokenizers import PreTokenizer
+
+T = TypeVar("T")
 
 
 class Stage(NamedTuple):
@@ -89,9 +91,9 @@ def _kind(stage: Stage, data: dict[str, Any], place: str) -> str:
     raise Fault(f"{place} has no type")
 
 
-def read_fields(cls: Any, data: dict[str, Any], place: str, extensions: bool = False, **ready: Any) -> Any:
+def read_fields(cls: type[T], data: dict[str, Any], place: str, extensions: bool = False, **ready: Any) -> T:
     """An instance of the dataclass `cls`, from `ready` and the like-named keys of `data`."""
-    for field in dataclasses.fields(cls):
+    for field in dataclasses.fields(cls):  # type: ignore[arg-type]
         key = _JSON_KEYS.get(field.name, field.name)
         if field.name in ready or (key in EXTENSIONS and not extensions):
             continue

@@ -32,7 +32,7 @@ _TEKKEN_WORDS = (
 _MISTRAL_TYPES = (None, "mistral", "mistral3", "voxtral", "ministral", "pixtral")
 
 
-def _changed(components: tuple[Any, ...], kind: type, **fields: Any) -> tuple[Any, ...]:
+def _changed(components: tuple[Any, ...], kind: Any, **fields: Any) -> tuple[Any, ...]:
     return tuple(replace(part, **fields) if type(part) is kind else part for part in components)
 
 
@@ -53,6 +53,8 @@ def obey_keys(spec: Spec, recipe: Recipe, declared: Mapping[str, Any]) -> Spec:
         spec = _with_scheme(spec, "always", "first")
     if "add_prefix_space" in keys:
         spec = _with_prefix_space(spec, keys["add_prefix_space"], bytes_only=recipe.pipeline is None)
+    if "trim_offsets" not in recipe.defaults:
+        return spec
     offsets = {key: keys[key] for key in ("add_prefix_space", "trim_offsets") if key in keys}
     return replace(spec, post_processors=_changed(spec.post_processors, RobertaProcessing, **offsets))
 

@@ -65,27 +65,25 @@ def read_model(data: dict[str, Any], extensions: bool = False) -> Model:
     """The model, its merges not yet checked against its vocabulary."""
     fields = {key: value for key, value in data["model"].items() if value is not None}
     kind = fields.get("type") or _kind_by_fields(fields)
-    model: Model
     if kind == "Unigram":
         pieces = checked_pieces(fields.get("vocab"), "model.vocab")
-        model = read_fields(Unigram, fields, "model", extensions, vocab=pieces)
-        assert isinstance(model, Unigram)
-        if model.unk_id is not None and model.unk_id >= len(pieces):
-            raise Fault(f"model.unk_id is {model.unk_id}, but there are only {len(pieces)} pieces")
-        return model
+        unigram = read_fields(Unigram, fields, "model", extensions, vocab=pieces)
+        if unigram.unk_id is not None and unigram.unk_id >= len(pieces):
+            raise Fault(f"model.unk_id is {unigram.unk_id}, but there are only {len(pieces)} pieces")
+        return unigram
     if kind not in ("BPE", "WordPiece", "WordLevel"):
         raise Unsupported(f"model has the unknown type {shown(kind)}")
     vocab = checked_ids(fields.get("vocab"), "model.vocab")
-    if kind != "BPE":
-        model = read_fields(WordPiece if kind == "WordPiece" else WordLevel, fields, "model", vocab=vocab)
-        return model
+    if kind == "WordPiece":
+        return read_fields(WordPiece, fields, "model", vocab=vocab)
+    if kind == "WordLevel":
+        return read_fields(WordLevel, fields, "model", vocab=vocab)
     merges = fields.get("merges")
     if not isinstance(merges, list):
         raise wrong_type("model.merges", "a list", merges)
     if merges and isinstance(merges[0], str):
         merges = [merge for merge in merges if not (type(merge) is str and merge.startswith("#version"))]
     model = read_fields(BPE, fields, "model", extensions, vocab=vocab, merges=merge_pairs(merges, merge_place))
-    assert isinstance(model, BPE)
     if not 0 <= (model.dropout or 0) <= 1:
         raise wrong_type("model.dropout", "between 0 and 1", model.dropout)
     return model
@@ -123,7 +121,7 @@ def stored_defaults(data: dict[str, Any]) -> dict[str, Any]:
         },
         "truncation": {"max_length": "max_length", "truncation_side": "direction", "stride": "stride"},
     }
-    defaults = {}
+    defaults: dict[str, Any] = {}
     for section, keys in sources.items():
         stored = data.get(section)
         if stored is None:

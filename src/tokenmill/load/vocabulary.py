@@ -58,7 +58,7 @@ def checked_ids(vocab: object, place: str) -> dict[str, int]:
 def checked_pieces(vocab: object, place: str) -> Pieces:
     if not isinstance(vocab, list):
         raise wrong_type(place, "a list of pieces and scores", vocab)
-    pieces = []
+    pieces: Pieces = []
     for entry in vocab:
         try:
             piece, score = entry

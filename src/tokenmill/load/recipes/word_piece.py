@@ -57,8 +57,6 @@ RECIPES = (
     replace(_BERT, name="ConvBertTokenizer", runs_files=True),
     replace(_BERT, name="DPRContextEncoderTokenizer", pipeline=_dpr),
     replace(_BERT, name="DPRQuestionEncoderTokenizer", pipeline=_dpr),
-    replace(_BERT, name="DPRContextEncoderTokenizerFast", runs_files=True),
-    replace(_BERT, name="DPRQuestionEncoderTokenizerFast", runs_files=True),
     Recipe(
         "FunnelTokenizer",
         _funnel,
