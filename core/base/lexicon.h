@@ -1,0 +1,44 @@
+// A hash table from byte strings to ids.
+#pragma once
+
+#include <vector>
+
+#include "base/hash.h"
+#include "base/tables.h"
+
+namespace tokenmill {
+
+class Lexicon {
+ public:
+  struct Slot {
+    uint32_t id;     // kNoId in an empty slot
+    uint32_t start;  // of the key, in the table "bytes"
+    uint16_t length;
+    uint16_t tag;  // bits of the hash, which spare most comparisons
+  };
+
+  // Keys whose id is kNoId are left out. Of equal keys the last wins.
+  static std::vector<Slot> build(const StringList& keys, std::span<const uint32_t> ids);
+
+  explicit Lexicon(const Tables& tables);
+
+  uint32_t find(Bytes key) const { return slots_[probe(slots_, bytes_, key)].id; }
+
+ private:
+  static uint16_t tag_of(uint64_t hash) { return static_cast<uint16_t>(hash >> 16); }
+
+  // The slot that holds the key, or the empty one where it belongs.
+  static size_t probe(std::span<const Slot> slots, const uint8_t* bytes, Bytes key) {
+    const uint64_t hash = hash_bytes(key);
+    for (size_t at = (hash >> 32) * slots.size() >> 32;; at = at + 1 == slots.size() ? 0 : at + 1) {
+      const Slot& slot = slots[at];
+      if (slot.id == kNoId) return at;
+      if (slot.tag == tag_of(hash) && std::ranges::equal(Bytes(bytes + slot.start, slot.length), key)) return at;
+    }
+  }
+
+  const uint8_t* bytes_;
+  std::span<const Slot> slots_;
+};
+
+}  // namespace tokenmill

@@ -1,0 +1,20 @@
+// Raw memory. Large blocks lie on huge pages, because page faults and TLB misses are dear on virtual machines.
+#pragma once
+
+#include <cstddef>
+
+namespace tokenmill::memory {
+
+// Zeroed, and aligned to a cache line. Pages of a large block cost nothing until they are touched.
+void* allocate(size_t size);
+// Returns a block of `new_size` that starts with the first `used` bytes of the old one, which is released.
+void* grow(void* block, size_t size, size_t used, size_t new_size);
+void release(void* block, size_t size);
+
+inline void prefetch([[maybe_unused]] const void* address) {
+#ifdef __GNUC__
+  __builtin_prefetch(address);
+#endif
+}
+
+}  // namespace tokenmill::memory

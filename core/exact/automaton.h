@@ -1,0 +1,67 @@
+// Runs a compiled pattern in two linear passes. docs/design.md explains the pair of automata.
+#pragma once
+
+#include "exact/passage.h"
+
+namespace tokenmill {
+
+class Automaton {
+ public:
+  // What a step says about its position. A splitter uses the first two, a replacement all three.
+  static constexpr uint32_t kBreak = 1;       // a word, or a match, ends before this character
+  static constexpr uint32_t kDrop = 2;        // this character is left out
+  static constexpr uint32_t kEmptyMatch = 4;  // an empty match lies before this character
+
+  explicit Automaton(const Tables& tables)
+      : class_count_(static_cast<size_t>(tables.number("class_count"))),
+        backward_count_(static_cast<size_t>(tables.number("backward_count"))),
+        classes_(tables.group("classes"), [this](size_t char_class) { return char_class < class_count_; }),
+        backward_(tables.array<uint16_t>("backward", [this](size_t state) { return state < backward_count_; })) {
+    const size_t steps = tables.array<uint32_t>("forward").size();
+    forward_ = tables.array<uint32_t>("forward",
+                                      [&](uint32_t step) { return (step >> kActionBits) + backward_count_ <= steps; });
+    tables.require(class_count_ <= 256 && backward_count_ - 1 < 65536 && steps >= backward_count_ &&
+                       backward_.size() == backward_count_ * class_count_,
+                   "backward");
+  }
+
+  // Calls `act(position, actions)` for each character, and for the end of the text, whose step has any action.
+  template <class Act>
+  void run(Bytes text, Buffer<uint16_t>& states, Act act) const {
+    states.resize(text.size() + 1);
+    uint32_t future = states[text.size()] = 0;
+    for (size_t at = text.size(); at > 0;) {
+      const utf8::Char character = utf8::decode_before(text.data() + at);
+      at -= character.length;
+      future = states[at] = backward_[future * class_count_ + classes_[character.code]];
+    }
+    uint32_t row = 0;
+    for (size_t at = 0;; at += utf8::length_from(text[at])) {
+      const uint32_t step = forward_[row + states[at]];
+      row = step >> kActionBits;
+      if (const uint32_t actions = step % (1 << kActionBits); actions != 0) act(at, actions);
+      if (at == text.size()) return;
+    }
+  }
+
+  // Calls `found(begin, end)` for each word that a splitter leaves.
+  template <class Found>
+  void split(Bytes text, Buffer<uint16_t>& states, Found found) const {
+    size_t begin = 0;
+    run(text, states, [&](size_t at, uint32_t actions) {
+      if (at > begin) found(begin, at);
+      begin = actions & kDrop && at < text.size() ? at + utf8::length_from(text[at]) : at;
+    });
+    if (text.size() > begin) found(begin, text.size());
+  }
+
+ private:
+  static constexpr int kActionBits = 3;
+
+  size_t class_count_, backward_count_;
+  CodeTable<uint8_t> classes_;
+  std::span<const uint16_t> backward_;  // [state][class]; state 0 is the end of the text
+  std::span<const uint32_t> forward_;   // [state][backward state]: the next state's row, above the actions
+};
+
+}  // namespace tokenmill

@@ -1,0 +1,148 @@
+#include "exact/pipeline.h"
+
+namespace tokenmill {
+namespace {
+
+constexpr size_t kStepLimit = 256;           // each one is a level of recursion
+constexpr char32_t kByteLevelSpace = 0x120;  // Ġ
+
+Span span_of(const Passage& passage, size_t begin, size_t end) {
+  if (!passage.origins) return {};
+  // Byte tokens of a prefix or suffix are longer than the text that they stand for.
+  const size_t last = passage.text.size() - 1;
+  return {passage.origins[std::min(begin, last)].start, passage.origins[std::min(end - 1, last)].end};
+}
+
+size_t stage_count(const Tables& tables) {
+  const size_t count = static_cast<size_t>(tables.number("count"));
+  tables.require(count <= kStepLimit, "count");
+  return count;
+}
+
+}  // namespace
+
+std::vector<std::unique_ptr<Rewrite>> make_rewrites(const Tables& tables) {
+  std::vector<std::unique_ptr<Rewrite>> rewrites;
+  for (size_t i = 0; i < stage_count(tables); ++i) rewrites.push_back(make_rewrite(tables.group(std::to_string(i))));
+  return rewrites;
+}
+
+Pipeline::Pipeline(const Tables& tables, const Kernel& kernel)
+    : kinds_(tables.group("kinds")),
+      raw_tokens_(tables.group("raw_tokens"), kinds_, kernel),
+      normalized_tokens_(tables.group("normalized_tokens"), kinds_, kernel),
+      normalizers_(make_rewrites(tables.group("normalizers"))),
+      model_(make_model(tables.group("model"))),
+      vocabulary_(tables.group("vocabulary")),
+      start_needs_origins_(tables.flag("text_start_matters")) {
+  for (size_t i = 0; i < stage_count(tables.group("steps")); ++i) {
+    const Tables step = tables.group("steps." + std::to_string(i));
+    if (view_of(step.text("kind")) == "Split") {
+      steps_.emplace_back(Automaton(step));
+    } else {
+      steps_.emplace_back(make_rewrite(step));
+    }
+  }
+}
+
+Passage Pipeline::begin(Bytes text, bool with_origins, Run& run) const {
+  if (run.drafts.empty()) run.drafts.resize(steps_.size() + normalizers_.size());
+  if (!with_origins) return {text, nullptr, true, true};
+  run.origins.resize(text.size());
+  for (uint32_t at = 0, chars = 0; at < text.size(); ++at) {
+    chars += !utf8::is_continuation(text[at]);
+    run.origins[at] = {chars - 1, chars};
+  }
+  return {text, run.origins.data(), true, true};
+}
+
+// Runs the pre-tokenizer from one step on, and hands each word to `finish`.
+template <class Finish>
+void Pipeline::split(size_t step, const Passage& in, Run& run, Finish& finish) const {
+  if (in.text.empty()) return;
+  if (step == steps_.size()) return finish(in);
+  Draft& draft = run.drafts[step];
+  if (const auto* splitter = std::get_if<Automaton>(&steps_[step])) {
+    splitter->split(in.text, draft.automaton_states, [&](size_t begin, size_t end) {
+      Passage word = in.slice(begin, end);
+      word.starts = true;
+      split(step + 1, word, run, finish);
+    });
+  } else {
+    split(step + 1, std::get<0>(steps_[step])->apply(in, draft, run.piece), run, finish);
+  }
+}
+
+void Pipeline::encode(Bytes text, bool starts, bool ends, Run& run, Tokens& out) const {
+  Passage passage = begin(text, run.detail != Detail::kIds || (start_needs_origins_ && run.piece.starts_text), run);
+  passage.starts = starts;
+  passage.ends = ends;
+  const bool tracks_origins = passage.origins != nullptr;
+  const bool had_slipped = run.piece.origins_slipped;
+  for (size_t i = 0; i < normalizers_.size() && !passage.text.empty(); ++i) {
+    passage = normalizers_[i]->apply(passage, run.drafts[steps_.size() + i], run.piece);
+  }
+  if (!tracks_origins) run.piece.origins_slipped = had_slipped;
+
+  auto finish = [&](const Passage& word) { append_word(word, run, out); };
+  normalized_tokens_.split(
+      passage.text, run.recognize,
+      [&](size_t begin, size_t end) {
+        Passage section = passage.slice(begin, end);
+        section.starts |= begin > 0;
+        split(0, section, run, finish);
+      },
+      [&](const AddedTokens::Match& match) {
+        const Bytes matched = passage.text.subspan(match.begin, match.end - match.begin);
+        append_added(match.id, matched, span_of(passage, match.begin, match.end), run, out);
+      });
+}
+
+void Pipeline::append_word(const Passage& word, Run& run, Tokens& out) const {
+  if (word.text.size() >= size_t{1} << 31) throw std::length_error("a single word is longer than 2 GiB");
+  run.subwords.clear();
+  model_->encode(word.text, run.model, run.subwords);
+  for (const auto [id, begin, end] : run.subwords) {
+    out.ids.push_back(id);
+    if (run.detail == Detail::kIds) continue;
+    const bool shows_text = model_->shows_text(id);
+    const Bytes text = shows_text ? word.text.subspan(begin, end - begin) : vocabulary_.token_of(id).value_or(Bytes());
+    describe(text, span_of(word, begin, end), run, out);
+  }
+  ++run.next_word;
+}
+
+void Pipeline::append_added(uint32_t id, Bytes text, Span span, Run& run, Tokens& out) const {
+  out.ids.push_back(id);
+  if (run.detail != Detail::kIds) describe(text, span, run, out);
+  ++run.next_word;
+}
+
+void Pipeline::describe(Bytes token_text, Span span, Run& run, Tokens& out) const {
+  Place place = {span, 0, 0};
+  if (utf8::is_valid(token_text)) {
+    for (uint32_t at = 0, chars = 0; at < token_text.size(); at += utf8::length_from(token_text[at]), ++chars) {
+      const char32_t code = utf8::decode(&token_text[at]).code;
+      const bool is_space = code == kByteLevelSpace || kinds_.is_space(code);
+      place.leading_spaces += is_space && place.leading_spaces == chars;
+      place.trailing_spaces = is_space ? place.trailing_spaces + 1 : 0;
+    }
+  }
+  out.places.push_back(place);
+  if (run.detail != Detail::kWords) return;
+  out.words.push_back(run.next_word);
+  out.texts.emplace_back(view_of(token_text));
+}
+
+std::vector<Pipeline::Word> Pipeline::pre_tokenize(Bytes normalized) const {
+  Run run;
+  run.piece.starts_text = true;
+  std::vector<Word> words;
+  auto finish = [&](const Passage& word) {
+    words.push_back({std::string(view_of(word.text)), span_of(word, 0, word.text.size())});
+  };
+  split(0, begin(normalized, true, run), run, finish);
+  return words;
+}
+
+}  // namespace tokenmill

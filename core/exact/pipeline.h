@@ -1,0 +1,87 @@
+// The exact path: everything that happens to a piece of text, in plain code. All the semantics live here.
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "exact/added_tokens.h"
+#include "exact/automaton.h"
+#include "model/model.h"
+#include "model/vocabulary.h"
+
+namespace tokenmill {
+
+// How much a call wants to know about each token.
+enum class Detail : uint8_t { kIds, kOffsets, kWords };
+
+struct Place {
+  Span span;
+  uint32_t leading_spaces, trailing_spaces;  // of the token's text, for trimming its span
+};
+
+// Columns with an entry for each token, as far as the detail asks for them.
+struct Tokens {
+  Buffer<uint32_t> ids;
+  Buffer<Place> places;
+  Buffer<uint32_t> words;
+  std::vector<std::string> texts;
+
+  void clear() {
+    ids.clear();
+    places.clear();
+    words.clear();
+    texts.clear();
+  }
+};
+
+class Pipeline {
+ public:
+  // One thread's memory, and the call that it is working on.
+  struct Run {
+    Detail detail = Detail::kIds;
+    Recognize recognize = Recognize::kAll;
+    uint32_t next_word = 0;
+    PieceState piece;
+    ModelScratch model;
+    std::vector<Draft> drafts;
+    Buffer<Span> origins;
+    Buffer<Subword> subwords;
+  };
+  struct Word {
+    std::string text;
+    Span span;
+  };
+
+  Pipeline(const Tables& tables, const Kernel& kernel);
+
+  const AddedTokens& raw_tokens() const { return raw_tokens_; }
+  const CharKinds& kinds() const { return kinds_; }
+
+  // Appends the tokens of a piece that holds no raw added token. Spans count from its first character.
+  void encode(Bytes text, bool starts, bool ends, Run& run, Tokens& out) const;
+  void append_added(uint32_t id, Bytes text, Span span, Run& run, Tokens& out) const;
+
+  std::vector<Word> pre_tokenize(Bytes normalized) const;
+
+ private:
+  using Step = std::variant<std::unique_ptr<Rewrite>, Automaton>;
+
+  Passage begin(Bytes text, bool with_origins, Run& run) const;
+  template <class Finish>
+  void split(size_t step, const Passage& in, Run& run, Finish& finish) const;
+  void append_word(const Passage& word, Run& run, Tokens& out) const;
+  void describe(Bytes token_text, Span span, Run& run, Tokens& out) const;
+
+  CharKinds kinds_;
+  AddedTokens raw_tokens_, normalized_tokens_;
+  std::vector<std::unique_ptr<Rewrite>> normalizers_;
+  std::vector<Step> steps_;
+  std::unique_ptr<Model> model_;
+  Vocabulary vocabulary_;
+  bool start_needs_origins_;  // a prefix depends on whether its word starts at offset 0
+};
+
+// The rewrites in a numbered group of tables.
+std::vector<std::unique_ptr<Rewrite>> make_rewrites(const Tables& tables);
+
+}  // namespace tokenmill

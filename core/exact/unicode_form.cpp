@@ -1,0 +1,92 @@
+#include "exact/unicode_form.h"
+
+namespace tokenmill {
+namespace {
+
+// Hangul syllables are numbered by their leading consonant, vowel and optional trailing consonant.
+char32_t hangul_composite(char32_t first, char32_t second) {
+  constexpr uint32_t kSyllables = 0xAC00, kLeads = 0x1100, kVowels = 0x1161, kTrails = 0x11A8;
+  constexpr uint32_t kLeadCount = 19, kVowelCount = 21, kEndingCount = 28;
+  if (first - kLeads < kLeadCount && second - kVowels < kVowelCount) {
+    return kSyllables + ((first - kLeads) * kVowelCount + (second - kVowels)) * kEndingCount;
+  }
+  const uint32_t syllable = first - kSyllables;
+  const bool is_open = syllable < kLeadCount * kVowelCount * kEndingCount && syllable % kEndingCount == 0;
+  return is_open && second - kTrails < kEndingCount - 1 ? first + 1 + (second - kTrails) : 0;
+}
+
+}  // namespace
+
+UnicodeForm::UnicodeForm(const Tables& tables)
+    : decompositions_(StringList::of_text(tables.group("decompositions"))),
+      properties_(tables.group("properties"),
+                  [this](uint32_t word) { return word >> kDecompositionShift < decompositions_.size(); }),
+      compositions_(tables.array<uint64_t>(
+          "compositions", [](uint64_t entry) { return entry % (1 << kCodeBits) < utf8::kCodePoints; })) {}
+
+Passage UnicodeForm::apply(const Passage& in, Draft& draft, PieceState&) const {
+  if (is_certainly_normal(in.text)) return in;
+  draft.begin(in);
+  decompose(in.text, draft.edits);
+  reorder_marks(draft.edits);
+  if (!compositions_.empty()) compose(draft.edits);
+  draft.apply_edits();
+  return draft.finish();
+}
+
+bool UnicodeForm::is_certainly_normal(Bytes text) const {
+  uint32_t class_before = 0;
+  for (const uint8_t *at = text.data(), *end = at + text.size(); at < end;) {
+    const uint32_t word = properties_.next(at), mark_class = word & kCombiningClass;
+    if (word & kMayChange || (mark_class != 0 && mark_class < class_before)) return false;
+    class_before = mark_class;
+  }
+  return true;
+}
+
+void UnicodeForm::decompose(Bytes text, Buffer<Edit>& edits) const {
+  edits.clear();
+  for (size_t at = 0; at < text.size(); at += utf8::length_from(text[at])) {
+    const char32_t code = utf8::decode(&text[at]).code;
+    const Bytes parts = decompositions_[properties_[code] >> kDecompositionShift];
+    if (parts.empty()) edits.push_back({code, 0});
+    for (size_t part = 0; part < parts.size(); part += utf8::length_from(parts[part])) {
+      edits.push_back({utf8::decode(&parts[part]).code, part != 0});
+    }
+  }
+}
+
+void UnicodeForm::reorder_marks(Buffer<Edit>& edits) const {
+  const auto class_of = [this](const Edit& edit) { return combining_class(edit.code); };
+  for (Edit* run = edits.begin(); run < edits.end();) {
+    Edit* const end = std::ranges::find(run, edits.end(), 0u, class_of);
+    if (end - run > 1) std::ranges::stable_sort(run, end, {}, class_of);
+    run = std::max(end, run + 1);
+  }
+}
+
+void UnicodeForm::compose(Buffer<Edit>& edits) const {
+  Edit* out = edits.begin();
+  Edit* starter = nullptr;
+  for (const Edit edit : edits) {
+    const uint32_t mark_class = combining_class(edit.code);
+    const bool reaches_starter = starter && (out == starter + 1 || combining_class(out[-1].code) < mark_class);
+    if (const char32_t code = reaches_starter ? composite(starter->code, edit.code) : 0; code != 0) {
+      *starter = {code, starter->growth + edit.growth - 1};
+      continue;
+    }
+    if (mark_class == 0) starter = out;
+    *out++ = edit;
+  }
+  edits.set_end(out);
+}
+
+char32_t UnicodeForm::composite(char32_t first, char32_t second) const {
+  if (!(properties_[second] & kMayChange)) return 0;
+  const uint64_t pair = uint64_t{first} << kCodeBits | second;
+  const auto found = std::ranges::lower_bound(compositions_, pair << kCodeBits);
+  if (found != compositions_.end() && *found >> kCodeBits == pair) return *found % (1 << kCodeBits);
+  return hangul_composite(first, second);
+}
+
+}  // namespace tokenmill

@@ -1,0 +1,65 @@
+// Finds cuts: positions where encoding the two sides apart gives what encoding them together gives.
+//
+// A window is the two characters on each side of a position. The compiler proves which windows are cuts, and covers
+// them with products of four character sets. Each product is a bit: a character has it, for a place in the window, if
+// it is in the product's set for that place. A position is a cut if one bit survives all four places.
+#pragma once
+
+#include "base/hash.h"
+#include "base/tables.h"
+#include "simd/kernel.h"
+
+namespace tokenmill {
+
+// The pairs of neighbouring characters that some token spans, as a filter that errs towards "spanned".
+class SpannedPairs {
+ public:
+  static size_t bit_of(uint64_t first, uint64_t second, int shift) { return (first << 21 | second) * kOddA >> shift; }
+
+  explicit SpannedPairs(const Tables& tables)
+      : bits_(tables.array<uint8_t>("whole")), fragments_(tables.array<uint8_t>("fragments")) {
+    tables.require(std::has_single_bit(bits_.size()) && fragments_.size() == 64 * 64, "whole");
+    shift_ = 64 - std::countr_zero(bits_.size() * 8);
+  }
+
+  // `at` is where `second` starts. Neither character is ASCII.
+  bool contains(char32_t first, char32_t second, const uint8_t* at) const {
+    const size_t bit = bit_of(first, second, shift_);
+    return (bits_[bit / 8] >> bit % 8 | fragments_[at[-1] % 64 * 64 + at[0] % 64]) & 1;
+  }
+
+ private:
+  Bytes bits_;
+  Bytes fragments_;  // by the two bytes that meet, for tokens that hold only a part of both characters
+  int shift_;
+};
+
+class Cutter {
+ public:
+  // Entries past the last cut that `cut` may overwrite.
+  static constexpr size_t kSlack = 8;
+
+  Cutter(const Tables& tables, const Kernel& kernel);
+
+  // Appends the cuts of the section [begin, end) that lie in [at, stop), and returns where to go on. `at` starts a
+  // character, and is past the section's first. The text must be padded as the kernel asks.
+  size_t cut(const uint8_t* text, size_t begin, size_t end, size_t at, size_t stop, uint32_t*& cuts) const;
+
+ private:
+  // Sixteen products for each of the four places. The upper eight are cuts only at a seam.
+  using Membership = uint64_t;
+  static constexpr uint32_t kAlways = 0x00FF, kAtSeam = 0xFF00;
+
+  Membership membership(char32_t code) const { return memberships_[classes_[code]]; }
+  size_t cut_chars(const uint8_t* text, size_t begin, size_t end, size_t at, size_t stop, uint32_t*& cuts) const;
+
+  const Kernel& kernel_;
+  bool has_simd_;
+  CutMasks ascii_masks_;
+  std::span<const Membership> memberships_;
+  CodeTable<uint8_t> classes_;
+  Membership edge_;  // stands for the characters that lie outside the section
+  SpannedPairs spanned_;
+};
+
+}  // namespace tokenmill

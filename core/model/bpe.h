@@ -1,0 +1,39 @@
+// Byte-pair encoding: start from single characters, and merge the pair of lowest rank until none is left.
+#pragma once
+
+#include <optional>
+
+#include "base/lexicon.h"
+#include "model/merge_table.h"
+#include "model/model.h"
+
+namespace tokenmill {
+
+class Bpe final : public Model {
+ public:
+  explicit Bpe(const Tables& tables);
+
+  void encode(Bytes word, ModelScratch& scratch, Buffer<Subword>& out) const override;
+
+ private:
+  using Symbol = ModelScratch::Symbol;
+
+  void spell(Bytes word, Buffer<Symbol>& symbols) const;
+  bool spell_in_bytes(Bytes character, bool first, bool last, Buffer<Symbol>& symbols) const;
+  // Both leave the symbols that were merged away with length 0.
+  void merge_by_scan(Buffer<Symbol>& symbols) const;
+  void merge_by_queue(ModelScratch& scratch) const;
+
+  MergeTable merges_;
+  // Words that are one token: every entry under ignore_merges, else those that merging was seen to produce.
+  std::optional<Lexicon> whole_words_;
+  CodeTable<uint32_t> symbol_ids_[2][2];  // by whether the character is the word's first, and its last
+  std::span<const uint32_t, 256> byte_tokens_;
+  Bytes prefix_, suffix_;
+  bool reads_bytes_;  // ByteLevel's alphabet is folded into the tables, so each byte is a character
+  bool wants_unknown_, fuses_unknown_;
+  uint32_t unknown_;
+  double dropout_;
+};
+
+}  // namespace tokenmill

@@ -1,0 +1,56 @@
+// The ranks of BPE merges, under a perfect hash: a look-up is two loads and no branch.
+//
+// A pair's hash picks a bucket. Each bucket has a pilot, chosen at build time, that sends its pairs to free slots.
+#pragma once
+
+#include <vector>
+
+#include "base/hash.h"
+#include "base/tables.h"
+
+namespace tokenmill {
+
+class MergeTable {
+ public:
+  // A slot packs the left id, the right id and the rank into 64 bits.
+  static constexpr int kIdBits = 21;
+  static constexpr int kRankBits = 22;
+  static constexpr uint32_t kNoRank = (1 << kRankBits) - 1;
+
+  struct Built {
+    std::vector<uint16_t> pilots;
+    std::vector<uint64_t> slots;
+  };
+  // A merge's position is its rank. Of equal pairs the last wins.
+  static Built build(std::span<const uint32_t> lefts, std::span<const uint32_t> rights);
+
+  explicit MergeTable(const Tables& tables);
+
+  uint32_t rank(uint32_t left, uint32_t right) const {
+    const uint64_t pair = pair_of(left, right);
+    const uint64_t hash = hash_of(pair);
+    const uint64_t slot = slots_[slot_of(hash, pilots_[scale(hash, pilots_.size())], slots_.size())];
+    // The difference is the rank if the pairs are equal, and larger than any rank if not.
+    return static_cast<uint32_t>(std::min<uint64_t>(slot ^ pair, kNoRank));
+  }
+
+  uint32_t merged(uint32_t rank) const { return merged_[rank]; }
+
+ private:
+  static constexpr uint64_t kEmpty = ~uint64_t{0};
+
+  static uint64_t pair_of(uint64_t left, uint64_t right) { return (left << kIdBits | right) << kRankBits; }
+  static uint64_t hash_of(uint64_t pair) { return (pair >> kRankBits) * kOddA; }
+  static size_t scale(uint64_t hash, size_t size) { return (hash >> 32) * size >> 32; }
+  static size_t slot_of(uint64_t hash, uint16_t pilot, size_t size) {
+    return scale((hash ^ pilot * kOddA) * kOddB, size);
+  }
+
+  static bool find_pilots(const std::vector<uint64_t>& entries, Built& built);
+
+  std::span<const uint16_t> pilots_;
+  std::span<const uint64_t> slots_;
+  std::span<const uint32_t> merged_;
+};
+
+}  // namespace tokenmill

@@ -1,0 +1,90 @@
+// What the compiler asks of the core: the tables whose building cost grows with the vocabulary.
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+
+#include "base/lexicon.h"
+#include "base/trie.h"
+#include "exact/charsmap.h"
+#include "exact/graphemes.h"
+#include "exact/pipeline.h"
+#include "model/merge_table.h"
+#include "python/convert.h"
+
+namespace tokenmill::python {
+namespace {
+
+template <class Table>
+nb::bytes build_from_keys(const nb::dict& keys, nb::handle values) {
+  nb::dict buffers;
+  buffers.update(keys);
+  buffers["values"] = values;
+  const HeldTables held(buffers);
+  return to_bytes(Table::build(StringList(held.tables()), held.tables().array<uint32_t>("values")));
+}
+
+std::pair<nb::bytes, nb::bytes> build_merge_table(const nb::dict& pairs) {
+  const HeldTables held(pairs);
+  const auto built = MergeTable::build(held.tables().array<uint32_t>("lefts"), held.tables().array<uint32_t>("rights"));
+  return {to_bytes(built.pilots), to_bytes(built.slots)};
+}
+
+// For each word, the id of the one token that the model makes of all of it, or kNoId.
+nb::bytes find_single_tokens(const nb::dict& model_tables, const nb::dict& word_tables) {
+  const HeldTables held_model(model_tables), held_words(word_tables);
+  const std::unique_ptr<Model> model = make_model(held_model.tables());
+  const StringList words(held_words.tables());
+  std::vector<uint32_t> ids(words.size(), kNoId);
+  ModelScratch scratch;
+  Buffer<Subword> tokens;
+  for (size_t i = 0; i < words.size(); ++i) {
+    if (words[i].empty()) continue;
+    tokens.clear();
+    model->encode(words[i], scratch, tokens);
+    if (tokens.size() == 1 && tokens[0].end == words[i].size()) ids[i] = tokens[0].id;
+  }
+  return to_bytes(ids);
+}
+
+nb::tuple summarize_charsmap(nb::handle blob) {
+  const HeldBuffer held(blob);
+  const Charsmap::Summary summary = Charsmap(held.bytes()).summarize();
+  nb::dict images;
+  for (const auto& [code, image] : summary.single_keys) images[nb::int_(uint32_t{code})] = to_str(image);
+  return nb::make_tuple(images, std::vector<uint32_t>(summary.continuing.begin(), summary.continuing.end()));
+}
+
+// A chain of rewrites on its own, for normalizing added tokens and for decoders.
+struct Rewriter {
+  explicit Rewriter(const Tables& tables) : rewrites(make_rewrites(tables)) {}
+
+  nb::object apply(nb::handle text) const {
+    Buffer<uint8_t> scratch;
+    std::vector<Draft> drafts(rewrites.size());
+    PieceState piece;
+    Passage passage = {utf8_of(text, scratch), nullptr, true, true};
+    for (size_t i = 0; i < rewrites.size() && !passage.text.empty(); ++i) {
+      passage = rewrites[i]->apply(passage, drafts[i], piece);
+    }
+    return to_str(passage.text);
+  }
+
+  std::vector<std::unique_ptr<Rewrite>> rewrites;
+};
+
+}  // namespace
+
+void bind_builders(nb::module_& module) {
+  module.def("build_trie", build_from_keys<Trie>);
+  module.def("build_lexicon", build_from_keys<Lexicon>);
+  module.def("build_merge_table", build_merge_table);
+  module.def("find_single_tokens", find_single_tokens);
+  module.def("summarize_charsmap", summarize_charsmap);
+  module.def("graphemes_may_join", [](uint8_t first, uint8_t second) {
+    return Grapheme::may_join(GraphemeClass{first}, GraphemeClass{second});
+  });
+  nb::class_<Bound<Rewriter>>(module, "Rewriter")
+      .def(nb::init<const nb::dict&>())
+      .def("apply", [](const Bound<Rewriter>& self, nb::handle text) { return self.core.apply(text); });
+}
+
+}  // namespace tokenmill::python

@@ -1,0 +1,105 @@
+// From ids to tokens and text.
+#include "model/vocabulary.h"
+#include "python/convert.h"
+#include "run/decoder.h"
+
+namespace tokenmill::python {
+namespace {
+
+template <class Integer>
+uint32_t checked_id(Integer value) {
+  if (!std::in_range<uint32_t>(value)) throw std::overflow_error("a token id must be between 0 and 4,294,967,295");
+  return static_cast<uint32_t>(value);
+}
+
+uint32_t id_of(PyObject* object) {
+  int overflow = 0;
+  const long long value = PyLong_AsLongLongAndOverflow(object, &overflow);
+  if (value == -1 && PyErr_Occurred()) throw nb::python_error();
+  return checked_id(value);
+}
+
+// Reads the one-dimensional integer arrays that are common, and says whether this was one.
+bool read_id_array(nb::handle object, Buffer<uint32_t>& ids) {
+  const HeldBuffer held(object, PyBUF_RECORDS_RO);
+  const Py_buffer& view = held.view();
+  const std::string_view format = view.format;
+  const bool is_signed = format == "i" || format == "l" || format == "q";
+  if (view.ndim != 1 || !(is_signed || (format == "I" && view.itemsize == 4))) return false;
+  ids.resize(static_cast<size_t>(view.shape[0]));
+  const char* at = static_cast<const char*>(view.buf);
+  for (uint32_t& id : ids) {
+    id = !is_signed ? load<uint32_t>(at) : checked_id(view.itemsize == 8 ? load<int64_t>(at) : load<int32_t>(at));
+    at += view.strides[0];
+  }
+  return true;
+}
+
+void read_ids(nb::handle object, Buffer<uint32_t>& ids) {
+  if (!PyList_Check(object.ptr()) && PyObject_CheckBuffer(object.ptr()) && read_id_array(object, ids)) return;
+  const nb::object items = checked(PySequence_Fast(object.ptr(), "token ids must be a sequence of integers"));
+  ids.clear();
+  // An item's __index__ can change the list, so its size is read anew each time.
+  for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(items.ptr()); ++i) {
+    PyObject* const item = PySequence_Fast_GET_ITEM(items.ptr(), i);
+    ids.push_back(PyLong_CheckExact(item) ? id_of(item) : id_of(nb::borrow(item).ptr()));
+  }
+}
+
+nb::object decode_rows(const Bound<Decoder>& self, nb::handle rows, bool skip_special, const char* errors) {
+  const nb::object fixed_rows = checked(PySequence_Tuple(rows.ptr()));
+  Buffer<uint32_t> ids;
+  Buffer<uint8_t> bytes;
+  return make_list(nb::len(fixed_rows), [&](size_t row) {
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    read_ids(PyTuple_GET_ITEM(fixed_rows.ptr(), row), ids);
+    self.core.decode(ids, skip_special, bytes);
+    return to_str(bytes.view(), errors);
+  });
+}
+
+void bind_vocabulary(nb::module_& module) {
+  using Self = Bound<Vocabulary>;
+  nb::class_<Self>(module, "Vocabulary")
+      .def(nb::init<const nb::dict&>())
+      .def("id_of",
+           [](const Self& self, nb::handle token) -> nb::object {
+             Buffer<uint8_t> scratch;
+             const uint32_t id = self.core.id_of(utf8_of(token, scratch));
+             return id == kNoId ? nb::none() : nb::object(nb::int_(id));
+           })
+      .def("token_of",
+           [](const Self& self, nb::handle id) -> nb::object {
+             const std::optional<Bytes> token = self.core.token_of(id_of(id.ptr()));
+             return token ? to_str(*token) : nb::none();
+           })
+      .def("to_dict", [](const Self& self) {
+        nb::dict ids;
+        const StringList& tokens = self.core.tokens();
+        for (size_t i = 0; i < tokens.size(); ++i) ids[to_str(tokens[i])] = self.core.id_of(tokens[i]);
+        return ids;
+      });
+}
+
+}  // namespace
+
+void bind_decoding(nb::module_& module) {
+  bind_vocabulary(module);
+  nb::class_<Bound<Decoder>>(module, "Decoder")
+      .def(nb::init<const nb::dict&>())
+      .def("decode_rows", decode_rows)
+      .def("kept_ids",
+           [](const Bound<Decoder>& self, nb::handle given, bool skip_special) {
+             Buffer<uint32_t> ids;
+             Buffer<uint8_t> bytes;
+             read_ids(given, ids);
+             self.core.decode(ids, skip_special, bytes);
+             return make_list(ids.size(), [&](size_t i) { return nb::int_(ids[i]); });
+           })
+      .def("token_bytes", [](const Bound<Decoder>& self, nb::handle id) -> nb::object {
+        const std::optional<Bytes> bytes = self.core.token_bytes(id_of(id.ptr()));
+        return bytes ? nb::object(to_bytes(*bytes)) : nb::none();
+      });
+}
+
+}  // namespace tokenmill::python

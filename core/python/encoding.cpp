@@ -1,0 +1,148 @@
+#include "python/encoding.h"
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+namespace tokenmill::python {
+namespace {
+
+// The position of a name among an enumeration's, which are given in order.
+template <class Enum>
+Enum choose(std::string_view name, std::initializer_list<std::string_view> names) {
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) throw std::invalid_argument("unknown choice '" + std::string(name) + "'");
+  return static_cast<Enum>(found - names.begin());
+}
+
+std::vector<Slot> read_slots(nb::handle items, int sequence_count) {
+  std::vector<Slot> slots;
+  for (const nb::handle item : items) {
+    auto [sequence, id, type_id, overflow_type_id, text] =
+        nb::cast<std::tuple<int, uint32_t, uint32_t, uint32_t, std::string>>(item);
+    if (sequence < Slot::kSpecial || sequence >= sequence_count) throw nb::value_error("a template lacks a sequence");
+    slots.push_back({sequence, id, type_id, overflow_type_id, std::move(text)});
+  }
+  return slots;
+}
+
+Layout read_layout(const nb::kwargs& options) {
+  const auto name = [&](const char* key) { return nb::cast<std::string>(options[key]); };
+  const auto number = [&](const char* key) { return nb::cast<size_t>(options[key]); };
+  const auto flag = [&](const char* key) { return nb::cast<bool>(options[key]); };
+  Layout layout;
+  layout.single = read_slots(nb::object(options["single"]), 1);
+  layout.pair = read_slots(nb::object(options["pair"]), 2);
+  for (const bool keeps_prefix_space : nb::cast<std::vector<bool>>(options["trims"])) {
+    layout.trims.push_back({keeps_prefix_space});
+  }
+  layout.recognize = choose<Recognize>(name("recognize"), {"all", "ordinary", "none"});
+  layout.is_split_into_words = flag("is_split_into_words");
+  layout.max_length = number("max_length");
+  layout.truncation = choose<Truncation>(name("truncation"), {"", "longest_first", "only_first", "only_second"});
+  layout.truncates_left = choose<bool>(name("truncation_side"), {"right", "left"});
+  layout.stride = number("stride");
+  layout.keeps_overflow = flag("overflow");
+  layout.padding = choose<Padding>(name("padding"), {"", "longest", "max_length"});
+  layout.pad_multiple = number("pad_to_multiple_of");
+  layout.pads_left = choose<bool>(name("padding_side"), {"right", "left"});
+  layout.pad = read_slots(nb::make_tuple(options["pad"]), 0)[0];
+  return layout;
+}
+
+class BoundRows {
+ public:
+  BoundRows(nb::handle plan, const Inputs& inputs, Detail detail)
+      : owner_(nb::borrow(plan)), plan_(nb::cast<const Plan&>(plan)), rows_(plan_.rows(inputs, detail)) {}
+
+  size_t size() const { return rows_.size(); }
+  nb::object lengths() const {
+    return make_list(size(), [&](size_t row) { return nb::int_(rows_.length(row)); });
+  }
+  nb::object samples() const {
+    return make_list(size(), [&](size_t row) { return nb::int_(rows_.sample(row)); });
+  }
+
+  nb::object lists(std::string_view name) const {
+    const Column column = find(name);
+    Buffer<int64_t> scratch;
+    return make_list(size(), [&](size_t row) { return plan_.list(rows_, column, row, scratch); });
+  }
+
+  nb::object array(std::string_view name) const {
+    const Column column = find(name);
+    const size_t width = size() == 0 ? 0 : rows_.length(0), depth = column == Column::kOffsets ? 2 : 1;
+    for (size_t row = 0; row < size(); ++row) {
+      if (rows_.length(row) != width) throw nb::value_error("the rows differ in length: pad or truncate them");
+    }
+    Buffer<int64_t> values;
+    values.resize(size() * width * depth);
+    for (size_t row = 0; row < size(); ++row) rows_.write(column, row, values.data() + row * width * depth);
+    return depth == 1 ? to_array<int64_t>(std::move(values), {size(), width})
+                      : to_array<int64_t>(std::move(values), {size(), width, depth});
+  }
+
+  std::vector<std::string_view> tokens(size_t row) const {
+    find("word_ids");
+    if (row >= size()) throw nb::index_error("there is no such row");
+    return rows_.tokens(row);
+  }
+
+ private:
+  Column find(std::string_view name) const {
+    const auto column = choose<Column>(name, {"input_ids", "token_type_ids", "attention_mask", "special_tokens_mask",
+                                              "offset_mapping", "word_ids", "sequence_ids"});
+    if (!rows_.has(column)) throw nb::value_error("these rows were encoded with too little detail");
+    return column;
+  }
+
+  nb::object owner_;
+  const Plan& plan_;
+  Rows rows_;
+};
+
+nb::object pre_tokenize(const BoundEncoder& self, nb::handle text) {
+  Buffer<uint8_t> scratch;
+  const auto words = self.core.compiled().pipeline.pre_tokenize(utf8_of(text, scratch));
+  return make_list(words.size(), [&](size_t i) {
+    return nb::make_tuple(words[i].text, nb::make_tuple(words[i].span.start, words[i].span.end));
+  });
+}
+
+}  // namespace
+
+void bind_encoding(nb::module_& module) {
+  using namespace nb::literals;
+  nb::class_<PackedTexts>(module, "PackedTexts")
+      .def(nb::init<const nb::list&>())
+      .def("__len__", [](const PackedTexts& self) { return self.texts().size(); });
+
+  nb::class_<BoundRows>(module, "Rows")
+      .def("__len__", &BoundRows::size)
+      .def("lengths", &BoundRows::lengths)
+      .def("samples", &BoundRows::samples)
+      .def("lists", &BoundRows::lists)
+      .def("array", &BoundRows::array)
+      .def("tokens", &BoundRows::tokens);
+
+  nb::class_<Plan>(module, "Plan")
+      .def("encode", &Plan::encode)
+      .def("flat", &Plan::flat, "texts"_a, "offsets"_a)
+      .def("count", &Plan::count)
+      .def(
+          "rows",
+          [](nb::pointer_and_handle<Plan> self, nb::handle texts, nb::handle pairs, int detail) {
+            const Inputs inputs(texts, pairs, self.p->is_split_into_words());
+            return new BoundRows(self.h, inputs, static_cast<Detail>(std::clamp(detail, 0, 2)));
+          },
+          "texts"_a, "pairs"_a.none(), "detail"_a);
+
+  nb::class_<BoundEncoder>(module, "Encoder")
+      .def(nb::init<const nb::dict&>())
+      .def("plan", [](nb::handle self, const nb::kwargs& options) { return new Plan(self, read_layout(options)); })
+      .def("reseed", [](BoundEncoder& self, uint64_t seed) { self.core.reseed(seed); })
+      .def("pre_tokenize", pre_tokenize);
+}
+
+}  // namespace tokenmill::python

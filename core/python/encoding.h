@@ -1,0 +1,67 @@
+// The encoding classes that Python sees.
+#pragma once
+
+#include <memory>
+
+#include "python/inputs.h"
+
+namespace tokenmill::python {
+
+// One int object for each id, made on first use: lists of ids then cost no allocation for each token.
+class SharedInts {
+ public:
+  explicit SharedInts(size_t count) : count_(count) {}
+  ~SharedInts() {
+    for (PyObject* object : objects_) Py_XDECREF(object);
+  }
+
+  nb::object get(size_t value) {
+    if (value < objects_.size() && objects_[value]) [[likely]]
+      return nb::borrow(objects_[value]);
+    return make(value);
+  }
+
+ private:
+  nb::object make(size_t value) {
+    nb::object object = checked(PyLong_FromSize_t(value));
+    if (objects_.empty()) objects_ = Buffer<PyObject*>::zeroed(count_);
+    if (value < count_) objects_[value] = Py_NewRef(object.ptr());
+    return object;
+  }
+
+  size_t count_;
+  Buffer<PyObject*> objects_;
+};
+
+struct BoundEncoder : Bound<Encoder> {
+  explicit BoundEncoder(const nb::dict& buffers) : Bound(buffers), ints(held.tables().id("largest_id") + 1) {}
+
+  SharedInts ints;
+};
+
+// An encoder with one combination of options.
+class Plan {
+ public:
+  Plan(nb::handle encoder, Layout layout);
+
+  bool is_split_into_words() const { return layout_.is_split_into_words; }
+
+  nb::object encode(nb::handle text) const;
+  Rows rows(const Inputs& inputs, Detail detail) const;
+  nb::tuple flat(nb::handle texts, bool with_offsets) const;
+  nb::object count(nb::handle texts) const;
+
+  nb::object list(const Rows& rows, Column column, size_t row, Buffer<int64_t>& scratch) const;
+
+ private:
+  Batch flat_batch(nb::handle texts, Detail detail, BatchRequest::Keep keep) const;
+
+  nb::object owner_;
+  BoundEncoder& encoder_;
+  Layout layout_;
+  // Whether a row is just a text's tokens between fixed ids, so that no Rows are needed.
+  bool is_plain_;
+  std::vector<uint32_t> before_, after_;
+};
+
+}  // namespace tokenmill::python

@@ -1,0 +1,125 @@
+#include <chrono>
+
+#include "python/encoding.h"
+
+namespace tokenmill::python {
+namespace {
+
+// Below this many characters, letting go of the GIL costs more than the work.
+constexpr size_t kSmallInput = 4096;
+
+// Calls `work(poll)`, without the GIL if the input is large. `poll` lets Ctrl-C through.
+template <class Work>
+auto run_detached(const Inputs& inputs, Work work) {
+  if (inputs.units < kSmallInput) return work(std::function<void()>());
+  using Clock = std::chrono::steady_clock;
+  const nb::gil_scoped_release release;
+  return work([last = Clock::now()]() mutable {
+    if (Clock::now() - last < std::chrono::milliseconds(100)) return;
+    const nb::gil_scoped_acquire acquire;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    last = Clock::now();
+  });
+}
+
+}  // namespace
+
+Plan::Plan(nb::handle encoder, Layout layout)
+    : owner_(nb::borrow(encoder)), encoder_(nb::cast<BoundEncoder&>(encoder)), layout_(std::move(layout)) {
+  size_t sequences = 0;
+  for (const Slot& slot : layout_.single) {
+    if (slot.sequence != Slot::kSpecial) {
+      ++sequences;
+    } else {
+      (sequences == 0 ? before_ : after_).push_back(slot.id);
+    }
+  }
+  is_plain_ = sequences == 1 && layout_.truncation == Truncation::kNone && layout_.padding == Padding::kNone &&
+              !layout_.is_split_into_words;
+}
+
+nb::object Plan::encode(nb::handle object) const {
+  if (!is_plain_ || text_of(object.ptr()).size >= kSmallInput) {
+    Buffer<int64_t> scratch;
+    return list(rows(Inputs(nb::make_tuple(object), nb::none(), layout_.is_split_into_words), Detail::kIds),
+                Column::kIds, 0, scratch);
+  }
+  const Encoder& encoder = encoder_.core;
+  const Text text = text_of(object.ptr());
+  const Encoder::Lease worker = encoder.lease();
+  Buffer<uint32_t>& ids = worker->tokens.ids;
+  ids.clear();
+  for (const uint32_t id : before_) ids.push_back(id);
+  worker->pieces.prepare(Detail::kIds, layout_.recognize);
+  if (!encoder.compiled().may_cache) worker->pieces.seed(encoder.take_seeds(1));
+  // A whole text cannot fail.
+  std::ignore =
+      worker->pieces.encode({text.to_utf8(0, text.size, encoder.compiled().kernel, worker->utf8)}, worker->tokens);
+  for (const uint32_t id : after_) ids.push_back(id);
+  return make_list(ids.size(), [&](size_t i) { return encoder_.ints.get(ids[i]); });
+}
+
+Rows Plan::rows(const Inputs& inputs, Detail detail) const {
+  return run_detached(inputs, [&](std::function<void()> poll) {
+    return Rows(encoder_.core, layout_, inputs.texts, inputs.samples, detail, std::move(poll));
+  });
+}
+
+nb::object Plan::list(const Rows& rows, Column column, size_t row, Buffer<int64_t>& scratch) const {
+  const size_t length = rows.length(row);
+  scratch.resize(column == Column::kOffsets ? 2 * length : length);
+  rows.write(column, row, scratch.data());
+  const auto number = [&](size_t i) {
+    return scratch[i] == Rows::kNone ? nb::none() : encoder_.ints.get(static_cast<size_t>(scratch[i]));
+  };
+  if (column != Column::kOffsets) return make_list(length, number);
+  return make_list(length, [&](size_t i) {
+    nb::object span = checked(PyTuple_Pack(2, number(2 * i).ptr(), number(2 * i + 1).ptr()));
+    // A pair of ints is in no cycle, and millions of tracked ones keep the collector busy.
+    PyObject_GC_UnTrack(span.ptr());
+    return span;
+  });
+}
+
+Batch Plan::flat_batch(nb::handle texts, Detail detail, BatchRequest::Keep keep) const {
+  const Inputs inputs(texts, nb::none(), layout_.is_split_into_words);
+  if (is_plain_) {
+    const auto trims = detail == Detail::kIds ? std::span<const Trim>() : std::span(layout_.trims);
+    return run_detached(inputs, [&](std::function<void()> poll) {
+      return encode_batch(encoder_.core, inputs.texts,
+                          {detail, layout_.recognize, keep, before_, after_, trims, {}, false, std::move(poll)});
+    });
+  }
+  const Rows laid_out = rows(inputs, detail);
+  Batch batch;
+  batch.starts.push_back(0);
+  for (size_t row = 0; row < laid_out.size(); ++row) {
+    batch.starts.push_back(batch.starts.back() + static_cast<int64_t>(laid_out.length(row)));
+  }
+  if (keep == BatchRequest::Keep::kCounts) return batch;
+  batch.tokens.ids.resize(static_cast<size_t>(batch.starts.back()));
+  if (detail != Detail::kIds) batch.spans.resize(batch.tokens.ids.size());
+  for (size_t row = 0; row < laid_out.size(); ++row) {
+    laid_out.write(Column::kIds, row, batch.tokens.ids.data() + batch.starts[row]);
+    if (detail == Detail::kIds) continue;
+    laid_out.write(Column::kOffsets, row, reinterpret_cast<uint32_t*>(batch.spans.data() + batch.starts[row]));
+  }
+  return batch;
+}
+
+nb::tuple Plan::flat(nb::handle texts, bool with_offsets) const {
+  Batch batch = flat_batch(texts, with_offsets ? Detail::kOffsets : Detail::kIds, BatchRequest::Keep::kIdsAndSpans);
+  const size_t tokens = batch.tokens.ids.size(), starts = batch.starts.size();
+  return nb::make_tuple(to_array<uint32_t>(std::move(batch.tokens.ids), {tokens}),
+                        to_array<int64_t>(std::move(batch.starts), {starts}),
+                        with_offsets ? to_array<uint32_t>(std::move(batch.spans), {tokens, 2}) : nb::none());
+}
+
+nb::object Plan::count(nb::handle texts) const {
+  Buffer<int64_t> counts = std::move(flat_batch(texts, Detail::kIds, BatchRequest::Keep::kCounts).starts);
+  const size_t size = counts.size() - 1;
+  for (size_t i = 0; i < size; ++i) counts[i] = counts[i + 1] - counts[i];
+  return to_array<int64_t>(std::move(counts), {size});
+}
+
+}  // namespace tokenmill::python

@@ -1,0 +1,35 @@
+// Encodes many texts, or one long one, on all threads and into one set of flat arrays.
+#pragma once
+
+#include <functional>
+
+#include "run/encoder.h"
+#include "run/trim.h"
+
+namespace tokenmill {
+
+struct BatchRequest {
+  enum class Keep : uint8_t { kTokens, kIdsAndSpans, kCounts };
+
+  Detail detail = Detail::kIds;
+  Recognize recognize = Recognize::kAll;
+  Keep keep = Keep::kTokens;
+  // Ids to put around each text, and how to make spans. Not for Keep::kTokens.
+  std::span<const uint32_t> before = {}, after = {};
+  std::span<const Trim> trims = {};
+  // Where set, a text may stop once it has more tokens than this, counted from its start or from its end.
+  std::optional<size_t> enough = {};
+  bool from_end = false;
+  // Called now and then on the calling thread. It stops the batch by throwing.
+  std::function<void()> poll = {};
+};
+
+struct Batch {
+  Tokens tokens;
+  Buffer<Span> spans;
+  Buffer<int64_t> starts;  // of each text's tokens, and their end
+};
+
+Batch encode_batch(const Encoder& encoder, std::span<const Text> texts, const BatchRequest& request);
+
+}  // namespace tokenmill

@@ -1,0 +1,54 @@
+// One combination of a call's options: how encoded sequences become rows.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "run/trim.h"
+
+namespace tokenmill {
+
+// One item of a template.
+struct Slot {
+  static constexpr int kSpecial = -1;
+
+  int sequence;  // 0, 1 or kSpecial
+  uint32_t id;
+  uint32_t type_id;
+  uint32_t overflow_type_id;  // a template retypes only a sequence's first window
+  std::string text;
+};
+
+enum class Truncation : uint8_t { kNone, kLongestFirst, kOnlyFirst, kOnlySecond };
+enum class Padding : uint8_t { kNone, kLongest, kMaxLength };
+
+struct Layout {
+  std::vector<Slot> single, pair;
+  std::vector<Trim> trims;
+  Recognize recognize = Recognize::kAll;
+  bool is_split_into_words = false;
+
+  size_t max_length = 0;
+  Truncation truncation = Truncation::kNone;
+  bool truncates_left = false;
+  size_t stride = 0;
+  bool keeps_overflow = false;
+
+  Padding padding = Padding::kNone;
+  size_t pad_multiple = 0;
+  bool pads_left = false;
+  Slot pad = {Slot::kSpecial, 0, 0, 0, ""};
+
+  const std::vector<Slot>& slots(bool is_pair) const { return is_pair ? pair : single; }
+
+  // The tokens that truncation leaves to the sequences. The reference truncates nothing where the special tokens alone
+  // pass the limit.
+  std::optional<size_t> budget(bool is_pair) const {
+    const auto specials = static_cast<size_t>(std::ranges::count(slots(is_pair), Slot::kSpecial, &Slot::sequence));
+    if (truncation == Truncation::kNone || max_length < specials) return std::nullopt;
+    return max_length - specials;
+  }
+};
+
+}  // namespace tokenmill

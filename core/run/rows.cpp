@@ -1,0 +1,179 @@
+#include "run/rows.h"
+
+namespace tokenmill {
+
+Rows::Rows(const Encoder& encoder, const Layout& layout, std::span<const Text> texts, std::span<const Sample> samples,
+           Detail detail, std::function<void()> poll)
+    : layout_(layout), detail_(detail) {
+  BatchRequest request = {.detail = detail, .recognize = layout.recognize, .poll = std::move(poll)};
+  // How a pair is truncated depends on both full lengths.
+  if (!layout.keeps_overflow && std::ranges::none_of(samples, &Sample::is_pair)) {
+    request.enough = layout.budget(false);
+    request.from_end = layout.truncates_left;
+  }
+  batch_ = encode_batch(encoder, texts, request);
+
+  rows_.reserve(samples.size());
+  size_t longest = 0;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    const size_t first_row = rows_.size();
+    add_sample(i, samples[i]);
+    longest = std::max(longest, rows_[first_row].length);
+  }
+  if (layout.padding == Padding::kNone) return;
+  padded_length_ = layout.padding == Padding::kLongest ? longest : layout.max_length;
+  if (const size_t multiple = layout.pad_multiple)
+    padded_length_ = (padded_length_ + multiple - 1) / multiple * multiple;
+}
+
+void Rows::add_sample(size_t index, const Sample& sample) {
+  if (layout_.is_split_into_words && detail_ == Detail::kWords) {
+    number_given_words(sample.first, sample.second);
+    number_given_words(sample.second, sample.end);
+  }
+  const auto start = [this](size_t text) { return static_cast<size_t>(batch_.starts[text]); };
+  const Window first = {start(sample.first), start(sample.second)}, second = {first.end, start(sample.end)};
+  const std::array<size_t, 2> kept = kept_lengths({first.size(), second.size()}, sample.is_pair);
+  cut_windows(first, kept[0], windows_[0]);
+  cut_windows(second, kept[1], windows_[1]);
+
+  const auto add_row = [&](size_t i, size_t j) {
+    Row row = {index, sample.is_pair, {windows_[0][i], windows_[1][j]}, 0};
+    for (const Slot& slot : layout_.slots(sample.is_pair)) {
+      row.length += slot.sequence == Slot::kSpecial ? 1 : row.windows[slot.sequence].size();
+    }
+    rows_.push_back(row);
+  };
+  // The reference's order: the overflow of the sequence that the template has first, then that of the other alone.
+  const auto& slots = layout_.slots(sample.is_pair);
+  const auto leading = std::ranges::find_if(slots, [](const Slot& slot) { return slot.sequence != Slot::kSpecial; });
+  const int outer = leading == slots.end() ? 0 : leading->sequence;
+  const auto add_ordered = [&](size_t i, size_t j) { outer == 0 ? add_row(i, j) : add_row(j, i); };
+  add_row(0, 0);
+  for (size_t i = 1; i < windows_[outer].size(); ++i) {
+    for (size_t j = 0; j < windows_[1 - outer].size(); ++j) add_ordered(i, j);
+  }
+  for (size_t j = 1; j < windows_[1 - outer].size(); ++j) add_ordered(0, j);
+}
+
+void Rows::number_given_words(size_t first_text, size_t end_text) {
+  for (size_t text = first_text; text < end_text; ++text) {
+    uint32_t* const words = batch_.tokens.words.data();
+    std::fill(words + batch_.starts[text], words + batch_.starts[text + 1], static_cast<uint32_t>(text - first_text));
+  }
+}
+
+std::array<size_t, 2> Rows::kept_lengths(std::array<size_t, 2> lengths, bool is_pair) const {
+  const std::optional<size_t> budget = layout_.budget(is_pair);
+  if (!budget || lengths[0] + lengths[1] <= *budget) return lengths;
+  if (*budget == 0) return {0, 0};
+  if (layout_.truncation == Truncation::kLongestFirst) {
+    const int shorter = lengths[0] > lengths[1];
+    lengths[shorter] = std::min(lengths[shorter], *budget / 2);
+    lengths[1 - shorter] = *budget - lengths[shorter];
+    return lengths;
+  }
+  const int chosen = layout_.truncation == Truncation::kOnlySecond;
+  if (chosen == 1 && !is_pair) throw std::invalid_argument("truncation='only_second' needs a second sequence");
+  if (lengths[1 - chosen] >= *budget) {
+    throw std::invalid_argument("the sequence that may be truncated is too short to bring the pair within max_length");
+  }
+  lengths[chosen] = *budget - lengths[1 - chosen];
+  return lengths;
+}
+
+void Rows::cut_windows(Window whole, size_t kept, std::vector<Window>& windows) const {
+  windows.clear();
+  if (kept >= whole.size()) return windows.push_back(whole);
+  if (kept == 0) {
+    windows.push_back({});
+    if (layout_.keeps_overflow) windows.push_back({whole.begin, whole.end, true});
+    return;
+  }
+  if (layout_.stride >= kept) {
+    throw std::invalid_argument("stride " + std::to_string(layout_.stride) + " must be less than the " +
+                                std::to_string(kept) + " tokens that max_length leaves to the sequence");
+  }
+  for (size_t skipped = 0;; skipped += kept - layout_.stride) {
+    const size_t size = std::min(kept, whole.size() - skipped);
+    const size_t begin = layout_.truncates_left ? whole.end - skipped - size : whole.begin + skipped;
+    windows.push_back({begin, begin + size, skipped != 0});
+    if (!layout_.keeps_overflow || skipped + size == whole.size()) return;
+  }
+}
+
+bool Rows::has(Column column) const {
+  return (column != Column::kOffsets || detail_ != Detail::kIds) &&
+         (column != Column::kWordIds || detail_ == Detail::kWords);
+}
+
+template <class Special, class Sequence>
+void Rows::walk(size_t row, Special special, Sequence sequence) const {
+  const size_t padding = length(row) - rows_[row].length;
+  if (layout_.pads_left) special(layout_.pad, padding, true);
+  for (const Slot& slot : layout_.slots(rows_[row].is_pair)) {
+    slot.sequence == Slot::kSpecial ? special(slot, 1, false) : sequence(slot, rows_[row].windows[slot.sequence]);
+  }
+  if (!layout_.pads_left) special(layout_.pad, padding, true);
+}
+
+template <class Value>
+Value* Rows::write(Column column, size_t row, Value* out) const {
+  const auto fill = [&out](size_t count, int64_t value) { out = std::fill_n(out, count, static_cast<Value>(value)); };
+  const auto special = [&](const Slot& slot, size_t count, bool is_padding) {
+    switch (column) {
+      case Column::kIds:
+        return fill(count, slot.id);
+      case Column::kTypeIds:
+        return fill(count, slot.type_id);
+      case Column::kAttentionMask:
+        return fill(count, !is_padding);
+      case Column::kSpecialTokensMask:
+        return fill(count, 1);
+      case Column::kOffsets:
+        return fill(2 * count, 0);
+      default:
+        return fill(count, kNone);
+    }
+  };
+  const auto sequence = [&](const Slot& slot, Window window) {
+    const Tokens& tokens = batch_.tokens;
+    switch (column) {
+      case Column::kIds:
+        out = std::copy_n(tokens.ids.data() + window.begin, window.size(), out);
+        return;
+      case Column::kWordIds:
+        out = std::copy_n(tokens.words.data() + window.begin, window.size(), out);
+        return;
+      case Column::kOffsets:
+        for (size_t i = window.begin; i < window.end; ++i) {
+          const Span span = trimmed(tokens.places[i], i == window.begin, layout_.trims);
+          *out++ = span.start;
+          *out++ = span.end;
+        }
+        return;
+      case Column::kTypeIds:
+        return fill(window.size(), window.is_overflow ? slot.overflow_type_id : slot.type_id);
+      case Column::kSequenceIds:
+        return fill(window.size(), slot.sequence);
+      default:
+        return fill(window.size(), column == Column::kAttentionMask);
+    }
+  };
+  walk(row, special, sequence);
+  return out;
+}
+
+template int64_t* Rows::write(Column, size_t, int64_t*) const;
+template uint32_t* Rows::write(Column, size_t, uint32_t*) const;
+
+std::vector<std::string_view> Rows::tokens(size_t row) const {
+  std::vector<std::string_view> texts;
+  const auto all = batch_.tokens.texts.begin();
+  walk(
+      row, [&](const Slot& slot, size_t count, bool) { texts.insert(texts.end(), count, slot.text); },
+      [&](const Slot&, Window window) { texts.insert(texts.end(), all + window.begin, all + window.end); });
+  return texts;
+}
+
+}  // namespace tokenmill

@@ -1,0 +1,88 @@
+#include "run/text.h"
+
+#include <string>
+
+namespace tokenmill {
+namespace {
+
+// Copies leading ASCII in whole blocks, in a form that compilers vectorize, and returns how much.
+template <class Unit>
+size_t narrow_blocks(const Unit* units, size_t count, uint8_t* out) {
+  constexpr size_t kBlock = 16;
+  size_t at = 0;
+  for (; at + kBlock <= count; at += kBlock) {
+    Unit block[kBlock], all = 0;
+    std::memcpy(block, units + at, sizeof block);
+    for (const Unit unit : block) all |= unit;
+    if (all >= 0x80) break;
+    for (size_t i = 0; i < kBlock; ++i) out[at + i] = static_cast<uint8_t>(block[i]);
+  }
+  return at;
+}
+
+template <class Unit, class Narrow>
+uint8_t* convert(const void* data, size_t from, size_t to, Narrow narrow, uint8_t* out) {
+  // So many ASCII characters in a row make it worth trying `narrow` again.
+  constexpr size_t kAsciiRun = 4;
+  const Unit* const units = static_cast<const Unit*>(data);
+  for (size_t at = from; at < to;) {
+    const size_t copied = narrow(units + at, to - at, out);
+    at += copied;
+    out += copied;
+    for (; at < to && units[at] < 0x80; ++at) *out++ = static_cast<uint8_t>(units[at]);
+    for (size_t run = 0; at < to && run < kAsciiRun; ++at) {
+      if (utf8::is_surrogate(units[at])) [[unlikely]] {
+        throw LoneSurrogate("the text has a lone surrogate at index " + std::to_string(at) +
+                            ", which is not a character and cannot be encoded");
+      }
+      run = units[at] < 0x80 ? run + 1 : 0;
+      out = utf8::encode(units[at], out);
+    }
+  }
+  return out;
+}
+
+}  // namespace
+
+size_t Text::char_boundary(size_t at) const {
+  const uint8_t* const bytes = static_cast<const uint8_t*>(data);
+  while (form == Form::kUncheckedUtf8 && at < size && utf8::is_continuation(bytes[at])) ++at;
+  return std::min(at, size);
+}
+
+size_t Text::count_chars(size_t from, size_t to) const {
+  if (form != Form::kUncheckedUtf8) return to - from;
+  return utf8::count_chars({static_cast<const uint8_t*>(data) + from, to - from});
+}
+
+size_t Text::units_in(Bytes converted) const {
+  return form == Form::kUncheckedUtf8 ? converted.size() : utf8::count_chars(converted);
+}
+
+Bytes Text::to_utf8(size_t from, size_t to, const Kernel& kernel, Buffer<uint8_t>& scratch) const {
+  constexpr size_t kMostBytesPerUnit[] = {1, 2, 3, 4, 1};
+  scratch.resize((to - from) * kMostBytesPerUnit[static_cast<int>(form)] + 2 * Kernel::kPadding);
+  uint8_t* const begin = scratch.data() + Kernel::kPadding;
+  uint8_t* end;
+  switch (form) {
+    case Form::kLatin1:
+      end = convert<uint8_t>(data, from, to, narrow_blocks<uint8_t>, begin);
+      break;
+    case Form::kUcs2:
+      end = convert<uint16_t>(data, from, to, kernel.narrow_ascii, begin);
+      break;
+    case Form::kUcs4:
+      end = convert<uint32_t>(data, from, to, narrow_blocks<uint32_t>, begin);
+      break;
+    default:
+      end = std::copy_n(static_cast<const uint8_t*>(data) + from, to - from, begin);
+  }
+  std::memset(end, 0, Kernel::kPadding);
+  const Bytes converted(begin, end);
+  if (converted.size() >= size_t{1} << 31) throw std::length_error("a text has 2 GiB with no place to divide it");
+  if (form == Form::kUncheckedUtf8 && !utf8::is_valid(converted))
+    throw std::invalid_argument("a text is not valid UTF-8");
+  return converted;
+}
+
+}  // namespace tokenmill

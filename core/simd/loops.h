@@ -1,0 +1,86 @@
+// The kernel's loops, written once over a block of 32 bytes.
+//
+// A CPU's file defines `Block`, its operations and TOKENMILL_SIMD (the attribute that enables the instructions), and
+// then includes this one inside its own namespace.
+
+constexpr size_t kWidth = 32;
+
+// For each byte value, the positions of its set bits.
+struct BitPositions {
+  uint8_t of[256][8] = {};
+  constexpr BitPositions() {
+    for (int bits = 0; bits < 256; ++bits) {
+      for (int bit = 0, found = 0; bit < 8; ++bit) {
+        if (bits >> bit & 1) of[bits][found++] = static_cast<uint8_t>(bit);
+      }
+    }
+  }
+};
+constexpr BitPositions kBitPositions;
+
+// Looks each ASCII byte up in a table of 128, a row of 16 at a time.
+TOKENMILL_SIMD inline Block classify(const uint8_t* class_of, Block bytes) {
+  const Block column = low_nibbles(bytes), row = high_nibbles(bytes);
+  Block classes = splat(0);
+  for (uint8_t r = 0; r < 8; ++r) {
+    classes = either(classes, both(look_up(class_of + 16 * r, column), equal(row, splat(r))));
+  }
+  return classes;
+}
+
+TOKENMILL_SIMD size_t cut_ascii(const CutMasks& masks, const uint8_t* text, size_t at, size_t stop, uint32_t*& cuts) {
+  // A window is four bytes, so a block decides three positions fewer than it holds.
+  constexpr size_t kDecided = kWidth - 3;
+  uint32_t* out = cuts;
+  while (at < stop) {
+    const Block bytes = load_block(text + at - 2);
+    const Block classes = classify(masks.class_of, bytes);
+    Block products = look_up(masks.by_class[0], classes);
+    products = both(products, shift_down<1>(look_up(masks.by_class[1], classes)));
+    products = both(products, shift_down<2>(look_up(masks.by_class[2], classes)));
+    products = both(products, shift_down<3>(look_up(masks.by_class[3], classes)));
+
+    const uint32_t beyond_ascii = top_bits(bytes);
+    size_t decided = stop - at < kDecided ? stop - at : kDecided;
+    if (beyond_ascii != 0) {
+      const size_t ascii = std::countr_zero(beyond_ascii);
+      if (ascii < decided + 3) decided = ascii < 3 ? 0 : ascii - 3;
+    }
+    const uint32_t found = ~top_bits(equal(products, splat(0))) & ((uint32_t{1} << decided) - 1);
+    for (uint32_t shift = 0; shift < kWidth; shift += 8) {
+      const uint8_t bits = static_cast<uint8_t>(found >> shift);
+      store_widened(out, kBitPositions.of[bits], static_cast<uint32_t>(at) + shift);
+      out += std::popcount(bits);
+    }
+    if (decided != kDecided) {
+      at += decided;
+      break;
+    }
+    at += kDecided;
+  }
+  cuts = out;
+  return at;
+}
+
+TOKENMILL_SIMD size_t skip_rejected(const PairFilter& filter, const uint8_t* text, size_t at, size_t size) {
+  for (; at + kWidth < size; at += kWidth) {
+    Block passed = splat(0xFF);
+    for (int place = 0; place < 2; ++place) {
+      const Block bytes = load_block(text + at + place);
+      passed = both(passed, look_up(filter.low[place], low_nibbles(bytes)));
+      passed = both(passed, look_up(filter.high[place], high_nibbles(bytes)));
+    }
+    if (const uint32_t found = ~top_bits(equal(passed, splat(0))); found != 0) return at + std::countr_zero(found);
+  }
+  return at;
+}
+
+TOKENMILL_SIMD size_t narrow_ascii(const uint16_t* units, size_t count, uint8_t* out) {
+  size_t at = 0;
+  for (; at + kWidth <= count; at += kWidth) {
+    const Block bytes = load_saturated(units + at);
+    store_block(out + at, bytes);
+    if (const uint32_t beyond_ascii = top_bits(bytes); beyond_ascii != 0) return at + std::countr_zero(beyond_ascii);
+  }
+  return at;
+}

@@ -1,0 +1,1 @@
+"""From a Spec to the tables that the core runs."""

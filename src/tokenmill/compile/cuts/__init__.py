@@ -1,0 +1,52 @@
+"""Proves where raw text may be cut, by carrying the safe windows back from the model through every stage."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from tokenmill.added import AddedEntry
+from tokenmill.compile import stages
+from tokenmill.compile.cuts import rewrites, splits
+from tokenmill.compile.cuts.cover import cover_tables
+from tokenmill.compile.cuts.seams import Seams
+from tokenmill.compile.cuts.windows import Windows
+from tokenmill.compile.lowering import Lowered
+from tokenmill.compile.tables import Tables, group
+from tokenmill.regex.proof import TooLargeError
+from tokenmill.spec.models import Model
+
+
+def compile_cuts(
+    lowered: Lowered, normalized_tokens: Mapping[AddedEntry, str], model: Model, base: Tables, *, with_seams: bool
+) -> Tables:
+    """The tables of core/fast/cutter.h, or none where nothing can be proved."""
+    seams = Seams(model if with_seams else None, lowered.model_reads_bytes, base)
+    try:
+        always = _carry_back(seams.certain(), lowered, normalized_tokens, keep_neighbours=False)
+        at_seam = seams.possible and _carry_back(seams.possible, lowered, normalized_tokens, keep_neighbours=True)
+        tables = cover_tables(always, at_seam)
+    except TooLargeError:
+        return {}
+    return tables and tables | group("spanned", seams.spanned_tables())
+
+
+def _carry_back(
+    windows: Windows, lowered: Lowered, normalized_tokens: Mapping[AddedEntry, str], *, keep_neighbours: bool
+) -> Windows:
+    """With `keep_neighbours`, the two characters at a cut must reach the model as they are in the raw text."""
+    chain = (*lowered.normalizers, None, *lowered.steps)
+    for index, stage in reversed(list(enumerate(chain))):
+        match stage:
+            case None:
+                windows = splits.before_added_tokens(windows, normalized_tokens)
+            case stages.Split():
+                windows = splits.before_split(windows, stage.automaton)
+            case stages.Prefix():
+                after_split = any(isinstance(earlier, stages.Split) for earlier in chain[:index])
+                windows = splits.before_prefix(windows, stage, after_split=after_split)
+            case stages.Strip():
+                windows = splits.before_strip(windows, stage)
+            case _:
+                windows = rewrites.before_rewrite(windows, stage, keep_neighbours=keep_neighbours)
+        windows = windows.settled()
+    return windows

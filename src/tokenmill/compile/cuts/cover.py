@@ -1,0 +1,130 @@
+"""Covers the safe windows with the few products of class sets that the kernel can test.
+
+Leaving a safe window out only costs speed, so the choice is greedy and goes by a rough guess at what text is like.
+"""
+
+from __future__ import annotations
+
+import functools
+import string
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenmill.compile.cuts.seams import UNSPACED_SCRIPTS
+from tokenmill.compile.cuts.windows import Windows, at, is_edge
+from tokenmill.compile.tables import Tables, array, code_table, group
+from tokenmill.unicode import tables as unicode
+from tokenmill.unicode.charset import CharSet
+from tokenmill.unicode.partition import Bools, Partition
+
+_PRODUCTS = 8
+_ASCII_CLASSES = 16
+_GROWTH_ORDERS = ((0, 3, 1, 2), (0, 3, 2, 1), (3, 0, 1, 2), (3, 0, 2, 1), (1, 2, 0, 3), (2, 1, 3, 0))
+_SEEDS = 4
+
+# Each group's share of a typical text.
+_SHARES = {
+    string.ascii_lowercase: 0.36,
+    string.ascii_uppercase: 0.04,
+    string.digits: 0.03,
+    " ": 0.17,
+    "\n": 0.04,
+    "\t": 0.01,
+    ".,": 0.04,
+    string.punctuation: 0.08,
+    "éąłöивоеال": 0.05,
+    "的一是不了人我在有他这中大来上のにはしันาก이다कर": 0.1,
+    "，。、“”’—": 0.03,
+    "\r\u093e\u0e31\u0e48😀": 0.01,
+}
+_EDGE_SHARE, _LEAST_SHARE = 0.01, 0.0005
+
+Weights = NDArray[np.float64]
+Product = list[Bools]  # the classes that it takes in each of the four places
+
+
+def cover_tables(always: Windows, at_seam: Windows | None) -> Tables:
+    always = _worth_cutting(always)
+    layers = [(always.classes, _cover(always))]
+    if at_seam is not None:
+        windows, [unspaced] = at_seam.told_apart(UNSPACED_SCRIPTS)
+        # Both characters at such a cut are beyond ASCII, so the kernel need not know these products.
+        windows = windows.restricted(at(1, unspaced) & at(2, unspaced)).settled()
+        layers.append((windows.classes, _cover(windows)))
+    if not any(bits.any() for _, bits in layers):
+        return {}
+
+    classes, labels = Partition.refine([classes for classes, _ in layers])
+    labels = np.vstack([labels, [-1] * len(layers)])
+    bits = sum(bits[labels[:, layer]] << _PRODUCTS * layer for layer, (_, bits) in enumerate(layers))
+    assert isinstance(bits, np.ndarray)
+    distinct, merged = np.unique(bits[:-1], axis=0, return_inverse=True)
+    if len(distinct) > 256:
+        return cover_tables(always, None)
+    return {
+        **group("classes", code_table(classes.relabel(merged.ravel()), np.uint8)),
+        "memberships": array(distinct, np.uint16),
+        "edge": array(bits[-1], np.uint16),
+        "ascii": _ascii_masks(bits[classes.at(range(128))] % (1 << _PRODUCTS)),
+    }
+
+
+def _worth_cutting(windows: Windows) -> Windows:
+    """A space stays with the word behind it, and a run of white space stays whole: that makes fewer pieces."""
+    windows, [blank, space] = windows.told_apart(CharSet.of(" "), unicode.char_set("white_space"))
+    wasteful = at(1, blank) & ~at(2, space) | at(1, space) & at(2, space) & at(3, space)
+    return windows.restricted(~wasteful).settled()
+
+
+def _shares(classes: Partition, size: int) -> Weights:
+    shares = np.full(size, _LEAST_SHARE)
+    for characters, share in _SHARES.items():
+        np.add.at(shares, classes.at([ord(character) for character in characters]), share / len(characters))
+    return shares
+
+
+def _cover(windows: Windows) -> NDArray[np.int64]:
+    """[class, place]: the products that take the class in that place, one bit each."""
+    inner = ~is_edge(windows.size)
+    safe = windows.safe & at(1, inner) & at(2, inner)
+    shares = _shares(windows.classes, windows.size)
+    shares[-1] = _EDGE_SHARE
+    uncovered = functools.reduce(np.multiply.outer, [shares] * 4) * safe
+    bits = np.zeros((windows.size, 4), np.int64)
+    for bit in range(_PRODUCTS):
+        by_pair = uncovered.sum(axis=(0, 3))
+        pairs = [divmod(int(pair), windows.size) for pair in np.argsort(-by_pair, axis=None, kind="stable")[:_SEEDS]]
+        seeds = [_heaviest(uncovered, b, c) for b, c in pairs if by_pair[b, c] > 0]
+        if not seeds:
+            break
+        candidates = [_grow(safe, seed, order) for seed in seeds for order in _GROWTH_ORDERS]
+        best = max(candidates, key=lambda product: uncovered[np.ix_(*product)].sum())
+        uncovered[np.ix_(*best)] = 0
+        bits |= np.array(best).T << bit
+    return bits
+
+
+def _heaviest(uncovered: Weights, b: int, c: int) -> tuple[int, int, int, int]:
+    a, d = divmod(int(uncovered[:, b, c].argmax()), len(uncovered))
+    return a, b, c, d
+
+
+def _grow(safe: Bools, seed: tuple[int, ...], order: tuple[int, ...]) -> Product:
+    """From one window, take in every class that keeps the product safe, one place after another."""
+    product = [np.arange(len(safe)) == member for member in seed]
+    for place in order:
+        product[place] = np.ones(len(safe), bool)
+        product[place] = np.moveaxis(safe[np.ix_(*product)], place, 0).all(axis=(1, 2, 3))
+    return product
+
+
+def _ascii_masks(bits: NDArray[np.int64]) -> bytes:
+    """The CutMasks of core/simd/kernel.h. Classes past the sixteenth share one that has only their common bits."""
+    distinct, class_of = np.unique(bits, axis=0, return_inverse=True)
+    class_of = class_of.ravel()
+    shares = _shares(Partition.of_values(dict(enumerate(class_of.tolist())), len(distinct)), len(distinct) + 1)
+    class_of = np.minimum(np.argsort(np.argsort(-shares[:-1])), _ASCII_CLASSES - 1)[class_of]
+    by_class = np.full((_ASCII_CLASSES, 4), 0xFF)
+    np.bitwise_and.at(by_class, class_of, bits)
+    return array(class_of, np.uint8) + array(by_class.T, np.uint8)

@@ -1,0 +1,194 @@
+"""The windows that are safe before a stage that rewrites characters.
+
+A window is safe if the stage rewrites both sides as it would the whole, and every window that it can become is safe.
+What a character can become is a set of classes, held as a bit mask; where that is not known, it is all of them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from tokenmill import _core
+from tokenmill.compile import stages
+from tokenmill.compile.byte_level import ALPHABET
+from tokenmill.compile.cuts.splits import spread
+from tokenmill.compile.cuts.windows import MAX_CLASSES, Windows, at
+from tokenmill.regex.proof import TooLargeError, any_product, prove
+from tokenmill.unicode import tables as unicode
+from tokenmill.unicode.charset import CharSet
+from tokenmill.unicode.partition import Bools, Ints, Partition
+
+Rewrite = stages.CharMap | stages.ByteSpelling | stages.UnicodeForm | stages.Charsmap | stages.Replace
+
+_ANYTHING = -1
+# What becomes of a character that stands alone.
+_SAME, _ONE_OTHER, _OTHER_LENGTH = range(3)
+
+
+@dataclass(frozen=True)
+class _Effect:
+    ends: Partition  # the classes of the first and last character that it becomes, as a mask
+    shape: Partition
+    kinds: Partition
+    joins: Bools  # [kind, kind]: whether two neighbours may be rewritten together
+    joined_head: Partition  # the classes that may come first when it is rewritten with what follows, as a mask
+
+
+def before_rewrite(after: Windows, stage: Rewrite, *, keep_neighbours: bool) -> Windows:
+    match stage:
+        case stages.CharMap(images):
+            effect = _effect(after, images)
+        case stages.ByteSpelling():
+            effect = _byte_spelling(after)
+        case stages.UnicodeForm():
+            effect = _unicode_form(after, stage)
+        case stages.Charsmap():
+            effect = _charsmap(after, stage)
+        case stages.Replace():
+            effect = _replacement(after, stage)
+    windows = _substitute(after, effect, keep_neighbours).settled()
+
+    if isinstance(stage, stages.Replace):
+        windows, [labels] = windows.refined(stage.automaton.classes)
+        return windows.restricted(spread(prove(stage.automaton, is_replacement=True).unchanged, labels))
+    if isinstance(stage, stages.Charsmap) and not stage.longest_match:
+        # The offsets of a deleted character depend on the one before it.
+        windows, [deleted] = windows.told_apart(CharSet.from_codes(c for c, image in stage.images.items() if not image))
+        return windows.restricted(~at(2, deleted))
+    return windows
+
+
+def _constant(label: int) -> Partition:
+    return Partition.of_values({}, label)
+
+
+def _own_class(after: Windows) -> Partition:
+    return after.classes.relabel(1 << np.arange(after.size))
+
+
+def _overlay(base: Partition, top: Partition) -> Partition:
+    """The top's label wherever that is not 0."""
+    joint, labels = Partition.refine([base, top])
+    return joint.relabel(np.where(labels[:, 1] != 0, labels[:, 1], labels[:, 0]))
+
+
+def _mask(after: Windows, characters: str) -> int:
+    return int(np.bitwise_or.reduce(1 << after.classes.at([ord(character) for character in characters])))
+
+
+def _effect(after: Windows, images: Mapping[int, str]) -> _Effect:
+    """The effect of a map that never looks at neighbours. An empty image stands for an unknown one as well."""
+    heads, tails = (after.classes.at([ord(image[end]) if image else 0 for image in images.values()]) for end in (0, -1))
+    lengths = np.fromiter(map(len, images.values()), np.int64, len(images))
+    masks = np.where(lengths == 0, _ANYTHING, 1 << heads | 1 << tails)
+    shapes = np.where(lengths == 1, _ONE_OTHER, _OTHER_LENGTH)
+    ends = _overlay(_own_class(after), Partition.of_values(dict(zip(images, masks.tolist(), strict=True))))
+    shape = Partition.of_values(dict(zip(images, shapes.tolist(), strict=True)))
+    return _Effect(ends, shape, _constant(0), np.zeros((1, 1), bool), _constant(_ANYTHING))
+
+
+def _byte_spelling(after: Windows) -> _Effect:
+    effect = _effect(after, dict(enumerate(ALPHABET[:0x80])))
+    beyond_ascii = Partition.of_set(~CharSet((0, 0x80)))
+    ends = _overlay(effect.ends, beyond_ascii.relabel(np.array([0, _mask(after, ALPHABET[0x80:])])))
+    shape = _overlay(effect.shape, beyond_ascii.relabel(np.array([0, _OTHER_LENGTH])))
+    return _Effect(ends, shape, effect.kinds, effect.joins, effect.joined_head)
+
+
+def _with_joins(effect: _Effect, attaching: CharSet, joined_head: Partition) -> _Effect:
+    """Adds that the `attaching` characters may be rewritten together with whatever stands before them."""
+    joins = np.array([[False, True], [False, True]])
+    return _Effect(effect.ends, effect.shape, Partition.of_set(attaching), joins, joined_head)
+
+
+def _unicode_form(after: Windows, form: stages.UnicodeForm) -> _Effect:
+    decompositions, seconds = form.decompositions, form.second_halves()
+    marks = seconds.union(unicode.combining_classes())
+    attaching = marks | {code for code, parts in decompositions.items() if ord(parts[0]) in marks}
+    # Parts that could compose again are not worth working out.
+    images = {code: decompositions[code] for code in form.changed()}
+    images = {code: parts if seconds.isdisjoint(map(ord, parts[1:])) else "" for code, parts in images.items()}
+
+    # With marks behind it, a character starts with its base or with a composite of that base.
+    composites = unicode.decompositions(False) if form.composes else {}
+    bases = sorted({ord(parts[0]) for parts in decompositions.values()})
+    families = dict(zip(bases, (1 << after.classes.at(bases)).tolist(), strict=True))
+    for parts, bit in zip(composites.values(), (1 << after.classes.at(list(composites))).tolist(), strict=True):
+        if ord(parts[0]) in families:
+            families[ord(parts[0])] |= bit
+    heads = families | {code: families[ord(parts[0])] for code, parts in decompositions.items()}
+    joined_head = _overlay(_own_class(after), Partition.of_values(heads))
+    return _with_joins(_effect(after, images), CharSet.from_codes(attaching), joined_head)
+
+
+def _charsmap(after: Windows, stage: stages.Charsmap) -> _Effect:
+    if not stage.longest_match:
+        effect = _effect(after, stage.images)
+        kinds = range(len(stages.GRAPHEME_CLASSES) + 1)
+        joins = np.array([[_core.graphemes_may_join(first, second) for second in kinds] for first in kinds])
+        return _Effect(effect.ends, effect.shape, stages.grapheme_partition(), joins, effect.joined_head)
+    attaching = set(stage.continuing)
+    # Protecting a string matters only if the map could change it.
+    in_keys = attaching.union(stage.images)
+    if any(ord(character) in in_keys for text in stage.protected for character in text):
+        attaching.update(ord(character) for text in stage.protected for character in text[1:])
+    protected = set(stage.protected)
+    images = {code: image for code, image in stage.images.items() if chr(code) not in protected}
+    return _with_joins(_effect(after, images), CharSet.from_codes(attaching), _constant(_ANYTHING))
+
+
+def _replacement(after: Windows, stage: stages.Replace) -> _Effect:
+    """A character that a match may take stays itself, or gives way to the content."""
+    effect = _effect(after, {})
+    matchable = stage.automaton.classes.relabel(stage.automaton.matchable)
+    content = _mask(after, stage.content[0] + stage.content[-1]) if stage.content else _ANYTHING
+    joint, labels = Partition.refine([effect.ends, matchable])
+    ends = joint.relabel(labels[:, 0] | labels[:, 1] * content)
+    return _Effect(ends, matchable.relabel(np.array([_SAME, _OTHER_LENGTH])), effect.kinds, effect.joins, ends)
+
+
+def _substitute(after: Windows, effect: _Effect, keep_neighbours: bool) -> Windows:
+    shape_labels = np.array([_SAME, _ONE_OTHER if keep_neighbours else _SAME, _OTHER_LENGTH])
+    parts = [effect.ends, effect.shape.relabel(shape_labels), effect.kinds, effect.joined_head]
+    classes, labels = Partition.refine(parts)
+    if len(labels) > MAX_CLASSES:
+        classes, labels = _blur_rare_classes(classes, labels)
+    edge_bit = 1 << after.size - 1
+    ends, shape, kinds, joined_head = np.vstack([labels, [edge_bit, _SAME, len(effect.joins), edge_bit]]).T
+    joins = np.pad(effect.joins, (0, 1))[np.ix_(kinds, kinds)]
+    is_one = shape != _OTHER_LENGTH
+
+    # For each pair on the left and on the right, what its two places may hold.
+    b = np.where(joins, _ANYTHING, ends[None, :])
+    a = np.where(joins | ~is_one[None, :] | joins.any(axis=0)[:, None], _ANYTHING, ends[:, None])
+    c = np.where(joins, joined_head[:, None], ends[:, None])
+    d = np.where(joins | ~is_one[:, None], _ANYTHING, np.where(joins.any(axis=1), ends | joined_head, ends)[None, :])
+    unsafe = ~after.safe.reshape(after.size**2, -1)
+    left, left_index = _pairs(a, b, after.size)
+    right, right_index = _pairs(c, d, after.size)
+    safe = ~any_product(any_product(left, unsafe), right.T)[np.ix_(left_index, right_index)]
+    safe = safe.reshape((len(ends),) * 4) & ~at(1, joins)
+    if keep_neighbours:
+        safe &= at(1, shape == _SAME) & at(2, shape == _SAME) & ~at(0, joins) & ~at(2, joins)
+    return Windows(classes, safe)
+
+
+def _blur_rare_classes(classes: Partition, labels: Ints) -> tuple[Partition, Ints]:
+    """Forgets what becomes of all but the classes with the earliest characters, which are the common ones."""
+    _, firsts = np.unique(classes.labels, return_index=True)
+    rare = np.argsort(firsts)[MAX_CLASSES - len(np.unique(labels[:, 2])) :]
+    labels[np.ix_(rare, [0, 1, 3])] = _ANYTHING, _OTHER_LENGTH, _ANYTHING
+    distinct, merged = np.unique(labels, axis=0, return_inverse=True)
+    if len(distinct) > MAX_CLASSES:
+        raise TooLargeError
+    return classes.relabel(merged.ravel()), distinct
+
+
+def _pairs(first: Ints, second: Ints, size: int) -> tuple[Bools, Ints]:
+    """The distinct sets of pairs of classes that two masks span, and which one each pair of masks has."""
+    distinct, index = np.unique(np.stack([first.ravel(), second.ravel()], axis=1), axis=0, return_inverse=True)
+    members = distinct[:, :, None] >> np.arange(size) & 1 == 1
+    return (members[:, 0, :, None] & members[:, 1, None, :]).reshape(len(distinct), -1), index.ravel()

@@ -1,0 +1,108 @@
+"""Seams: places inside a word that no BPE token spans, so that no merge crosses them.
+
+Only BPE has them. A Unigram path is chosen by sums whose rounding depends on all that came before, and WordPiece and
+WordLevel look at the whole word.
+"""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenmill.compile import byte_level
+from tokenmill.compile.cuts.windows import Windows
+from tokenmill.compile.models import fallback_ids
+from tokenmill.compile.tables import NO_ID, Tables, code_points
+from tokenmill.spec.models import BPE, Model
+from tokenmill.unicode.charset import EVERYTHING, CharSet
+
+# In scripts below this, words are short and nearly every pair is spanned.
+UNSPACED_SCRIPTS = ~CharSet((0, 0x0E00))
+# Seams before these are worked out ahead of time, for the ASCII kernel. They give a model with no splitter its cuts.
+_LIKELY_OPENERS = ("▁", " ", ".,", "\n")
+
+_BYTES_OF_UTF8 = (*range(0xC0), *range(0xC2, 0xF5))
+_SEPARATOR = "\ud800"
+_FIRST_FRAGMENT, _FIRST_LEAD_FRAGMENT = 0xDC80, 0xDCC0  # a stray byte decodes to a surrogate from here on
+_HASH_FACTOR = 0x9E3779B97F4A7C15  # as in core/fast/cutter.h
+
+
+class Seams:
+    def __init__(self, model: Model | None, reads_bytes: bool, base: Tables) -> None:
+        self._reads_bytes = reads_bytes
+        self._known = _known_characters(model, reads_bytes) if isinstance(model, BPE) else CharSet()
+        texts = _token_texts(model, reads_bytes) if isinstance(model, BPE) and self._known else []
+
+        codes = code_points(_SEPARATOR.join(texts))
+        inside = (codes[:-1] != ord(_SEPARATOR)) & (codes[1:] != ord(_SEPARATOR))
+        pairs = np.unique(codes[:-1][inside].astype(np.uint64) << np.uint64(21) | codes[1:][inside])
+        self._lefts, self._rights = (pairs >> np.uint64(21)).astype(np.int64), pairs.astype(np.int64) & 0x1FFFFF
+        self._whole_left, self._whole_right = _is_whole(self._lefts), _is_whole(self._rights)
+
+        # Under ignore_merges, a segment must not be mistaken for an entry that merging would not produce.
+        unreachable = [texts[i] for i in np.frombuffer(base.get("model.unreachable", b""), np.uint32) if texts]
+        unreachable = [text for text in unreachable if text and _is_whole(code_points(text)).all()]
+        # Nor is there a seam on the side where a token joins a character to a part of its neighbour.
+        self._closing = self._known - CharSet.of(text[-1] for text in unreachable)
+        self._closing -= CharSet.from_codes(self._lefts[self._whole_left & ~self._whole_right].tolist())
+        self._opening = self._known - CharSet.of(text[0] for text in unreachable)
+        self._opening -= CharSet.from_codes(self._rights[~self._whole_left & self._whole_right].tolist())
+
+    def certain(self) -> Windows:
+        """The seams that need no look-up."""
+        pairs = []
+        for characters in () if self._reads_bytes else _LIKELY_OPENERS:
+            spanning = self._lefts[np.isin(self._rights, code_points(characters))]
+            pairs.append(
+                (self._closing - CharSet.from_codes(spanning.tolist()), self._opening & CharSet.of(characters))
+            )
+        return Windows.between(pairs)
+
+    @functools.cached_property
+    def possible(self) -> Windows | None:
+        """The windows that are seams unless their pair is in `spanned_tables`."""
+        closing, opening = self._closing & UNSPACED_SCRIPTS, self._opening & UNSPACED_SCRIPTS
+        return Windows.between([(closing, opening)]) if closing and opening else None
+
+    def spanned_tables(self) -> Tables:
+        lowest = UNSPACED_SCRIPTS.bounds[0]
+        chosen = self._whole_left & self._whole_right & (self._lefts >= lowest) & (self._rights >= lowest)
+        pairs = (self._lefts[chosen] << 21 | self._rights[chosen]).astype(np.uint64)
+        bits = max(3, (32 * len(pairs)).bit_length())
+        whole = np.zeros(1 << bits, bool)
+        whole[pairs * np.uint64(_HASH_FACTOR) >> np.uint64(64 - bits)] = True
+
+        meets = ~self._whole_left & (self._lefts < _FIRST_LEAD_FRAGMENT) & ~self._whole_right
+        meets &= self._rights >= _FIRST_LEAD_FRAGMENT
+        fragments = np.zeros((64, 64), np.uint8)
+        fragments[self._lefts[meets] % 64, self._rights[meets] % 64] = 1
+        return {"whole": np.packbits(whole, bitorder="little").tobytes(), "fragments": fragments.tobytes()}
+
+
+def _is_whole(codes: NDArray[np.integer]) -> NDArray[np.bool_]:
+    return (codes < _FIRST_FRAGMENT) | (codes >= _FIRST_FRAGMENT + 0x80)
+
+
+def _token_texts(model: BPE, reads_bytes: bool) -> list[str]:
+    if not reads_bytes:
+        return list(model.vocab)
+    return [(data or b"").decode(errors="surrogateescape") for data in byte_level.unspell(list(model.vocab))]
+
+
+def _known_characters(model: BPE, reads_bytes: bool) -> CharSet:
+    """The characters that may stand at a seam: their symbols are their own text, or merge with nothing."""
+    if model.continuing_subword_prefix or model.end_of_word_suffix:
+        return CharSet()
+    if reads_bytes:
+        return EVERYTHING if all(byte_level.ALPHABET[byte] in model.vocab for byte in _BYTES_OF_UTF8) else CharSet()
+    byte_ids = set(fallback_ids(model))
+    if NO_ID not in byte_ids:
+        byte_tokens = {token for token, token_id in model.vocab.items() if token_id in byte_ids}
+        if not any(left in byte_tokens or right in byte_tokens for left, right in model.merges):
+            return EVERYTHING
+    elif model.unk_token is None:
+        # An unknown character then vanishes, and moves the offsets of the whole rest of its word.
+        return CharSet()
+    return CharSet.of(token for token in model.vocab if len(token) == 1)

@@ -1,0 +1,82 @@
+"""Which windows of four characters are safe to cut in the middle, for the text that enters some stage."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tokenmill.regex.proof import TooLargeError
+from tokenmill.unicode.charset import CharSet
+from tokenmill.unicode.partition import Bools, Ints, Partition
+
+MAX_CLASSES = 62  # a set of classes, with the edge, fits a signed 64-bit mask
+EDGE = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """`safe[a, b, c, d]` says that cutting between b and c changes no token, whatever the rest of the text is.
+
+    The index EDGE stands for no character. In the place of b or c it says that this whole side is empty, as it may be
+    after a stage that deletes; the question is then whether it matters that the other side knows it is at an edge.
+    """
+
+    classes: Partition
+    safe: Bools
+
+    @property
+    def size(self) -> int:
+        """The number of classes, the edge included."""
+        return len(self.safe)
+
+    @classmethod
+    def between(cls, pairs: Sequence[tuple[CharSet, CharSet]]) -> Windows:
+        """Safe where b is in the first set of a pair and c in its second, and where a side is empty."""
+        nothing = cls(Partition.of_set(CharSet()), np.zeros((2, 2, 2, 2), bool))
+        windows, member = nothing.told_apart(*(members for pair in pairs for members in pair))
+        safe = windows.safe.copy()
+        for left, right in zip(member[::2], member[1::2], strict=True):
+            safe |= at(1, left) & at(2, right)
+        safe[:, EDGE] = safe[:, :, EDGE] = True
+        return cls(windows.classes, safe)
+
+    def refined(self, *parts: Partition) -> tuple[Windows, list[Ints]]:
+        """The same windows over classes that also respect the parts, and each class's label in each part."""
+        classes, labels = Partition.refine([self.classes, *parts])
+        if len(labels) > MAX_CLASSES:
+            raise TooLargeError
+        own, *others = (np.append(column, EDGE) for column in labels.T)
+        return Windows(classes, self.safe[np.ix_(own, own, own, own)]), others
+
+    def told_apart(self, *sets: CharSet) -> tuple[Windows, list[Bools]]:
+        """Like `refined`, with whether each class lies in each set. The edge lies in none."""
+        windows, labels = self.refined(*map(Partition.of_set, sets))
+        return windows, [column == 1 for column in labels]
+
+    def restricted(self, allowed: Bools) -> Windows:
+        return Windows(self.classes, self.safe & allowed)
+
+    def settled(self) -> Windows:
+        """Merges the classes that no window tells apart, after making the windows independent of each other.
+
+        Each cut makes an edge for the next one, so a window counts only if it also holds with the edge as its a.
+        """
+        safe = self.safe & self.safe[EDGE]
+        safe[:, EDGE] = safe[EDGE, EDGE]
+        safe[:, :, EDGE] = safe[:, :, EDGE, EDGE, None]
+        numbers: dict[bytes, int] = {}
+        signatures = (b"".join(safe.take(k, axis).tobytes() for axis in range(4)) for k in range(self.size - 1))
+        merged = np.array([numbers.setdefault(signature, len(numbers)) for signature in signatures])
+        kept = np.append(np.unique(merged, return_index=True)[1], EDGE)
+        return Windows(self.classes.relabel(merged), safe[np.ix_(kept, kept, kept, kept)])
+
+
+def at(place: int, by_class: Bools) -> Bools:
+    """A condition on one place of a window, or on it and those behind it, shaped to combine with `safe`."""
+    return by_class.reshape((1,) * place + by_class.shape + (1,) * (4 - place - by_class.ndim))
+
+
+def is_edge(size: int) -> Bools:
+    return np.arange(size) == size - 1

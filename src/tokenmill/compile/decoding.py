@@ -1,0 +1,164 @@
+"""The decoders, and the table that stands in for them where each token decodes on its own."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import groupby, takewhile
+from typing import Literal
+
+import numpy as np
+
+from tokenmill import _core
+from tokenmill.compile import byte_level
+from tokenmill.compile.lowering import lower_normalizers
+from tokenmill.compile.tables import Tables, array, byte_list, group, numbered, scalars
+from tokenmill.spec import decoders as d
+
+Position = Literal["first", "middle", "last", "only"]
+_TokenWise = d.Replace | d.Strip | d.Metaspace | d.WordPiece | d.BPEDecoder
+
+# As in core/run/decoder.h.
+_ABSENT, _SPECIAL, _FALLBACK_BYTE = 1, 2, 4
+_SPARE_BYTES = bytes(16)
+
+_BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f+][0-9A-Fa-f])>")
+_TIDY_SPACES = (
+    *((" .", "."), (" ?", "?"), (" !", "!"), (" ,", ","), (" ' ", "'"), (" n't", "n't"), (" 'm", "'m")),
+    *((" do not", " don't"), (" 's", "'s"), (" 've", "'ve"), (" 're", "'re")),
+)
+
+
+def decode_tokens(decoders: Sequence[d.Decoder] | None, tokens: Sequence[str], errors: str = "replace") -> str:
+    """The exact path."""
+    if decoders is None:
+        return " ".join(tokens)
+    for decoder in decoders:
+        tokens = _apply(decoder, tokens, errors)
+    return "".join(tokens)
+
+
+def compile_decoder(
+    decoders: Sequence[d.Decoder] | None, texts: Mapping[int, str], special: Collection[str]
+) -> tuple[Tables, int | None]:
+    """Returns the tables, and how many decoders at the chain's end are left to run, on one joined token.
+
+    That number is None where the tables cannot stand for the chain. They then still give each token's usual bytes.
+    """
+    tokens = [texts.get(token_id, "") for token_id in range(max(texts, default=-1) + 1)]
+    flags = np.array([_SPECIAL * (token in special) for token in tokens], np.uint8)
+    flags[list(set(range(len(tokens))).difference(texts))] = _ABSENT
+    if decoders is None:
+        forms = {"first": tokens, "middle": [" " + token for token in tokens]}
+        return _tables({name: list(map(str.encode, form)) for name, form in forms.items()}, flags), 0
+
+    token_wise = [step for step in takewhile(lambda step: isinstance(step, _TokenWise), decoders)]
+    rest = decoders[len(token_wise) :]
+    positions: list[Position] = ["middle"]
+    if any(isinstance(step, d.Metaspace | d.WordPiece) for step in token_wise):
+        positions.append("first")
+    if any(isinstance(step, d.BPEDecoder) for step in token_wise):
+        positions.append("last")
+    forms = {position: _rewrite_all(token_wise, tokens, position) for position in positions}
+
+    is_exact = len(positions) < 3
+    encoded = {name: list(map(str.encode, form)) for name, form in forms.items()}
+    if rest and isinstance(rest[0], d.ByteLevel):
+        encoded = {name: _unspell(form) for name, form in forms.items()}
+    elif rest and isinstance(rest[0], d.ByteFallback):
+        for token_id, token in enumerate(forms["middle"]):
+            if len(token) == 6 and (byte := _fallback_byte(token)) is not None:
+                encoded["middle"][token_id] = bytes([byte])
+                flags[token_id] |= _FALLBACK_BYTE
+        is_exact, rest = len(positions) == 1, rest[1:]
+        is_exact &= not rest or isinstance(rest[0], d.Fuse)
+    elif rest:
+        is_exact &= isinstance(rest[0], d.Fuse)
+    return _tables(encoded, flags), len(rest[1:]) if is_exact else None
+
+
+def _tables(forms: dict[str, list[bytes]], flags: np.typing.NDArray[np.uint8]) -> Tables:
+    tables = {"flags": array(flags, np.uint8), **scalars(has_fallback_bytes=bool((flags & _FALLBACK_BYTE).any()))}
+    for name, form in forms.items():
+        tables |= group(name, byte_list([*form, _SPARE_BYTES] if name == "middle" else form))
+    return tables
+
+
+def _unspell(tokens: Sequence[str]) -> list[bytes]:
+    pairs = zip(tokens, byte_level.unspell(tokens), strict=True)
+    return [token.encode() if data is None else data for token, data in pairs]
+
+
+def _fallback_byte(token: str) -> int | None:
+    return int(found[1], 16) if (found := _BYTE_TOKEN.fullmatch(token)) else None
+
+
+def _apply(decoder: d.Decoder, tokens: Sequence[str], errors: str) -> list[str]:
+    match decoder:
+        case d.Fuse():
+            return ["".join(tokens)]
+        case d.ByteLevel():
+            return [b"".join(_unspell(tokens)).decode(errors=errors)]
+        case d.ByteFallback():
+            runs = groupby(tokens, key=lambda token: _fallback_byte(token) is not None)
+            return [token for are_bytes, run in runs for token in (_join_bytes(list(run)) if are_bytes else run)]
+        case d.CTC(pad, delimiter, cleanup):
+            kept = [token.replace(pad, "") for token, _ in groupby(tokens)]
+            return list(filter(None, (_tidy(token).replace(delimiter, " ") if cleanup else token for token in kept)))
+    if len(tokens) <= 1:
+        return _rewrite(decoder, tokens, "only")
+    first, middle, last = tokens[:1], tokens[1:-1], tokens[-1:]
+    return _rewrite(decoder, first, "first") + _rewrite(decoder, middle, "middle") + _rewrite(decoder, last, "last")
+
+
+def _join_bytes(run: list[str]) -> list[str]:
+    try:
+        return [bytes(_fallback_byte(token) or 0 for token in run).decode()]
+    except UnicodeDecodeError:
+        return ["\ufffd"] * len(run)
+
+
+def _rewrite_all(steps: Sequence[d.Decoder], tokens: list[str], position: Position) -> list[str]:
+    for step in steps:
+        assert isinstance(step, _TokenWise)
+        tokens = _rewrite(step, tokens, position)
+    return tokens
+
+
+def _rewrite(decoder: _TokenWise, tokens: Sequence[str], position: Position) -> list[str]:
+    """What each token becomes at that position of a text."""
+    is_first, is_last = position in ("first", "only"), position in ("last", "only")
+    match decoder:
+        case d.Replace(pattern, content) if pattern.text and not pattern.is_regex:
+            return [token.replace(pattern.text, content) for token in tokens]
+        case d.Replace():
+            return list(map(_replacer(decoder), tokens))
+        case d.Strip():
+            return [_strip(token, decoder) for token in tokens]
+        case d.Metaspace(replacement, scheme):
+            space = "" if is_first and scheme != "never" else " "
+            return [token.replace(replacement, space) for token in tokens]
+        case d.BPEDecoder(suffix):
+            return [token.replace(suffix, "" if is_last else " ") for token in tokens]
+        case d.WordPiece(prefix, cleanup):
+            if not is_first:
+                tokens = [token[len(prefix) :] if token.startswith(prefix) else " " + token for token in tokens]
+            return list(map(_tidy, tokens) if cleanup else tokens)
+
+
+@functools.lru_cache(maxsize=16)
+def _replacer(decoder: d.Replace) -> Callable[[str], str]:
+    return _core.Rewriter(numbered([stage.tables() for stage in lower_normalizers([decoder])])).apply
+
+
+def _strip(token: str, decoder: d.Strip) -> str:
+    head, tail = token[: decoder.start], token[max(len(token) - decoder.stop, 0) :]
+    leading, trailing = len(head) - len(head.lstrip(decoder.content)), len(tail) - len(tail.rstrip(decoder.content))
+    return token[leading : len(token) - trailing]
+
+
+def _tidy(token: str) -> str:
+    for spaced, tidy in _TIDY_SPACES:
+        token = token.replace(spaced, tidy)
+    return token

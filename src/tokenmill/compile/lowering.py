@@ -1,0 +1,166 @@
+"""Spells out each normalizer and pre-tokenizer in the core's stages."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from tokenmill.compile import stages
+from tokenmill.compile.stages import CharMap, Stage
+from tokenmill.errors import LoadError, UnsupportedError
+from tokenmill.regex.automaton import MAX_STATES, Automaton, replacer, splitter
+from tokenmill.regex.parser import parse
+from tokenmill.regex.syntax import Chars, Choice, Concat, Node, Repeat, literal
+from tokenmill.spec import Spec, models, normalizers, pre_tokenizers
+from tokenmill.spec.patterns import Pattern
+from tokenmill.spec.pre_tokenizers import Behavior
+from tokenmill.unicode import tables as unicode
+from tokenmill.unicode.charset import EVERYTHING, CharSet
+
+MAX_STAGES = 256
+BYTE_LEVEL_PATTERN = Pattern(r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+", True)
+
+_NMT_REMOVED = (*range(0x01, 0x09), 0x0B, *range(0x0E, 0x20), 0x7F, 0x8F, 0x9F)
+_NMT_SPACES = (0x09, 0x0A, 0x0C, 0x0D, 0x1680, *range(0x200B, 0x2010), 0x2028, 0x2029, 0x2581, 0xFEFF, 0xFFFD)
+
+
+@dataclass(frozen=True)
+class Lowered:
+    normalizers: tuple[Stage, ...]
+    steps: tuple[Stage, ...]  # of the pre-tokenizer
+    model_reads_bytes: bool  # a final ByteLevel spelling is left out, and folded into the model's tables
+
+
+def lower(spec: Spec, *, may_fold_bytes: bool) -> Lowered:
+    steps = [stage for component in spec.pre_tokenizers for stage in _pre_tokenizer(component)]
+    # Fallback bytes would be those of the spelling, which the model then must see.
+    folds = may_fold_bytes and isinstance(spec.model, models.BPE) and not spec.model.byte_fallback
+    folds = folds and bool(steps) and isinstance(steps[-1], stages.ByteSpelling)
+    return Lowered(lower_normalizers(spec.normalizers), _fuse(steps[:-1] if folds else steps), folds)
+
+
+def lower_normalizers(components: Iterable[normalizers.Normalizer]) -> tuple[Stage, ...]:
+    return _fuse([stage for component in components for stage in _normalizer(component)])
+
+
+def _fuse(chain: list[Stage]) -> tuple[Stage, ...]:
+    if len(chain) > MAX_STAGES:
+        raise UnsupportedError(f"the pipeline has more than {MAX_STAGES} stages")
+    fused: list[Stage] = []
+    for stage in chain:
+        if fused and isinstance(fused[-1], CharMap) and isinstance(stage, CharMap):
+            fused[-1] = fused[-1].then(stage)
+        else:
+            fused.append(stage)
+    return tuple(fused)
+
+
+def _normalizer(component: normalizers.Normalizer) -> Iterator[Stage]:
+    match component:
+        case normalizers.BertNormalizer():
+            yield from _bert_normalizer(component)
+        case normalizers.UnicodeForm(form):
+            yield stages.UnicodeForm(compatibility="K" in form, composes=form.endswith("C"))
+        case normalizers.Strip(left, right):
+            yield stages.Strip(left, right)
+        case normalizers.StripAccents():
+            yield CharMap(dict.fromkeys(unicode.char_set("combining_mark"), ""))
+        case normalizers.Lowercase():
+            yield CharMap(unicode.lowercase())
+        case normalizers.Nmt():
+            yield CharMap(dict.fromkeys(_NMT_REMOVED, "") | dict.fromkeys(_NMT_SPACES, " "))
+        case normalizers.ByteLevel():
+            yield stages.ByteSpelling()
+        case normalizers.Precompiled(charsmap, longest_match, protected):
+            yield stages.Charsmap(charsmap, longest_match, protected)
+        case normalizers.Replace(pattern, content) if len(pattern.text) == 1 and not pattern.is_regex:
+            yield CharMap({ord(pattern.text): content})
+        case normalizers.Replace(pattern, content):
+            yield stages.Replace(_pattern_automaton(pattern), content)
+        case normalizers.Prepend(prefix) if prefix:
+            yield stages.Prefix(prefix)
+
+
+def _bert_normalizer(component: normalizers.BertNormalizer) -> Iterator[Stage]:
+    if component.clean_text:
+        spaces = dict.fromkeys(unicode.char_set("white_space") - CharSet.of(" "), " ")
+        yield CharMap(spaces | dict.fromkeys(unicode.char_set("bert_removed"), ""))
+    if component.handle_chinese_chars:
+        yield CharMap({code: f" {chr(code)} " for code in unicode.char_set("bert_chinese")})
+    if component.lowercase if component.strip_accents is None else component.strip_accents:
+        yield stages.UnicodeForm(compatibility=False, composes=False)
+        yield CharMap(dict.fromkeys(unicode.char_set("nonspacing_mark"), ""))
+    if component.lowercase:
+        yield CharMap(unicode.lowercase())
+
+
+def _pre_tokenizer(component: pre_tokenizers.PreTokenizer) -> Iterator[Stage]:
+    spaces = unicode.char_set("white_space")
+    match component:
+        case pre_tokenizers.BertPreTokenizer():
+            punctuation = unicode.char_set("punctuation") - spaces
+            yield _keep(Chars(punctuation), _run(~(punctuation | spaces)))
+        case pre_tokenizers.ByteLevel(add_prefix_space, _, use_regex):
+            if add_prefix_space:
+                yield stages.Prefix(" ", unless_present=True)
+            if use_regex:
+                yield stages.Split(_pattern_automaton(BYTE_LEVEL_PATTERN, "Isolated"))
+            yield stages.ByteSpelling()
+        case pre_tokenizers.CharDelimiterSplit(delimiter):
+            yield _split(literal(delimiter), "Removed")
+        case pre_tokenizers.Digits(individually):
+            yield _split(Chars(unicode.char_set("numeric")), "Isolated" if individually else "Contiguous")
+        case pre_tokenizers.FixedLength(length):
+            if not 0 < length < MAX_STATES:
+                raise LoadError(f"FixedLength needs a length from 1 to {MAX_STATES - 1:,}, not {length}")
+            yield _keep(Repeat(Chars(EVERYTHING), 1, length))
+        case pre_tokenizers.Metaspace(replacement, scheme, split):
+            yield CharMap({ord(" "): replacement})
+            if scheme != "never":
+                yield stages.Prefix(replacement, unless_present=True, only_at_offset_zero=scheme == "first")
+            if split:
+                yield _split(literal(replacement), "MergedWithNext")
+        case pre_tokenizers.Punctuation(behavior):
+            yield _split(Chars(unicode.char_set("punctuation")), behavior)
+        case pre_tokenizers.Split(pattern, behavior, invert):
+            yield stages.Split(_pattern_automaton(pattern, behavior, invert))
+        case pre_tokenizers.UnicodeScripts():
+            yield _script_splitter()
+        case pre_tokenizers.Whitespace():
+            word = unicode.char_set("word")
+            yield _keep(_run(word), _run(~(word | spaces)))
+        case pre_tokenizers.WhitespaceSplit():
+            yield _split(Chars(spaces), "Removed")
+
+
+@functools.cache
+def _script_splitter() -> Stage:
+    """A word runs from a script's character over that script's and those of no script."""
+    scriptless = ~CharSet.from_ranges(span for script in unicode.scripts() for span in script.ranges())
+    return _keep(
+        *(Concat((Chars(script), Repeat(Chars(script | scriptless), 0, None))) for script in unicode.scripts())
+    )
+
+
+def _run(members: CharSet) -> Node:
+    return Repeat(Chars(members), 1, None)
+
+
+def _keep(*words: Node) -> Stage:
+    return _split(Choice(words), "Removed", invert=True)
+
+
+@functools.lru_cache(maxsize=32)
+def _split(delimiter: Node, behavior: Behavior, invert: bool = False) -> Stage:
+    return stages.Split(splitter(delimiter, behavior, invert))
+
+
+@functools.lru_cache(maxsize=32)
+def _pattern_automaton(pattern: Pattern, behavior: Behavior | None = None, invert: bool = False) -> Automaton:
+    """A splitter or, with no behavior, a replacer."""
+    tree = parse(pattern.text) if pattern.is_regex else literal(pattern.text)
+    try:
+        return replacer(tree) if behavior is None else splitter(tree, behavior, invert)
+    except UnsupportedError as error:
+        raise UnsupportedError(f"the pattern {pattern.text[:200]!r} is too complex: {error}") from None

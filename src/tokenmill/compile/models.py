@@ -1,0 +1,154 @@
+"""The tables of the vocabulary and of the four models."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tokenmill import _core
+from tokenmill.compile import byte_level
+from tokenmill.compile.tables import ID_LIMIT, NO_ID, Tables, array, byte_list, code_table, group, scalars, string_list
+from tokenmill.errors import LoadError, UnsupportedError
+from tokenmill.spec.models import BPE, Model, Unigram, WordLevel, WordPiece, ids_by_token
+from tokenmill.unicode.partition import Partition
+
+# What the slots of core/model/merge_table.h hold, less their sentinels.
+MAX_BPE_ID = (1 << 21) - 2
+MAX_MERGES = (1 << 22) - 2
+MAX_SAMPLING_CANDIDATES = 1024
+_UNKNOWN_PENALTY = 10.0
+
+
+def tokens_and_ids(model: Model) -> tuple[list[str], list[int]]:
+    if isinstance(model, Unigram):
+        return [piece for piece, _ in model.vocab], list(range(len(model.vocab)))
+    return list(model.vocab), list(model.vocab.values())
+
+
+def compile_model(model: Model, *, reads_bytes: bool, whole_words: bool) -> Tables:
+    tokens, ids = tokens_and_ids(model)
+    largest = max(ids, default=-1)
+    limit = MAX_BPE_ID if isinstance(model, BPE) else ID_LIMIT - 1
+    if largest > limit or min(ids, default=0) < 0:
+        raise UnsupportedError(f"the ids of a {type(model).__name__} vocabulary must lie between 0 and {limit:,}")
+    keys, values = string_list(tokens), array(ids, np.uint32)
+    index_by_id = np.full(largest + 1, NO_ID, np.uint32)
+    index_by_id[ids] = np.arange(len(ids))
+    lexicon = keys | {"slots": _core.build_lexicon(keys, values)}
+
+    tables = scalars(kind=type(model).__name__)
+    match model:
+        case BPE():
+            tables |= _bpe(model, reads_bytes)
+            tables |= _whole_words(model, tables, reads_bytes, shortcut=whole_words)
+        case Unigram():
+            tables |= _unigram(model, keys)
+        case WordPiece():
+            tables["trie"] = _core.build_trie(keys, values)
+            tables |= scalars(prefix=model.continuing_subword_prefix, unknown=model.vocab.get(model.unk_token))
+            tables |= scalars(max_chars=min(model.max_input_chars_per_word, 1 << 62))
+        case WordLevel():
+            tables |= group("words", lexicon) | scalars(unknown=model.vocab.get(model.unk_token))
+    return group("model", tables) | group("vocabulary", lexicon | {"index_by_id": index_by_id.tobytes()})
+
+
+def is_random(model: Model) -> bool:
+    return bool(model.dropout) if isinstance(model, BPE) else isinstance(model, Unigram) and _candidates(model) != 1
+
+
+def seed_of(model: Model) -> int | None:
+    if isinstance(model, Unigram):
+        return model.sampling.seed if model.sampling else None
+    return model.seed if isinstance(model, BPE) else None
+
+
+def fallback_ids(model: BPE | Unigram) -> list[int]:
+    """For each byte, the id of its fallback token, or NO_ID."""
+    vocab = ids_by_token(model) if model.byte_fallback else {}
+    return [vocab.get(f"<0x{byte:02X}>", NO_ID) for byte in range(256)]
+
+
+def _candidates(model: Unigram) -> int:
+    return min(model.sampling.nbest_size, MAX_SAMPLING_CANDIDATES) or 1 if model.sampling else 1
+
+
+def _unigram(model: Unigram, keys: Tables) -> Tables:
+    if model.unk_id is not None and not 0 <= model.unk_id < len(model.vocab):
+        raise LoadError(f"the unknown token's id {model.unk_id} is not in the vocabulary")
+    scores = np.array([score for _, score in model.vocab], np.float64)
+    ids = np.arange(len(scores), dtype=np.uint32)
+    ids[list(model.unmatched_ids)] = NO_ID
+    return {
+        "scores": scores.tobytes(),
+        "trie": _core.build_trie(keys, ids.tobytes()),
+        "byte_tokens": array(fallback_ids(model), np.uint32),
+        **scalars(
+            unknown=model.unk_id, unknown_score=float(scores[ids != NO_ID].min(initial=np.inf)) - _UNKNOWN_PENALTY
+        ),
+        **scalars(candidates=_candidates(model), alpha=float(model.sampling.alpha) if model.sampling else 0.0),
+    }
+
+
+def _bpe(model: BPE, reads_bytes: bool) -> Tables:
+    prefix, suffix = model.continuing_subword_prefix or "", model.end_of_word_suffix or ""
+    tables = {
+        **group("merges", _merges(model.vocab, model.merges, prefix)),
+        **scalars(prefix=prefix, suffix=suffix, reads_bytes=reads_bytes, dropout=float(model.dropout or 0)),
+        **scalars(wants_unknown=model.unk_token is not None, fuses_unknown=model.fuse_unk),
+        **scalars(unknown=None if model.unk_token is None else model.vocab.get(model.unk_token)),
+        "byte_tokens": array(fallback_ids(model), np.uint32),
+    }
+    affixes = {"only": ("", suffix), "first": ("", ""), "inner": (prefix, ""), "last": (prefix, suffix)}
+    symbols = {pair: _symbol_ids(model.vocab, *pair, reads_bytes) for pair in set(affixes.values())}
+    for place, pair in affixes.items():
+        tables |= group(place, symbols[pair])
+    return tables
+
+
+def _symbol_ids(vocab: dict[str, int], prefix: str, suffix: str, reads_bytes: bool) -> Tables:
+    if reads_bytes:
+        ids = {byte: vocab.get(prefix + letter + suffix, NO_ID) for byte, letter in enumerate(byte_level.ALPHABET)}
+    else:
+        length = len(prefix) + 1 + len(suffix)
+        ids = {
+            ord(token[len(prefix)]): token_id
+            for token, token_id in vocab.items()
+            if len(token) == length and token.startswith(prefix) and token.endswith(suffix)
+        }
+    return code_table(Partition.of_values(ids, NO_ID), np.uint32)
+
+
+def _merges(vocab: dict[str, int], merges: Sequence[tuple[str, str]], prefix: str) -> Tables:
+    if len(merges) > MAX_MERGES:
+        raise UnsupportedError(f"the model has more than {MAX_MERGES:,} merges")
+    skipped = len(prefix.encode())
+    try:
+        lefts = [vocab[left] for left, _ in merges]
+        rights = [vocab[right] for _, right in merges]
+        if skipped:
+            merged = [vocab[left + right.encode()[skipped:].decode(errors="replace")] for left, right in merges]
+        else:
+            merged = [vocab[left + right] for left, right in merges]
+    except KeyError as error:
+        raise LoadError(f"a merge needs the token {error}, which is not in the vocabulary") from None
+    pilots, slots = _core.build_merge_table({"lefts": array(lefts, np.uint32), "rights": array(rights, np.uint32)})
+    return {"pilots": pilots, "slots": slots, "merged": array(merged, np.uint32)}
+
+
+def _whole_words(model: BPE, tables: Tables, reads_bytes: bool, *, shortcut: bool) -> Tables:
+    """The words that are one token. Without `ignore_merges` an entry is not always what its own text merges to."""
+    if model.dropout or not (model.ignore_merges or shortcut):
+        return {}
+    suffix = "" if model.ignore_merges else model.end_of_word_suffix or ""
+    texts = [token.removesuffix(suffix) for token in model.vocab]
+    keys = byte_list([word or b"" for word in byte_level.unspell(texts)]) if reads_bytes else string_list(texts)
+    # Merging must not fail here for want of an unknown token; such a word is then not one token.
+    merged = _core.find_single_tokens(tables | scalars(wants_unknown=False), keys)
+    ids = array(list(model.vocab.values()), np.uint32) if model.ignore_merges else merged
+    unreachable = np.flatnonzero(np.frombuffer(ids, np.uint32) != np.frombuffer(merged, np.uint32))
+    return {
+        "words.bytes": keys["bytes"],
+        "words.slots": _core.build_lexicon(keys, ids),
+        "unreachable": array(unreachable, np.uint32),  # positions in the vocabulary, for the seams
+    }

@@ -1,0 +1,72 @@
+"""Compiles a Spec, in two halves: one that added tokens leave alone, and one that is made anew when they change."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import takewhile
+
+from tokenmill.compile import stages
+from tokenmill.compile.added_tokens import compile_pass
+from tokenmill.compile.cuts import compile_cuts
+from tokenmill.compile.lowering import Lowered, lower
+from tokenmill.compile.models import compile_model, is_random
+from tokenmill.compile.tables import Tables, group, numbered, scalars
+from tokenmill.errors import LoadError, UnsupportedError
+from tokenmill.spec import Spec
+
+PART_SIZE = 1 << 16
+_UNDIVIDED = 1 << 32
+
+
+def _lower(spec: Spec, without: frozenset[str]) -> Lowered:
+    return lower(spec, may_fold_bytes="byte_folding" not in without)
+
+
+def compile_base(spec: Spec, without: frozenset[str]) -> Tables:
+    try:
+        lowered = _lower(spec, without)
+        model = compile_model(
+            spec.model, reads_bytes=lowered.model_reads_bytes, whole_words="whole_words" not in without
+        )
+    except UnicodeEncodeError:
+        raise LoadError("a token or a component holds a lone surrogate, which is not a character") from None
+    except LoadError:
+        raise
+    except ValueError as error:  # a limit of the core's builders
+        raise UnsupportedError(str(error)) from None
+    return {
+        **model,
+        **group("kinds", stages.char_kinds()),
+        **group("normalizers", numbered([stage.tables() for stage in lowered.normalizers])),
+        **group("steps", numbered([stage.tables() for stage in lowered.steps])),
+        **_edge_flags(lowered),
+        **scalars(use_simd="simd" not in without, may_cache="cache" not in without and not is_random(spec.model)),
+        **scalars(part_size=_UNDIVIDED if "parts" in without else PART_SIZE),
+    }
+
+
+def compile_search(spec: Spec, base: Tables, added_texts: Mapping[int, str], without: frozenset[str]) -> Tables:
+    """`added_texts` holds each added token's content, normalized if the token asks for that."""
+    raw = {entry: entry.content for entry in spec.added_tokens if not entry.normalized}
+    normalized = {entry: added_texts[entry.id] for entry in spec.added_tokens if entry.normalized}
+    normalized = {entry: text for entry, text in normalized.items() if text}
+    tables = group("raw_tokens", compile_pass(raw)) | group("normalized_tokens", compile_pass(normalized))
+    tables |= scalars(largest_id=max(len(base["vocabulary.index_by_id"]) // 4 - 1, *added_texts, 0))
+    if "cuts" in without or is_random(spec.model):
+        return tables
+    cuts = compile_cuts(_lower(spec, without), normalized, spec.model, base, with_seams="seams" not in without)
+    return tables | group("cuts", cuts)
+
+
+def _edge_flags(lowered: Lowered) -> Tables:
+    """Whether it changes a piece's tokens that it starts or ends its section, or starts the text."""
+    chain = (*lowered.normalizers, *lowered.steps)
+    unsplit = list(takewhile(lambda stage: not isinstance(stage, stages.Split), chain))
+    strips = [stage for stage in chain if isinstance(stage, stages.Strip)]
+    prefixes_section = any(isinstance(stage, stages.Prefix) and not stage.only_at_offset_zero for stage in unsplit)
+    return scalars(
+        section_start_matters=prefixes_section or any(strip.left for strip in strips),
+        section_end_matters=any(strip.right for strip in strips),
+        text_start_matters=any(isinstance(stage, stages.Prefix) and stage.only_at_offset_zero for stage in chain),
+        origins_may_slip=any(isinstance(stage, stages.Charsmap) and not stage.longest_match for stage in chain),
+    )

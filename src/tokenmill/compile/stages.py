@@ -1,0 +1,195 @@
+"""The few kinds of stage that the core runs. Every normalizer and pre-tokenizer comes down to these."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from tokenmill import _core
+from tokenmill.compile.byte_level import ALPHABET
+from tokenmill.compile.tables import Tables, array, code_table, group, scalars, string_list
+from tokenmill.errors import LoadError
+from tokenmill.regex.automaton import Automaton
+from tokenmill.unicode import tables as unicode
+from tokenmill.unicode.charset import CharSet
+from tokenmill.unicode.partition import Partition
+
+# In the order of core/exact/graphemes.h, after "Other".
+GRAPHEME_CLASSES = (
+    *("CR", "LF", "Control", "Extend", "ConjunctExtend", "Linker", "ZWJ", "SpacingMark", "Prepend"),
+    *("Regional_Indicator", "L", "V", "T", "LV", "LVT", "Pictographic", "Consonant"),
+)
+_HANGUL_SYLLABLES = range(0xAC00, 0xD7A4)
+_HANGUL_VOWELS_AND_TRAILS = (*range(0x1161, 0x1176), *range(0x11A8, 0x11C3))
+
+
+@functools.cache
+def char_kinds() -> Tables:
+    """The table of core/exact/char_kinds.h."""
+    kinds = Partition.of_disjoint([unicode.char_set("white_space"), unicode.char_set("word")])
+    return code_table(kinds, np.uint8)
+
+
+def _automaton_tables(automaton: Automaton) -> Tables:
+    futures, classes = automaton.backward.shape
+    return {
+        **scalars(class_count=classes, backward_count=futures),
+        **group("classes", code_table(automaton.classes, np.uint8)),
+        "backward": array(automaton.backward, np.uint16),
+        "forward": array(automaton.forward * futures << 3 | automaton.actions, np.uint32),
+    }
+
+
+def _summed(*parts: Partition) -> Partition:
+    joint, labels = Partition.refine(parts)
+    return joint.relabel(labels.sum(axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class CharMap:
+    images: dict[int, str]
+
+    def then(self, other: CharMap) -> CharMap:
+        return CharMap(other.images | {code: image.translate(other.images) for code, image in self.images.items()})
+
+    def tables(self) -> Tables:
+        distinct = {image: number for number, image in enumerate(dict.fromkeys(self.images.values()), start=1)}
+        numbers = Partition.of_values({code: distinct[image] for code, image in self.images.items()})
+        return {
+            **scalars(kind="CharMap"),
+            **group("images", string_list(["", *distinct])),
+            **group("image_of", code_table(numbers, np.uint32)),
+        }
+
+
+@dataclass(frozen=True)
+class ByteSpelling:
+    """Spells each byte in ByteLevel's alphabet."""
+
+    def tables(self) -> Tables:
+        return scalars(kind="ByteSpelling") | group("alphabet", string_list(ALPHABET))
+
+
+@dataclass(frozen=True)
+class UnicodeForm:
+    compatibility: bool
+    composes: bool
+
+    @property
+    def decompositions(self) -> dict[int, str]:
+        return unicode.decompositions(self.compatibility)
+
+    def second_halves(self) -> set[int]:
+        """The characters that may compose with the one before them."""
+        if not self.composes:
+            return set()
+        return {second for _, second in unicode.compositions()}.union(_HANGUL_VOWELS_AND_TRAILS)
+
+    def changed(self) -> set[int]:
+        """The characters that the form changes when they stand alone."""
+        if not self.composes:
+            return set(self.decompositions)
+        canonical = unicode.decompositions(False)
+        composites = {*unicode.compositions().values(), *_HANGUL_SYLLABLES}
+        return {
+            code for code, parts in self.decompositions.items() if code not in composites or parts != canonical[code]
+        }
+
+    def tables(self) -> Tables:
+        properties = _summed(
+            Partition.of_values(unicode.combining_classes()),
+            Partition.of_values(dict.fromkeys(self.changed() | self.second_halves(), 0x100)),
+            Partition.of_values({code: number << 9 for number, code in enumerate(self.decompositions, start=1)}),
+        )
+        pairs = unicode.compositions() if self.composes else {}
+        compositions = sorted((first << 21 | second) << 21 | code for (first, second), code in pairs.items())
+        return {
+            **scalars(kind="UnicodeForm"),
+            **group("decompositions", string_list(["", *self.decompositions.values()])),
+            **group("properties", code_table(properties, np.uint32)),
+            "compositions": array(compositions, np.uint64),
+        }
+
+
+@functools.cache
+def grapheme_partition() -> Partition:
+    return Partition.of_disjoint([unicode.grapheme_classes()[name] for name in GRAPHEME_CLASSES])
+
+
+@functools.lru_cache(maxsize=4)
+def _summarize(charsmap: bytes) -> tuple[dict[int, str], list[int]]:
+    try:
+        return _core.summarize_charsmap(charsmap)
+    except ValueError as error:
+        raise LoadError(str(error)) from None
+
+
+@dataclass(frozen=True)
+class Charsmap:
+    blob: bytes
+    longest_match: bool
+    protected: tuple[str, ...]
+
+    @property
+    def images(self) -> dict[int, str]:
+        """What the keys of one character become."""
+        return _summarize(self.blob)[0]
+
+    @property
+    def continuing(self) -> list[int]:
+        """The characters that stand in a key after its first."""
+        return _summarize(self.blob)[1]
+
+    def tables(self) -> Tables:
+        in_key = Partition.of_values(dict.fromkeys([*self.images, *self.continuing], 0x20))
+        return {
+            **scalars(kind="LongestMatchMap" if self.longest_match else "GraphemeMap"),
+            **group("properties", code_table(_summed(in_key, grapheme_partition()), np.uint8)),
+            "charsmap": self.blob,
+            "protected": _core.build_trie(string_list(self.protected), array([0] * len(self.protected), np.uint32)),
+        }
+
+
+@dataclass(frozen=True)
+class Replace:
+    automaton: Automaton
+    content: str
+
+    def tables(self) -> Tables:
+        return scalars(kind="Replace", content=self.content) | _automaton_tables(self.automaton)
+
+
+@dataclass(frozen=True)
+class Prefix:
+    prefix: str
+    unless_present: bool = False
+    only_at_offset_zero: bool = False
+
+    def tables(self) -> Tables:
+        return scalars(kind="Prefix", **vars(self))
+
+
+@dataclass(frozen=True)
+class Strip:
+    left: bool
+    right: bool
+
+    @property
+    def spaces(self) -> CharSet:
+        return unicode.char_set("white_space")
+
+    def tables(self) -> Tables:
+        return scalars(kind="Strip", left=self.left, right=self.right) | group("kinds", char_kinds())
+
+
+@dataclass(frozen=True)
+class Split:
+    automaton: Automaton
+
+    def tables(self) -> Tables:
+        return scalars(kind="Split") | _automaton_tables(self.automaton)
+
+
+Stage = CharMap | ByteSpelling | UnicodeForm | Charsmap | Replace | Prefix | Strip | Split

@@ -1,0 +1,75 @@
+"""The shapes of table that core/base/tables.h reads."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from tokenmill.unicode.partition import Partition
+
+if TYPE_CHECKING:
+    from tokenmill._core import Table
+
+NO_ID = 0xFFFFFFFF
+ID_LIMIT = 1 << 24
+_BLOCK = 128
+
+Tables = dict[str, "Table"]
+
+
+def group(name: str, tables: Mapping[str, Table]) -> Tables:
+    return {f"{name}.{key}": table for key, table in tables.items()}
+
+
+def numbered(stages: Sequence[Tables]) -> Tables:
+    tables = scalars(count=len(stages))
+    for index, stage in enumerate(stages):
+        tables |= group(str(index), stage)
+    return tables
+
+
+def scalars(**values: int | float | str | None) -> Tables:
+    """None stands for a missing id."""
+
+    def pack(value: int | float | str) -> bytes:
+        if isinstance(value, str):
+            return value.encode()
+        return struct.pack("<d" if isinstance(value, float) else "<q", value)
+
+    return {name: pack(-1 if value is None else value) for name, value in values.items()}
+
+
+def array(values: ArrayLike, dtype: DTypeLike) -> bytes:
+    return np.asarray(values).astype(dtype).tobytes()
+
+
+def packed_list(data: bytes, lengths: ArrayLike) -> Tables:
+    return {"bytes": data, "starts": array(np.concatenate([[0], np.cumsum(lengths)]), np.uint32)}
+
+
+def byte_list(strings: Sequence[bytes]) -> Tables:
+    return packed_list(b"".join(strings), np.fromiter(map(len, strings), np.int64, len(strings)))
+
+
+def string_list(strings: Sequence[str]) -> Tables:
+    return byte_list(list(map(str.encode, strings)))
+
+
+def code_points(text: str) -> NDArray[np.uint32]:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+
+
+def code_table(partition: Partition, dtype: DTypeLike) -> Tables:
+    """Each code point's label, with equal blocks stored once."""
+    values = np.repeat(partition.labels.astype(dtype), partition.run_lengths()).reshape(-1, _BLOCK)
+    # A block that no run starts in, and that follows another such, is a copy of it.
+    differs = np.zeros(len(values) + 1, bool)
+    differs[partition.starts // _BLOCK] = differs[partition.starts // _BLOCK + 1] = True
+    differs = differs[:-1]
+    distinct: dict[bytes, int] = {}
+    numbers = np.array([distinct.setdefault(block.tobytes(), len(distinct)) for block in values[differs]])
+    return {"values": b"".join(distinct), "blocks": array(numbers[np.cumsum(differs) - 1], np.uint16)}

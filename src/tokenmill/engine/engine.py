@@ -1,0 +1,291 @@
+"""The one object through which the rest of the package encodes and decodes."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from tokenmill import _core
+from tokenmill.added import AddedEntry
+
+if TYPE_CHECKING:
+    from tokenmill.compile.tables import Tables
+    from tokenmill.settings import Side
+    from tokenmill.spec import Spec
+    from tokenmill.spec.decoders import Decoder
+    from tokenmill.spec.post_processors import PostProcessor
+
+# How much `Plan.rows` works out about each token.
+IDS, OFFSETS, WORDS = range(3)
+# Each can be switched off, which changes no result. docs/design.md says why.
+SHORTCUTS = frozenset({"cuts", "seams", "cache", "simd", "parts", "whole_words", "byte_folding", "decode_table"})
+
+_SPECIAL_SLOT = -1
+# What depends on the added tokens, and is made again when they change.
+_MADE_WITH_ADDED_TOKENS = ("spec", "_added_texts", "_added_ids", "_encoder", "_search_tables", "_decoder", "_decoding")
+
+
+def _under(name: str, tables: Mapping[str, _core.Table]) -> Tables:
+    return {key[len(name) + 1 :]: table for key, table in tables.items() if key.startswith(name + ".")}
+
+
+class Engine:
+    """A compiled tokenizer. It never changes, so threads and copies share it; its parts are made on first use."""
+
+    def __init__(self, base: Tables, facts: dict[str, Any], get_spec: Callable[[], Spec]) -> None:
+        self._base = base
+        self._facts = facts
+        self._get_spec = get_spec
+        self._without = frozenset(facts["without"])
+        self._vocabulary = _core.Vocabulary(_under("vocabulary", base))
+        self.model_type: str = facts["model_type"]
+        self.vocab_size: int = facts["vocab_size"]
+        self.is_random: bool = facts["is_random"]
+
+    @classmethod
+    def from_spec(cls, spec: Spec, *, without: frozenset[str] = frozenset(), part_size: int | None = None) -> Engine:
+        """Compiles everything at once. Tests pass a small `part_size`, so that short texts are divided too."""
+        from tokenmill.compile import models, pipeline, tables, templates
+
+        if unknown := set(without) - SHORTCUTS:
+            raise ValueError(f"there is no shortcut named {sorted(unknown)}")
+        base = pipeline.compile_base(spec, without) | (tables.scalars(part_size=part_size) if part_size else {})
+        facts = {
+            "without": sorted(without),
+            "model_type": type(spec.model).__name__,
+            "vocab_size": len(spec.model.vocab),
+            "is_random": models.is_random(spec.model),
+            "seed": models.seed_of(spec.model),
+            "templates": templates.compile_templates(spec.post_processors),
+        }
+        engine = cls(base, facts, lambda: spec)
+        engine.added_tokens, engine._decoders = spec.added_tokens, spec.decoders
+        _ = engine._encoder, engine._decoder
+        return engine
+
+    @classmethod
+    def from_tables(cls, tables: Tables) -> Engine:
+        """The inverse of `to_tables`. Raises ValueError if the core refuses a table."""
+
+        def get_spec() -> Spec:
+            from tokenmill.engine import spec_blob
+
+            spec: Spec = spec_blob.load(tables["stored.spec"])
+            return spec
+
+        base = _under("base", tables) | {key: table for key, table in tables.items() if key.startswith("stored.")}
+        facts = json.loads(bytes(tables["facts"]))
+        engine = cls(base, facts, get_spec)
+        engine._search_tables = _under("search", tables)
+        engine._decoding = _under("decoder", tables), facts["decoders_left"]
+        _ = engine._encoder, engine._decoder
+        return engine
+
+    def to_tables(self) -> Tables:
+        from tokenmill.compile.tables import group
+        from tokenmill.engine import spec_blob
+
+        decoder_tables, decoders_left = self._decoding
+        return {
+            **group("base", self._base),
+            **group("search", self._search_tables),
+            **group("decoder", decoder_tables),
+            "stored.spec": spec_blob.dump(self.spec),
+            "stored.decoders": spec_blob.dump(self._decoders),
+            "stored.added_tokens": json.dumps(self.added_tokens).encode(),
+            "facts": json.dumps(self._facts | {"decoders_left": decoders_left}).encode(),
+        }
+
+    # Changed copies
+
+    def _copy(self, *forgotten: str) -> Engine:
+        copy = object.__new__(Engine)
+        vars(copy).update({name: value for name, value in vars(self).copy().items() if name not in forgotten})
+        return copy
+
+    def with_added_tokens(self, entries: tuple[AddedEntry, ...]) -> Engine:
+        """Shares the vocabulary's tables, and compiles the rest on first use."""
+        copy = self._copy(*_MADE_WITH_ADDED_TOKENS)
+        copy.added_tokens = entries
+        copy._get_spec = self._base_spec_getter()
+        return copy
+
+    def with_post_processors(self, processors: tuple[PostProcessor, ...]) -> Engine:
+        import dataclasses
+
+        from tokenmill.compile.templates import compile_templates
+
+        spec = dataclasses.replace(self.spec, post_processors=processors)
+        copy = self._copy("spec")
+        copy._facts = self._facts | {"templates": compile_templates(processors)}
+        copy._get_spec = lambda: spec
+        return copy
+
+    def _base_spec_getter(self) -> Callable[[], Spec]:
+        """Hands on a Spec that is already loaded, and keeps no reference to this engine and its caches."""
+        loaded: Spec | None = vars(self).get("spec")
+        return self._get_spec if loaded is None else lambda: loaded
+
+    # Parts
+
+    @cached_property
+    def spec(self) -> Spec:
+        import dataclasses
+
+        return dataclasses.replace(self._get_spec(), added_tokens=self.added_tokens)
+
+    @cached_property
+    def added_tokens(self) -> tuple[AddedEntry, ...]:
+        return tuple(AddedEntry(*row) for row in json.loads(bytes(self._base["stored.added_tokens"])))
+
+    @cached_property
+    def _decoders(self) -> tuple[Decoder, ...] | None:
+        from tokenmill.engine import spec_blob
+
+        decoders: tuple[Decoder, ...] | None = spec_blob.load(self._base["stored.decoders"])
+        return decoders
+
+    @cached_property
+    def _normalizer(self) -> _core.Rewriter:
+        return _core.Rewriter(_under("normalizers", self._base))
+
+    @cached_property
+    def _added_texts(self) -> dict[int, str]:
+        return {e.id: self.normalize(e.content) if e.normalized else e.content for e in self.added_tokens}
+
+    @cached_property
+    def _added_ids(self) -> dict[str, int]:
+        return {entry.content: entry.id for entry in self.added_tokens}
+
+    @cached_property
+    def _search_tables(self) -> Tables:
+        from tokenmill.compile.pipeline import compile_search
+
+        return compile_search(self.spec, self._base, self._added_texts, self._without)
+
+    @cached_property
+    def _encoder(self) -> _core.Encoder:
+        encoder = _core.Encoder(self._base | self._search_tables)
+        seed = self._facts["seed"]
+        encoder.reseed(int.from_bytes(os.urandom(8), "little") if seed is None else seed % (1 << 64))
+        return encoder
+
+    @cached_property
+    def _decoding(self) -> tuple[Tables, int | None]:
+        """The decoder's tables, and how many decoders are left to run on their result: None for all, on tokens."""
+        from tokenmill.compile.decoding import compile_decoder
+        from tokenmill.compile.models import tokens_and_ids
+
+        tokens, ids = tokens_and_ids(self.spec.model)
+        texts = dict(zip(ids, tokens, strict=True)) | self._added_texts
+        special = {entry.content for entry in self.added_tokens if entry.special}
+        tables, remaining = compile_decoder(self._decoders, texts, special)
+        return tables, None if "decode_table" in self._without else remaining
+
+    @cached_property
+    def _decoder(self) -> _core.Decoder:
+        return _core.Decoder(self._decoding[0])
+
+    # The vocabulary
+
+    def id_in_vocab(self, token: str) -> int | None:
+        return self._vocabulary.id_of(token)
+
+    def token_to_id(self, token: str) -> int | None:
+        added = self._added_ids.get(token)
+        return self._vocabulary.id_of(token) if added is None else added
+
+    def id_to_token(self, token_id: int) -> str | None:
+        added = self._added_texts.get(token_id)
+        return self._vocabulary.token_of(token_id) if added is None else added
+
+    def get_vocab(self) -> dict[str, int]:
+        return self._vocabulary.to_dict() | self._added_ids
+
+    def token_bytes(self, token_id: int) -> bytes | None:
+        """What the token decodes to in the middle of a text."""
+        return self._decoder.token_bytes(token_id)
+
+    # Encoding
+
+    def normalize(self, text: str) -> str:
+        return self._normalizer.apply(text)
+
+    def pre_tokenize(self, normalized: str) -> list[tuple[str, tuple[int, int]]]:
+        words = self._encoder.pre_tokenize(normalized)
+        if not any(self._base.get("model.reads_bytes", b"")):
+            return words
+        from tokenmill.compile.byte_level import spell
+
+        return [(spell(word.encode()), span) for word, span in words]
+
+    def num_special_tokens(self, pair: bool) -> int:
+        slots = self._facts["templates"]["with"]["pair" if pair else "single"]
+        return sum(slot[0] == _SPECIAL_SLOT for slot in slots)
+
+    def plan(
+        self,
+        *,
+        add_special_tokens: bool = True,
+        split_special_tokens: bool = False,
+        match_added_tokens: bool = True,
+        is_split_into_words: bool = False,
+        truncation: Literal["longest_first", "only_first", "only_second"] | None = None,
+        max_length: int = 0,
+        truncation_side: Side = "right",
+        stride: int = 0,
+        overflow: bool = False,
+        padding: Literal["longest", "max_length"] | None = None,
+        pad_to_multiple_of: int = 0,
+        padding_side: Side = "right",
+        pad_id: int = 0,
+        pad_type_id: int = 0,
+        pad_token: str = "",
+    ) -> _core.Plan:
+        """Resolves one combination of options. That takes microseconds, so keep the plan for the next call."""
+        for name, value in (("max_length", max_length), ("stride", stride), ("pad_to_multiple_of", pad_to_multiple_of)):
+            if not 0 <= value < 1 << 64:
+                raise OverflowError(f"{name} must be between 0 and 2**64, not {value}")
+        if truncation and 0 <= (room := max_length - self.num_special_tokens(pair=False)) < stride:
+            raise ValueError(f"stride {stride} must be less than the {room} tokens that max_length leaves to the text")
+        templates = self._facts["templates"]
+        return self._encoder.plan(
+            **templates["with" if add_special_tokens else "without"],
+            trims=templates["trims"],
+            recognize="none" if not match_added_tokens else "ordinary" if split_special_tokens else "all",
+            is_split_into_words=bool(is_split_into_words),
+            truncation=truncation or "",
+            max_length=max_length,
+            truncation_side=truncation_side,
+            stride=stride,
+            overflow=bool(overflow),
+            padding=padding or "",
+            pad_to_multiple_of=pad_to_multiple_of,
+            padding_side=padding_side,
+            pad=(_SPECIAL_SLOT, pad_id, pad_type_id, pad_type_id, pad_token),
+        )
+
+    # Decoding
+
+    def decode(self, ids: _core.Ids, skip_special_tokens: bool, errors: str = "replace") -> str:
+        return self.decode_rows((ids,), skip_special_tokens, errors)[0]
+
+    def decode_rows(self, rows: Sequence[_core.Ids], skip_special_tokens: bool, errors: str = "replace") -> list[str]:
+        skip, remaining = bool(skip_special_tokens), self._decoding[1]
+        if remaining is None:
+            tokens = ([self.id_to_token(i) or "" for i in self._decoder.kept_ids(row, skip)] for row in rows)
+            return [self.decode_tokens(row, errors) for row in tokens]
+        texts = self._decoder.decode_rows(rows, skip, errors)
+        if remaining == 0:
+            return texts
+        from tokenmill.compile.decoding import decode_tokens
+
+        return [decode_tokens((self._decoders or ())[-remaining:], [text], errors) for text in texts]
+
+    def decode_tokens(self, tokens: Sequence[str], errors: str = "replace") -> str:
+        from tokenmill.compile.decoding import decode_tokens
+
+        return decode_tokens(self._decoders, tokens, errors)

@@ -1,0 +1,72 @@
+"""From a tokenizer's files to an engine, through the compiled cache."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import json
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from tokenmill import _core
+from tokenmill.engine import store
+from tokenmill.engine.engine import Engine
+from tokenmill.errors import LoadError
+
+if TYPE_CHECKING:
+    from tokenmill.load.folder import Folder
+    from tokenmill.settings import Follow, Settings
+
+# The parts of the package whose code decides what a folder compiles to.
+_COMPILER = ("spec", "unicode", "regex", "load", "compile", "engine")
+
+
+def open_engine(folder: Folder, follow: Follow, overrides: Mapping[str, Any]) -> tuple[Engine, Settings]:
+    """`overrides` holds the keyword arguments of `from_pretrained`, as JSON values."""
+    cache = store.cache_folder()
+    key = _cache_key(folder, follow, overrides) if cache else None
+    if cache and key:
+        with contextlib.suppress(ValueError):  # the core refuses a table
+            if tables := store.read(cache, key):
+                return Engine.from_tables(tables), json.loads(bytes(tables["settings"]))
+
+    from tokenmill.load.reader import read_tokenizer
+
+    spec, settings = read_tokenizer(folder, follow, overrides)
+    try:
+        engine = Engine.from_spec(spec)
+    except LoadError as error:
+        culprit = folder.files.get("tokenizer.json", folder.name)
+        raise type(error)(f"{culprit}: {error}") from None
+    # A file that changed while it was read must not be stored under its old content.
+    if cache and key and key == _cache_key(folder, follow, overrides):
+        store.write(cache, key, engine.to_tables() | {"settings": json.dumps(settings).encode()})
+    return engine, settings
+
+
+def _cache_key(folder: Folder, follow: Follow, overrides: Mapping[str, Any]) -> str | None:
+    try:
+        files = {name: (os.path.abspath(path), _file_checksum(path)) for name, path in sorted(folder.files.items())}
+    except OSError:
+        return None  # the reader will say what is wrong
+    return json.dumps([_compiler_version(), folder.name, files, follow, overrides])
+
+
+def _file_checksum(path: str) -> int:
+    return _core.checksum(store.map_file(path))
+
+
+@functools.cache
+def _compiler_version() -> int:
+    """Changes with any file of the compiler or the core, so a checkout under edit needs no version number."""
+    package = os.path.dirname(os.path.dirname(__file__))
+    stamps = []
+    pending = [package, *(os.path.join(package, part) for part in _COMPILER)]
+    for directory in pending:
+        for entry in os.scandir(directory):
+            if entry.is_file():
+                stamps.append((entry.name, entry.stat().st_size, entry.stat().st_mtime_ns))
+            elif directory != package and entry.name != "__pycache__":
+                pending.append(entry.path)
+    return _core.checksum(repr([sorted(stamps), os.stat(_core.__file__).st_mtime_ns]).encode())

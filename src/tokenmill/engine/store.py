@@ -1,0 +1,90 @@
+"""Compiled tables on disk. The cache is disposable: a file that is missing, damaged or unwritable is only a miss.
+
+A file is a checksum of all that follows, the length of a JSON index, that index, and the tables at aligned offsets.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import mmap
+import os
+from typing import TYPE_CHECKING
+
+from tokenmill import _core
+
+if TYPE_CHECKING:
+    from tokenmill.compile.tables import Tables
+
+MAX_CACHE_BYTES = 2 << 30
+_SUFFIX = ".tables"
+_WORD = 8
+_ALIGNMENT = 64
+
+
+def cache_folder() -> str | None:
+    """None when the cache is switched off."""
+    if (chosen := os.environ.get("TOKENMILL_CACHE_DIR")) is not None:
+        return chosen or None
+    return os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "tokenmill")
+
+
+def map_file(path: str) -> memoryview:
+    with open(path, "rb") as file:
+        if os.fstat(file.fileno()).st_size == 0:
+            return memoryview(b"")
+        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+def _path(folder: str, key: str) -> str:
+    return os.path.join(folder, f"{_core.checksum(key.encode()):016x}{_SUFFIX}")
+
+
+def _aligned(offset: int) -> int:
+    return offset + -offset % _ALIGNMENT
+
+
+def read(folder: str, key: str) -> Tables | None:
+    try:
+        data = map_file(_path(folder, key))
+    except OSError:
+        return None
+    if len(data) < 2 * _WORD or int.from_bytes(data[:_WORD], "little") != _core.checksum(data[_WORD:]):
+        return None
+    index_end = 2 * _WORD + int.from_bytes(data[_WORD : 2 * _WORD], "little")
+    index = json.loads(bytes(data[2 * _WORD : index_end]))
+    body = data[_aligned(index_end) :]
+    return {name: body[start:end] for name, (start, end) in index["tables"].items()} if index["key"] == key else None
+
+
+def write(folder: str, key: str, tables: Tables) -> None:
+    body = bytearray()
+    spans: dict[bytes, tuple[int, int]] = {}  # equal tables are stored once
+    for table in map(bytes, tables.values()):
+        if table not in spans:
+            body += bytes(-len(body) % _ALIGNMENT)
+            spans[table] = (len(body), len(body) + len(table))
+            body += table
+    index = json.dumps({"key": key, "tables": {name: spans[bytes(table)] for name, table in tables.items()}}).encode()
+    body[:0] = (len(index).to_bytes(_WORD, "little") + index).ljust(_aligned(2 * _WORD + len(index)) - _WORD)
+
+    draft = f"{_path(folder, key)}.{os.urandom(8).hex()}{_SUFFIX}"
+    try:
+        os.makedirs(folder, mode=0o700, exist_ok=True)
+        with open(draft, "xb") as file:
+            file.write(_core.checksum(body).to_bytes(_WORD, "little"))
+            file.write(body)
+        os.replace(draft, _path(folder, key))
+        _drop_oldest(folder)
+    except OSError:
+        with contextlib.suppress(OSError):
+            os.remove(draft)
+
+
+def _drop_oldest(folder: str) -> None:
+    files = [entry for entry in os.scandir(folder) if entry.name.endswith(_SUFFIX)]
+    total = 0
+    for entry in sorted(files, key=lambda entry: -entry.stat().st_mtime):
+        total += entry.stat().st_size
+        if total > MAX_CACHE_BYTES:
+            os.remove(entry.path)

@@ -1,0 +1,184 @@
+"""A pattern as two automata that find all its matches in linear time.
+
+The backward one reads the text from its end, and knows at each position which steps of the pattern can still succeed.
+The forward one then takes the first branch that can, so it never backtracks. For `a+(?!b)` on "aab", the backward pass
+finds that the pattern can end after one "a" but not after two, and the forward pass leaves the loop there.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from tokenmill.errors import UnsupportedError
+from tokenmill.regex.nfa import Kind, Nfa
+from tokenmill.regex.syntax import Node
+from tokenmill.spec.pre_tokenizers import Behavior
+from tokenmill.unicode.partition import Bools, Ints, Partition
+
+# The actions of a step, as in core/exact/automaton.h.
+BREAK, DROP, EMPTY_MATCH = 1, 2, 4
+END_OF_TEXT = 0  # a backward state
+START = 0  # a forward state
+
+MAX_CLASSES = 255
+MAX_STATES = 4096
+MAX_WORK = 4_000_000  # states times steps, which bounds the time to build to seconds
+
+_SEARCHING = -1
+_Item = TypeVar("_Item", bound=Hashable)
+
+
+class Event(NamedTuple):
+    """What happens at one position, before its character."""
+
+    match_ends: bool
+    empty_match: bool
+    in_match: bool  # the character belongs to a match
+    at_end: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Automaton:
+    classes: Partition
+    backward: Ints  # [backward state, class]
+    forward: Ints  # [forward state, backward state]
+    actions: Ints  # likewise
+    possible: Bools  # likewise: whether the two states can meet
+    matchable: Bools  # [class]: whether its characters can be part of a match
+    matches_empty: bool
+
+
+def splitter(pattern: Node, behavior: Behavior, invert: bool = False) -> Automaton:
+    """BREAK marks the start of a word, and DROP a character that belongs to none."""
+
+    def separates(left_is_delimiter: bool, right_is_delimiter: bool) -> bool:
+        match behavior:
+            case "Contiguous":
+                return left_is_delimiter != right_is_delimiter
+            case "MergedWithPrevious":
+                return left_is_delimiter or not right_is_delimiter
+            case "MergedWithNext":
+                return right_is_delimiter or not left_is_delimiter
+        return True
+
+    def act(event: Event, was_in_match: bool) -> int:
+        if event.at_end:
+            return 0
+        if behavior == "Removed" and event.in_match != invert:
+            return BREAK | DROP
+        if not event.match_ends and not event.empty_match and was_in_match == event.in_match:
+            return 0
+        segments = [was_in_match, *([True] if event.empty_match else []), event.in_match]
+        return BREAK * any(separates(left != invert, right != invert) for left, right in pairwise(segments))
+
+    return _Builder(pattern).build(act)
+
+
+def replacer(pattern: Node) -> Automaton:
+    """BREAK marks the end of a match, and DROP each of its characters."""
+    return _Builder(pattern).build(
+        lambda event, _: BREAK * event.match_ends | EMPTY_MATCH * event.empty_match | DROP * event.in_match
+    )
+
+
+class _Numbering(Generic[_Item]):
+    """Numbers states as they turn up. Iterating over `items` also reaches those that turn up meanwhile."""
+
+    def __init__(self, first: _Item, limit: int) -> None:
+        self.items = [first]
+        self._numbers = {first: 0}
+        self._limit = min(limit, MAX_STATES)
+
+    def number(self, item: _Item) -> int:
+        if item not in self._numbers:
+            if len(self.items) >= self._limit:
+                raise UnsupportedError(f"its automaton needs more than {self._limit:,} states")
+            self._numbers[item] = len(self.items)
+            self.items.append(item)
+        return self._numbers[item]
+
+
+class _Builder:
+    """A context is what look-behinds can see of the previous character: the sets that hold it."""
+
+    def __init__(self, pattern: Node) -> None:
+        self.nfa = nfa = Nfa(pattern)
+        self.classes, member = Partition.refine([Partition.of_set(members) for members in nfa.sets])
+        if len(member) > MAX_CLASSES:
+            raise UnsupportedError(f"it tells apart more than {MAX_CLASSES} classes of characters")
+        behind = {step.operand for step in nfa.steps if step.kind is Kind.BEHIND}
+        char_steps = [(index, step) for index, step in enumerate(nfa.steps) if step.kind is Kind.CHAR]
+        self.contexts = [frozenset(index for index in behind if row[index]) for row in member]
+        self.readers = [
+            [(i, step.targets[0]) for i, step in char_steps if row[step.operand]] for row in member.tolist()
+        ]
+        self._live: dict[tuple[frozenset[int], frozenset[int]], list[bool]] = {}
+
+    def live(self, viable: frozenset[int], context: frozenset[int]) -> list[bool]:
+        """For each step, whether the pattern can succeed from it, given the character steps that can."""
+        if (viable, context) not in self._live:
+            live = self._live[viable, context] = [False] * len(self.nfa.steps)
+            for index in self.nfa.order:
+                step = self.nfa.steps[index]
+                if step.kind is Kind.CHAR:
+                    live[index] = index in viable
+                elif step.kind is Kind.FORK:
+                    live[index] = any(live[target] for target in step.targets)
+                elif step.kind is Kind.ACCEPT:
+                    live[index] = True
+                else:
+                    holds = live[step.operand] if step.kind is Kind.AHEAD else step.operand in context
+                    live[index] = holds != step.negated and live[step.targets[0]]
+        return self._live[viable, context]
+
+    def follow(self, index: int, live: list[bool]) -> int:
+        """Take the best live branches from a step. Returns the step after the next character, or _SEARCHING."""
+        while (step := self.nfa.steps[index]).kind not in (Kind.CHAR, Kind.ACCEPT):
+            index = next(target for target in step.targets if live[target])
+        return step.targets[0] if step.kind is Kind.CHAR else _SEARCHING
+
+    def build(self, act: Callable[[Event, bool], int]) -> Automaton:
+        nothing: frozenset[int] = frozenset()
+        # A backward state is the context that its character makes (None at the end), and its viable character steps.
+        limit = MAX_WORK // (len(self.nfa.steps) * len({nothing, *self.contexts}))
+        futures = _Numbering[tuple[frozenset[int] | None, frozenset[int]]]((None, nothing), limit)
+        backward = []
+        for _, viable in futures.items:
+            row = []
+            for context, readers in zip(self.contexts, self.readers, strict=True):
+                live = self.live(viable, context)
+                row.append(futures.number((context, frozenset(step for step, then in readers if live[then]))))
+            backward.append(row)
+
+        states = _Numbering((_SEARCHING, nothing), MAX_WORK // 4 // len(backward))
+        table = []
+        matches_empty = False
+        for step, context in states.items:
+            for next_context, viable in futures.items:
+                live = self.live(viable, context)
+                if step != _SEARCHING and not live[step]:
+                    table.append((START, 0, False))
+                    continue
+                then, event = self.advance(step, live, at_end=next_context is None)
+                matches_empty |= event.empty_match
+                state = START if next_context is None else states.number((then, next_context))
+                table.append((state, act(event, step != _SEARCHING), True))
+
+        forward, actions, possible = np.array(table, np.int64).T.reshape(3, len(states.items), len(backward))
+        matchable = np.array([bool(readers) for readers in self.readers])
+        return Automaton(self.classes, np.array(backward), forward, actions, possible != 0, matchable, matches_empty)
+
+    def advance(self, step: int, live: list[bool], at_end: bool) -> tuple[int, Event]:
+        then = _SEARCHING if step == _SEARCHING else self.follow(step, live)
+        match_ends = step != _SEARCHING and then == _SEARCHING
+        empty_match = False
+        if then == _SEARCHING and live[self.nfa.start]:
+            then = self.follow(self.nfa.start, live)
+            # An empty match directly behind another match is skipped.
+            empty_match = then == _SEARCHING and not match_ends
+        return then, Event(match_ends, empty_match, then != _SEARCHING, at_end)

@@ -1,0 +1,166 @@
+"""Proves in which windows a text can be cut without changing what an automaton does.
+
+A window is the classes (a, b, c, d) around the cut, which lies between b and c. The last index in the first and the
+fourth place stands for the edge of the text. A window is proved by searching all contexts for one that goes wrong:
+
+- on the left, the whole text and the left part alone are run side by side, and must act alike;
+- on the right, the state in which the whole text arrives must act like the start state from there on.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenmill.regex.automaton import BREAK, END_OF_TEXT, START, Automaton
+from tokenmill.unicode.partition import Bools
+
+MAX_CLASSES = 40
+MAX_STATE_TRIPLES = 4_000_000
+MAX_FUTURE_PAIRS = 20_000
+
+_Pair = tuple[int, int]  # a state of the whole text's run, and one of the left part's
+_DIFFERED = (-1, -1)  # the two runs have acted differently
+
+
+class TooLargeError(Exception):
+    """The proof would take too long, so there are no cuts."""
+
+
+@dataclass(frozen=True, eq=False)
+class Proof:
+    unchanged: Bools  # [a, b, c, d]: every character gets the same action, bar a break at the cut itself
+    breaks: Bools  # [a, b, c, d]: moreover, there always is a break at the cut
+    may_break: Bools  # [c, d]: in some context there is a break between the two
+
+
+def any_product(left: NDArray[np.generic], right: NDArray[np.generic]) -> Bools:
+    """The matrix product with "and" and "or"."""
+    return left.astype(np.float32) @ right.astype(np.float32) > 0
+
+
+@functools.lru_cache(maxsize=32)
+def prove(automaton: Automaton, *, is_replacement: bool) -> Proof:
+    forward, actions, backward = automaton.forward, automaton.actions, automaton.backward
+    futures, classes = backward.shape
+    if automaton.matches_empty or classes > MAX_CLASSES or len(forward) * forward.size > MAX_STATE_TRIPLES:
+        raise TooLargeError
+    left = _LeftRuns(automaton)
+    whole, part = np.array(left.pairs).T
+    diverges = _diverging_states(automaton)
+
+    # Indexed by the backward state behind c, then c, then (a, b).
+    changes = np.zeros((2, futures, classes, (classes + 1) * classes), bool)
+    for future in range(END_OF_TEXT + 1, futures):
+        behind, char_class = np.nonzero(backward == future)
+        action = actions[whole, future]
+        wrong = (whole == _DIFFERED[0]) | ((action ^ actions[START, future]) & ~BREAK != 0)
+        if is_replacement:
+            wrong |= (action ^ actions[part, END_OF_TEXT]) & BREAK != 0
+        wrong = wrong | diverges[forward[whole, future], forward[START, future]][:, behind].T
+        arrivals = left.arrivals(future).T
+        changes[0, behind, char_class] = any_product(wrong, arrivals)
+        changes[1, behind, char_class] = any_product(wrong | (action & BREAK == 0), arrivals)
+
+    starts_with = np.zeros((classes + 1, futures), bool)
+    starts_with[np.arange(classes), backward] = starts_with[classes, END_OF_TEXT] = True
+    unchanged, breaks = (
+        ~any_product(starts_with, layer.reshape(futures, -1))
+        .reshape(classes + 1, classes, classes + 1, classes)
+        .transpose(2, 3, 1, 0)
+        for layer in changes
+    )
+    # Indexed by a forward state before c, the backward state behind c, and c.
+    breaks_after = actions[forward[:, backward], np.arange(futures)[:, None]] & BREAK != 0
+    may_break = any_product((breaks_after & automaton.possible[:, backward]).any(axis=0).T, starts_with.T)
+    return Proof(unchanged, breaks, may_break)
+
+
+def _diverging_states(automaton: Automaton) -> Bools:
+    """[state, state, backward state]: whether some text from here on makes the two forward states act differently."""
+    forward, actions, backward = automaton.forward, automaton.actions, automaton.backward
+    futures = np.arange(len(backward))
+    may_precede = np.zeros((len(futures), len(futures)), bool)
+    may_precede[futures[:, None], backward] = True
+    diverges: Bools = actions[:, None] != actions[None]
+    while True:
+        later = any_product(diverges.reshape(-1, len(futures)), may_precede).reshape(diverges.shape)
+        grown = diverges | later[forward[:, None], forward[None], futures]
+        if (grown == diverges).all():
+            return diverges
+        diverges = grown
+
+
+class _LeftRuns:
+    """The pairs of forward states that the two runs can be in, for each pair of backward states left of a cut.
+
+    Sets of pairs are bit masks over `pairs`.
+    """
+
+    def __init__(self, automaton: Automaton) -> None:
+        self._forward: list[list[int]] = automaton.forward.tolist()
+        self._actions: list[list[int]] = automaton.actions.tolist()
+        self._backward: list[list[int]] = automaton.backward.tolist()
+        self.pairs: list[_Pair] = [(START, START), _DIFFERED]
+        self._bits = {pair: 1 << index for index, pair in enumerate(self.pairs)}
+        self._read = functools.cache(self._read_uncached)
+
+        at_cut = [(future, END_OF_TEXT) for future in range(END_OF_TEXT + 1, len(self._backward))]
+        followers: dict[_Pair, set[_Pair]] = defaultdict(set)
+        pending = list(at_cut)
+        for futures in pending:
+            for earlier in self._earlier(futures):
+                if earlier not in followers:
+                    pending.append(earlier)
+                followers[earlier].add(futures)
+            if len(pending) > MAX_FUTURE_PAIRS:
+                raise TooLargeError
+
+        # The text may start anywhere.
+        self._before = dict.fromkeys(pending, self._bits[START, START])
+        news = {futures: self._before[futures] for futures in followers}
+        while news:
+            futures = next(iter(news))
+            after = self._read(news.pop(futures), futures)
+            for follower in followers.get(futures, ()):
+                if fresh := after & ~self._before[follower]:
+                    self._before[follower] |= fresh
+                    if follower in followers:
+                        news[follower] = news.get(follower, 0) | fresh
+        self._arrivals = {future: self._find_arrivals((future, end)) for future, end in at_cut}
+
+    def arrivals(self, future: int) -> Bools:
+        """[(a, b), pair]: whether the runs can reach the cut in that pair of states."""
+        size = (len(self.pairs) + 7) // 8
+        packed = np.frombuffer(b"".join(mask.to_bytes(size, "little") for mask in self._arrivals[future]), np.uint8)
+        return np.unpackbits(packed.reshape(-1, size), axis=1, count=len(self.pairs), bitorder="little").astype(bool)
+
+    def _find_arrivals(self, at_cut: _Pair) -> list[int]:
+        by_b = []
+        for at_b in self._earlier(at_cut):
+            before_b = [self._read(self._before[at_a], at_a) for at_a in self._earlier(at_b)]
+            by_b.append([self._read(mask, at_b) for mask in (*before_b, self._bits[START, START])])
+        return [mask for by_a in zip(*by_b, strict=True) for mask in by_a]
+
+    def _earlier(self, futures: _Pair) -> list[_Pair]:
+        return list(zip(self._backward[futures[0]], self._backward[futures[1]], strict=True))
+
+    def _read_uncached(self, mask: int, futures: _Pair) -> int:
+        """The pairs that follow those of the mask over one character."""
+        after = 0
+        while mask:
+            whole, part = pair = self.pairs[mask.bit_length() - 1]
+            mask ^= self._bits[pair]
+            if pair == _DIFFERED or self._actions[whole][futures[0]] != self._actions[part][futures[1]]:
+                pair = _DIFFERED
+            else:
+                pair = (self._forward[whole][futures[0]], self._forward[part][futures[1]])
+            if pair not in self._bits:
+                self._bits[pair] = 1 << len(self.pairs)
+                self.pairs.append(pair)
+            after |= self._bits[pair]
+        return after

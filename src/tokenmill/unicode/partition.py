@@ -1,0 +1,77 @@
+"""Divisions of all code points into numbered classes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tokenmill.unicode.charset import CODE_POINTS, CharSet
+
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+
+def number_rows(columns: Sequence[NDArray[Any]]) -> tuple[Ints, Ints]:
+    """Give equal rows equal numbers. Returns each row's number, and a row for each number."""
+    numbers = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        values, ranks = np.unique(column, return_inverse=True)
+        _, firsts, numbers = np.unique(numbers * len(values) + ranks, return_index=True, return_inverse=True)
+    return numbers, firsts
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """The code points from `starts[i]` up to the next start have the label `labels[i]`."""
+
+    starts: Ints
+    labels: Ints
+
+    @classmethod
+    def of_runs(cls, starts: Ints, labels: Ints) -> Partition:
+        keep = (starts < CODE_POINTS) & np.concatenate([[True], labels[1:] != labels[:-1]])
+        return cls(starts[keep], labels[keep])
+
+    @classmethod
+    def of_values(cls, values: Mapping[int, int], default: int = 0) -> Partition:
+        """Each given code point has its value as its label, and all others the default."""
+        codes = np.fromiter(values, np.int64, len(values))
+        starts = np.unique(np.concatenate([[0], codes, codes + 1]))
+        labels = np.full(len(starts), default, np.int64)
+        labels[np.searchsorted(starts, codes)] = np.fromiter(values.values(), np.int64, len(values))
+        return cls.of_runs(starts, labels)
+
+    @classmethod
+    def of_set(cls, members: CharSet) -> Partition:
+        """Label 1 for members, and 0 for the rest."""
+        bounds = np.array(members.bounds, np.int64)
+        starts = np.union1d([0], bounds)
+        return cls.of_runs(starts, np.searchsorted(bounds, starts, side="right") % 2)
+
+    @classmethod
+    def of_disjoint(cls, sets: Sequence[CharSet]) -> Partition:
+        """Label i + 1 for the members of set i, and 0 for the rest."""
+        joint, member = cls.refine([cls.of_set(members) for members in sets])
+        return joint.relabel(member @ np.arange(1, len(sets) + 1))
+
+    @classmethod
+    def refine(cls, parts: Sequence[Partition]) -> tuple[Partition, Ints]:
+        """The coarsest partition that tells apart what any part does, and each class's label in each part."""
+        starts = np.unique(np.concatenate([[0], *(part.starts for part in parts)]))
+        columns = [part.at(starts) for part in parts]
+        labels, firsts = number_rows([np.zeros_like(starts), *columns])
+        table = np.array([column[firsts] for column in columns], np.int64).reshape(len(parts), len(firsts)).T
+        return cls.of_runs(starts, labels), table
+
+    def at(self, codes: ArrayLike) -> Ints:
+        return self.labels[np.searchsorted(self.starts, np.asarray(codes, np.int64), side="right") - 1]
+
+    def relabel(self, new_labels: NDArray[Any]) -> Partition:
+        return Partition.of_runs(self.starts, new_labels[self.labels].astype(np.int64))
+
+    def run_lengths(self) -> Ints:
+        return np.diff(self.starts, append=CODE_POINTS)
