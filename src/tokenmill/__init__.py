@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from tokenmill.api.flat import FlatBatch
     from tokenmill.api.stream import DecodeStream
     from tokenmill.api.tokenizer import AutoTokenizer, Tokenizer
-    from tokenmill.engine import get_num_threads, set_num_threads
+    from tokenmill.engine import get_num_threads, set_num_threads, set_word_cache_size
 
 __version__ = "0.1.0"
 
@@ -28,6 +28,7 @@ __all__ = [
     "UnsupportedError",
     "get_num_threads",
     "set_num_threads",
+    "set_word_cache_size",
 ]
 
 # Each name is imported on first use, which keeps `import tokenmill` quick.
@@ -41,6 +42,7 @@ _MODULE_OF = {
     "Tokenizer": "api.tokenizer",
     "get_num_threads": "engine",
     "set_num_threads": "engine",
+    "set_word_cache_size": "engine",
 }
 
 

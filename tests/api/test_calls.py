@@ -133,7 +133,8 @@ def test_random_padding(both):
     for _ in range(40):
         asked = {"return_special_tokens_mask": rng.random() < 0.5, "return_attention_mask": rng.random() < 0.5}
         samples = [
-            dict(theirs("a" + random_text(rng, theirs), **asked), label=[rng.random()]) for _ in range(rng.randint(1, 3))
+            dict(theirs("a" + random_text(rng, theirs), **asked), label=[rng.random()])
+            for _ in range(rng.randint(1, 3))
         ]
         options = {
             name: rng.choice(OPTIONS[name])
@@ -236,7 +237,7 @@ def test_a_long_sequence_is_logged_once(toy, caplog):
         (ValueError, lambda toy: toy("a", padding=True, padding_side="up")),
         (ValueError, lambda toy: toy("a", return_tensors="tf")),
         (OverflowError, lambda toy: toy("a", max_length=-1)),
-        (NotImplementedError, lambda toy: toy.parse_response("a", prefix="")),
+        (NotImplementedError, lambda toy: toy.get_response_parser()),
     ],
 )
 def test_what_is_not_supported_raises(toy, error, action):

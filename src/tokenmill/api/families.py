@@ -79,14 +79,18 @@ class WhisperTokenizer(Tokenizer):
         self.set_prefix_tokens(language, task, not no_timestamps)
         return list(enumerate(self.prefix_tokens))[1:]
 
+    def decode(self, token_ids: Any, skip_special_tokens: bool = False, *arguments: Any, **options: Any) -> Any:
+        ids = self._without_prompt(token_ids) if skip_special_tokens else token_ids
+        return super().decode(ids, skip_special_tokens, *arguments, **options)
+
     def _decode_rows(self, rows: Any, skip_special_tokens: bool, clean_up: bool | None) -> list[str]:
-        if skip_special_tokens:
-            rows = [self._without_prompt(plain(row)) for row in rows]
         return [_TIMESTAMP.sub("", text) for text in super()._decode_rows(rows, skip_special_tokens, clean_up)]
 
-    def _without_prompt(self, ids: list[int]) -> list[int]:
+    def _without_prompt(self, token_ids: Any) -> Any:
+        """As in transformers, the rows of a batch keep their prompts."""
+        ids = plain(token_ids)
         prompt, transcript = self.convert_tokens_to_ids(["<|startofprev|>", "<|startoftranscript|>"])
-        if ids[:1] != [prompt]:
+        if not isinstance(ids, list) or ids[:1] != [prompt]:
             return ids
         return ids[ids.index(transcript) :] if transcript is not None and transcript in ids else []
 

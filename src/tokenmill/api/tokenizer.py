@@ -189,6 +189,22 @@ class Tokenizer(Chat, Decoder):
         )
         return tuple(map(os.fspath, paths))
 
+    def parse_response(
+        self, response: Any, schema: dict[str, Any] | None = None, *, prefix: Any = None, tools: Any = None
+    ) -> Any:
+        """The chat message in generated text or ids, or one for each of a batch. `prefix` is the prompt."""
+        from tokenmill.api.responses import parse_responses
+
+        template = self.response_template if schema is None else schema
+        if template is None:
+            raise AttributeError("this tokenizer has no response_template to parse a response with")
+        if prefix is None:
+            raise ValueError("pass the prompt as `prefix`, since it may begin the message, or else pass ''")
+        return parse_responses(self, response, template, prefix, tools)
+
+    def get_response_parser(self, *_: Any, **__: Any) -> NoReturn:
+        raise NotImplementedError("tokenmill parses only whole responses: use parse_response")
+
     def push_to_hub(self, *_: Any, **__: Any) -> NoReturn:
         raise NotImplementedError("tokenmill uploads nothing: use save_pretrained, then huggingface_hub.upload_folder")
 

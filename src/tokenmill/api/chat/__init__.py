@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 from tokenmill.api.batch_encoding import BatchEncoding
 from tokenmill.api.encoder import Encoder
@@ -113,10 +113,3 @@ class Chat(Encoder):
         before = self.apply_chat_template(history, return_dict=False, **options) if history else []
         shared = min(len(before), len(after))
         return after[next((at for at in range(shared) if before[at] != after[at]), shared) :]
-
-    def parse_response(self, *_: Any, **__: Any) -> NoReturn:
-        raise NotImplementedError(
-            "tokenmill does not parse responses: set tokenizer.response_template = None to get them as plain text"
-        )
-
-    get_response_parser = parse_response

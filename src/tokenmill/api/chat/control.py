@@ -33,7 +33,7 @@ def control_tokens(snapshot: Snapshot, template: str, listed: Sequence[str] | No
 
 
 def mark(value: Any, tokens: tuple[str, ...]) -> Any:
-    pattern = _any_of(tokens)
+    pattern = any_of(tokens)
 
     def marked(part: Any) -> Any:
         if isinstance(part, str):
@@ -46,7 +46,7 @@ def mark(value: Any, tokens: tuple[str, ...]) -> Any:
 
 
 @lru_cache(maxsize=8)
-def _any_of(tokens: tuple[str, ...]) -> re.Pattern[str]:
+def any_of(tokens: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile("|".join(re.escape(token) for token in sorted(tokens, key=lambda token: -len(token))) or "(?!)")
 
 

@@ -29,7 +29,7 @@ def read_variables(
         raise TypeError("pass the messages as `conversation`")
     if documents is not None and not all(isinstance(document, dict) for document in documents):
         raise TypeError("documents must be a list of dicts, such as {'title': ..., 'text': ...}")
-    schemas = None if tools is None else [_tool(tool) for tool in tools]
+    schemas = None if tools is None else [read_tool(tool) for tool in tools]
     return {name: _plain(value) for name, value in (variables | {"tools": schemas, "documents": documents}).items()}
 
 
@@ -40,7 +40,7 @@ def _message(message: Any) -> Message:
     return {key: value for key, value in fields.items() if value is not None}
 
 
-def _tool(tool: Any) -> dict[str, Any]:
+def read_tool(tool: Any) -> dict[str, Any]:
     if isinstance(tool, dict):
         return tool
     if inspect.isfunction(tool) or inspect.ismethod(tool):
