@@ -108,7 +108,8 @@ def test_encode_tokenize_and_decode(both):
         assert ours.convert_tokens_to_string(tokens) == theirs.convert_tokens_to_string(tokens)
         assert ours.convert_ids_to_tokens(ids, special) == theirs.convert_ids_to_tokens(ids, special)
         options = {"skip_special_tokens": special, "clean_up_tokenization_spaces": rng.choice([None, True, False])}
-        for shaped in (ids, tuple(ids), np.array(ids, int), [ids, ids[::-1]], np.array([ids, ids], np.int32), []):
+        grid = np.array([ids, ids], np.int32)
+        for shaped in (ids, tuple(ids), np.array(ids, int)[::-2], [ids, ids[::-1]], grid, grid.T, list(grid[0]), []):
             assert ours.decode(shaped, **options) == theirs.decode(shaped, **options)
             assert ours.batch_decode(shaped, **options) == theirs.batch_decode(shaped, **options)
 

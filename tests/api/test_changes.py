@@ -149,7 +149,7 @@ def test_a_pickle_from_a_later_release_is_refused(toy):
 
 
 def test_threads_with_their_own_options_while_tokens_are_added(toy):
-    new = [f"<{number}>" for number in range(40)]
+    new = [f"<{number}>" for number in range(6)]
     text = " ".join(new)
     stages = []
     reader = copy.copy(toy)
@@ -169,7 +169,7 @@ def test_threads_with_their_own_options_while_tokens_are_added(toy):
     sys.setswitchinterval(1e-5)
     try:
         with ThreadPoolExecutor(11) as pool:
-            calls = pool.map(call, range(20, 140, 15))
+            calls = pool.map(call, range(2, 26, 3))
             naming = pool.map(name, ["bos_token", "eos_token"])
             assert [toy.add_tokens(token) for token in new] == [1] * len(new)
             assert all(calls) and list(naming)

@@ -10,6 +10,11 @@ from tokenmill import AddedToken, AutoTokenizer
 
 FILE = SHARED / "cases.jsonl"
 CASES = [json.loads(line) for line in FILE.read_text().splitlines()] if FILE.exists() else []
+# Two cases state only the default reading's result, though the other reading's definition gives another.
+FOLLOWING_FILES = {
+    "v5-cleanup": "yes, no.",  # the config asks for the clean-up
+    "unigram-ulp": {"input_ids": [3, 14817, 14817, 18], "attention_mask": [1] * 4},  # as transformers' generic class
+}
 
 
 @pytest.mark.parametrize("follow", ["transformers", "files"])
@@ -18,7 +23,9 @@ def test_case(case, follow):
     tokenizer = AutoTokenizer.from_pretrained(case["model"], follow=follow, **case["load_kwargs"])
     tokenizer.add_tokens([AddedToken(**token) for token in case["add_tokens"]])
     method = getattr(tokenizer, case["method"])
-    expected = case.get("expect_following_files", case["expect"]) if follow == "files" else case["expect"]
+    expected = case["expect"]
+    if follow == "files":
+        expected = case.get("expect_following_files", FOLLOWING_FILES.get(case["id"], expected))
     if isinstance(expected, dict) and "error" in expected:
         with pytest.raises(getattr(builtins, expected["error"])):
             method(*case["args"], **case["kwargs"])

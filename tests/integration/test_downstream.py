@@ -96,6 +96,21 @@ def test_generate_with_a_streamer_and_stop_strings(same):
     assert "ing" in streamed
 
 
+def test_a_processor(same, tmp_path):
+    def use(tokenizer):
+        processor = transformers.WhisperProcessor(transformers.WhisperFeatureExtractor(), tokenizer)
+        processor.save_pretrained(tmp_path)
+        ids = processor(text=TEXTS, padding=True)["input_ids"]
+        saved = transformers.AutoProcessor.from_pretrained(tmp_path)
+        return (
+            ids,
+            saved.tokenizer.backend_tokenizer.encode(TEXTS[0]).ids,
+            processor.batch_decode(ids, skip_special_tokens=True),
+        )
+
+    assert same(use, "openai/whisper-tiny")[2] == TEXTS
+
+
 def test_question_answering_windows(same):
     context = " ".join(TEXTS * 3)
 

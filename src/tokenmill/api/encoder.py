@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from tokenmill.api.batch_encoding import BatchEncoding
 from tokenmill.api.encoding import EncodedCall
-from tokenmill.api.lengths import checked_length, checked_side, resolve_lengths
+from tokenmill.api.lengths import checked_length, checked_side, resolve_call, resolve_lengths
 from tokenmill.api.samples import read_samples
 from tokenmill.api.snapshot import PlanOptions, Snapshot
 from tokenmill.api.tensors import check_tensor_type, tensor_of, tensor_of_column
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tokenmill.api.flat import FlatBatch
 
 _ENCODE_POSITIONALS = ("padding", "truncation", "max_length", "stride", "padding_side", "return_tensors")
+_ONLY_IDS: dict[str, Any] = {"return_token_type_ids": False, "return_attention_mask": False}
 _TOO_LONG = "sequence-length-is-longer-than-the-specified-maximum"
 
 
@@ -62,9 +63,8 @@ class Encoder(Vocabulary):
                 return self._snapshot.encoder(bool(add_special_tokens))(text)
         if len(positional) > len(_ENCODE_POSITIONALS):
             raise TypeError(f"encode() takes no positional argument after {_ENCODE_POSITIONALS[-1]}")
-        named = dict(zip(_ENCODE_POSITIONALS, positional, strict=False))
-        only_ids: dict[str, Any] = {"return_token_type_ids": False, "return_attention_mask": False}
-        return self(text, text_pair, add_special_tokens=add_special_tokens, **named, **only_ids | options)["input_ids"]
+        named = dict(zip(_ENCODE_POSITIONALS, positional, strict=False)) if positional else {}
+        return self(text, text_pair, add_special_tokens=add_special_tokens, **named, **_ONLY_IDS | options)["input_ids"]
 
     def tokenize(
         self,
@@ -74,12 +74,16 @@ class Encoder(Vocabulary):
         *,
         is_split_into_words: bool = False,
         split_special_tokens: bool | None = None,
+        verbose: bool = True,
     ) -> list[str]:
         """The tokens of a text, as the vocabulary spells them."""
         snapshot = self._snapshot
         options = self._plan_options(snapshot, add_special_tokens, split_special_tokens, is_split_into_words)
         texts, pairs, _ = read_samples(text, pair, is_split_into_words)
-        return snapshot.plan(options).rows(texts[:1], pairs and pairs[:1], WORDS).tokens(0) if texts else []
+        tokens = snapshot.plan(options).rows(texts[:1], pairs and pairs[:1], WORDS).tokens(0) if texts else []
+        if verbose and len(tokens) > self.model_max_length > 0 and _TOO_LONG not in self.deprecation_warnings:
+            self._warn_of_length(len(tokens))
+        return tokens
 
     def __call__(
         self,
@@ -110,7 +114,7 @@ class Encoder(Vocabulary):
     ) -> BatchEncoding:
         """Encode a text, a pair or a batch for a model. The arguments and the result are those of transformers."""
         if tokenizer_kwargs:
-            arguments = locals() | {"tokenizer_kwargs": None} | tokenizer_kwargs
+            arguments: dict[str, Any] = locals() | {"tokenizer_kwargs": None} | tokenizer_kwargs
             return Encoder.__call__(**arguments)
         if text is None and text_target is None:
             raise ValueError("You need to specify either `text` or `text_target`.")
@@ -128,23 +132,22 @@ class Encoder(Vocabulary):
             columns.append("offset_mapping")
 
         snapshot = self._snapshot
-        pads, truncates, length = resolve_lengths(padding, truncation, max_length, self.model_max_length, verbose)
-        if pads and truncates and pad_to_multiple_of and length and length % pad_to_multiple_of:
-            raise ValueError(f"max_length ({length}) is no multiple of pad_to_multiple_of ({pad_to_multiple_of})")
-        options = PlanOptions(
-            bool(add_special_tokens),
-            snapshot.split_special_tokens if split_special_tokens is None else bool(split_special_tokens),
-            bool(is_split_into_words),
-            truncates,
-            checked_length("max_length", length) if truncates or pads == "max_length" else 0,
-            checked_side("truncation_side", self.truncation_side),
-            checked_length("stride", stride) if truncates else 0,
-            bool(return_overflowing_tokens),
-            pads,
-            checked_length("pad_to_multiple_of", pad_to_multiple_of) if pads else 0,
-            checked_side("padding_side", self.padding_side if padding_side is None else padding_side),
+        options, has_length = resolve_call(
+            add_special_tokens,
+            snapshot.split_special_tokens if split_special_tokens is None else split_special_tokens,
+            is_split_into_words,
+            truncation,
+            max_length,
+            self.model_max_length,
+            self.truncation_side,
+            stride,
+            return_overflowing_tokens,
+            padding,
+            pad_to_multiple_of,
+            self.padding_side if padding_side is None else padding_side,
+            verbose,
         )
-        warn = verbose and length is None
+        warn = verbose and not has_length and _TOO_LONG not in self.deprecation_warnings
         if text is not None:
             result = self._result(snapshot, options, text, text_pair, columns, return_length, return_tensors, warn)
             if text_target is None:
@@ -181,33 +184,30 @@ class Encoder(Vocabulary):
         tensor_type: str | None,
         warn_if_long: bool,
     ) -> BatchEncoding:
-        samples = read_samples(text, text_pair, options.is_split_into_words)
-        call = EncodedCall(snapshot, options, samples, OFFSETS if columns[-1] == "offset_mapping" else IDS)
+        texts, pairs, is_batch = read_samples(text, text_pair, options.is_split_into_words)
+        call = EncodedCall(snapshot, options, texts, pairs, OFFSETS if columns[-1] == "offset_mapping" else IDS)
         rows = call.rows
         if tensor_type is not None:
             data = {column: tensor_of_column(rows, column, tensor_type) for column in columns}
-        elif samples.is_batch or options.overflow:
+        elif is_batch or options.overflow:
             data = {column: rows.lists(column) for column in columns}
         else:
             data = {column: rows.lists(column)[0] for column in columns}
-        for key, wanted, read in (
-            ("length", with_length, rows.lengths),
-            ("overflow_to_sample_mapping", options.overflow, rows.samples),
-        ):
-            if wanted:
-                data[key] = read() if tensor_type is None else tensor_of(read(), key, tensor_type)
-        if warn_if_long and _TOO_LONG not in self.deprecation_warnings:
-            self._warn_if_too_long(max(rows.lengths(), default=0))
+        if with_length:
+            data["length"] = tensor_of(rows.lengths(), "length", tensor_type)
+        if options.overflow:
+            data["overflow_to_sample_mapping"] = tensor_of(rows.samples(), "overflow_to_sample_mapping", tensor_type)
+        if warn_if_long and (longest := max(rows.lengths() or [0])) > self.model_max_length > 0:
+            self._warn_of_length(longest)
         return BatchEncoding(data, call)
 
-    def _warn_if_too_long(self, length: int) -> None:
-        if length > self.model_max_length > 0:
-            import logging
+    def _warn_of_length(self, length: int) -> None:
+        import logging
 
-            self.deprecation_warnings[_TOO_LONG] = True
-            logging.getLogger("tokenmill").warning(
-                "A sequence of %d tokens is longer than this model's maximum of %d", length, self.model_max_length
-            )
+        self.deprecation_warnings[_TOO_LONG] = True
+        logging.getLogger("tokenmill").warning(
+            "A sequence of %d tokens is longer than this model's maximum of %d", length, self.model_max_length
+        )
 
     def _plan_options(
         self, snapshot: Snapshot, add_special_tokens: bool, split_special_tokens: bool | None, words: bool = False
@@ -270,11 +270,13 @@ class Encoder(Vocabulary):
 
     def count(self, text: Any, *, add_special_tokens: bool = True, split_special_tokens: bool | None = None) -> Any:
         """How many ids `encode` gives: an int for one text, and an array for anything that `encode_batch` takes."""
-        from tokenmill.api.flat import native_texts
-
         snapshot = self._snapshot
         plan = snapshot.plan(self._plan_options(snapshot, add_special_tokens, split_special_tokens))
-        return int(plan.count([text])[0]) if isinstance(text, str) else plan.count(native_texts(text))
+        if isinstance(text, str):
+            return int(plan.count([text])[0])
+        from tokenmill.api.flat import native_texts
+
+        return plan.count(native_texts(text))
 
     def chunk(
         self,

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from tokenmill.api.samples import Samples
 from tokenmill.engine import IDS, OFFSETS, WORDS
 
 if TYPE_CHECKING:
@@ -25,39 +25,44 @@ _DETAIL_OF = {
 class EncodedCall:
     """The rows of one call. Most callers want ids alone, so finer detail comes from encoding again on demand."""
 
-    def __init__(self, snapshot: Snapshot, options: PlanOptions, samples: Samples, detail: int) -> None:
+    def __init__(
+        self, snapshot: Snapshot, options: PlanOptions, texts: list[Any], pairs: list[Any] | None, detail: int
+    ) -> None:
         self._snapshot = snapshot
         self._options = options
-        self._samples = samples
-        self._detail = WORDS if snapshot.engine.is_random else detail  # a second run would draw other tokens
+        self._texts, self._pairs = texts, pairs
         self._columns: dict[str, list[Any]] = {}
-        self.rows = snapshot.plan(options).rows(samples.texts, samples.pairs, self._detail)
+        detail = WORDS if snapshot.engine.is_random else detail  # a second run would draw other tokens
+        self.rows = snapshot.plan(options).rows(texts, pairs, detail)
+        self._finest = (detail, self.rows)
 
     def encodings(self) -> list[Encoding]:
         return [Encoding(self, row) for row in range(len(self.rows))]
 
     def cell(self, column: str, row: int) -> Any:
-        if _DETAIL_OF[column] > self._detail:
-            texts, pairs, _ = self._samples
-            self.rows = self._snapshot.plan(self._options).rows(texts, pairs, _DETAIL_OF[column])
-            self._detail = _DETAIL_OF[column]
+        detail, rows = self._finest
+        if _DETAIL_OF[column] > detail:
+            rows = self._snapshot.plan(self._options).rows(self._texts, self._pairs, _DETAIL_OF[column])
+            self._finest = (_DETAIL_OF[column], rows)
         if column == "tokens":
-            return self.rows.tokens(row)
+            return rows.tokens(row)
         if column not in self._columns:
-            self._columns[column] = self.rows.lists(column)
+            self._columns[column] = rows.lists(column)
         return self._columns[column][row]
 
     def n_sequences(self, row: int) -> int:
-        pairs = self._samples.pairs
-        return 1 if pairs is None or pairs[self._sample_of(row)] is None else 2
+        return 1 if self._pairs is None or self._pairs[self._sample_of(row)] is None else 2
 
     def overflowing(self, row: int) -> list[Encoding]:
         sample = self._sample_of(row)
         if not self._options.truncation or (row > 0 and self._sample_of(row - 1) == sample):
             return []
-        options = self._options._replace(overflow=True)
-        windows = self if self._options.overflow else EncodedCall(self._snapshot, options, self._samples, IDS)
+        windows = self if self._options.overflow else self._with_overflow
         return [Encoding(windows, at) for at, owner in enumerate(windows.rows.samples()) if owner == sample][1:]
+
+    @cached_property
+    def _with_overflow(self) -> EncodedCall:
+        return EncodedCall(self._snapshot, self._options._replace(overflow=True), self._texts, self._pairs, IDS)
 
     def _sample_of(self, row: int) -> int:
         if "samples" not in self._columns:

@@ -110,7 +110,7 @@ class InfillingTokenizer(Tokenizer):
             return super().tokenize(text, **options)
         return self._filler(suffix_first, False).tokenize(f" {text}", suffix, **options)
 
-    def __call__(  # type: ignore[override]
+    def __call__(
         self,
         text: Any = None,
         text_pair: Any = None,

@@ -1,9 +1,12 @@
-"""What `padding`, `truncation` and `max_length` mean together."""
+"""What a call's options mean together, above all `padding`, `truncation` and `max_length`."""
 
 from __future__ import annotations
 
+from functools import lru_cache
 from operator import index
 from typing import Any
+
+from tokenmill.api.snapshot import MAX_KEPT_PLANS, PlanOptions
 
 # A `model_max_length` above this stands for "no limit".
 _LARGEST_REAL_LIMIT = 10**20
@@ -21,6 +24,42 @@ _TRUNCATIONS = {
     "only_first": "only_first",
     "only_second": "only_second",
 }
+
+
+@lru_cache(MAX_KEPT_PLANS, typed=True)
+def resolve_call(
+    add_special_tokens: bool,
+    split_special_tokens: bool,
+    is_split_into_words: bool,
+    truncation: Any,
+    max_length: int | None,
+    model_max_length: int,
+    truncation_side: str,
+    stride: int,
+    overflow: bool,
+    padding: Any,
+    multiple: int | None,
+    padding_side: str,
+    verbose: bool,
+) -> tuple[PlanOptions, bool]:
+    """Return the options of the call's plan, and whether the call has a length to keep to."""
+    pads, truncates, length = resolve_lengths(padding, truncation, max_length, model_max_length, verbose)
+    if pads and truncates and multiple and length and length % multiple:
+        raise ValueError(f"max_length ({length}) is no multiple of pad_to_multiple_of ({multiple})")
+    options = PlanOptions(
+        bool(add_special_tokens),
+        bool(split_special_tokens),
+        bool(is_split_into_words),
+        truncates,
+        checked_length("max_length", length) if truncates or pads == "max_length" else 0,
+        checked_side("truncation_side", truncation_side),
+        checked_length("stride", stride) if truncates else 0,
+        bool(overflow),
+        pads,
+        checked_length("pad_to_multiple_of", multiple) if pads else 0,
+        checked_side("padding_side", padding_side),
+    )
+    return options, length is not None
 
 
 def resolve_lengths(

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 _SEQUENCES = (list, tuple)
 
-
-class Samples(NamedTuple):
-    """Copies of the caller's lists, because a result may encode them again later."""
-
-    texts: list[Any]
-    pairs: list[Any] | None  # None at a sample that is no pair
-    is_batch: bool
+# The texts, their second sequences (None at a sample that is no pair), and whether they came as a batch.
+# They are copies of the caller's lists, because a result may encode them again later.
+Samples = tuple[list[Any], list[Any] | None, bool]
 
 
 def read_samples(text: Any, text_pair: Any, is_split_into_words: bool) -> Samples:
+    if type(text) is str and text_pair is None and not is_split_into_words:
+        return [text], None, False
     _check_nesting("text", text)
     if text_pair is not None:
         _check_nesting("text_pair", text_pair)
@@ -38,7 +36,7 @@ def read_samples(text: Any, text_pair: Any, is_split_into_words: bool) -> Sample
     if is_split_into_words:
         texts = [_words(words) for words in texts]
         pairs = pairs and [None if words is None else _words(words) for words in pairs]
-    return Samples(texts, pairs, is_batch)
+    return texts, pairs, is_batch
 
 
 def _check_nesting(name: str, value: Any) -> None:

@@ -29,7 +29,9 @@ def tensor_of_column(rows: Rows, column: str, tensor_type: str) -> Any:
     return torch.from_numpy(array)
 
 
-def tensor_of(value: Any, key: str, tensor_type: str) -> Any:
+def tensor_of(value: Any, key: str, tensor_type: str | None) -> Any:
+    if tensor_type is None:
+        return value
     try:
         return _numpy_array(value) if tensor_type == "np" else _torch_tensor(value)
     except (ValueError, TypeError, RuntimeError) as error:
@@ -57,7 +59,11 @@ def _torch_tensor(value: Any) -> Any:
     if torch.is_tensor(value):
         return value
     if isinstance(value, list) and value and isinstance(value[0], np.ndarray):
-        value = np.stack(value)
+        return torch.from_numpy(np.stack(value))
+    if isinstance(value, list) and value and isinstance(value[0], list) and value[0] and type(value[0][0]) is int:
+        array = np.array(value)  # several times quicker than PyTorch at reading lists
+        if array.dtype == np.int64:
+            return torch.from_numpy(array)
     return torch.tensor(value, dtype=torch.int64 if _holds_nothing(value) else None)
 
 

@@ -100,7 +100,8 @@ class Tokenizer(Chat, Decoder):
     def _from_parts(cls, engine: Engine, settings: Settings) -> Tokenizer:
         roles = dict.fromkeys(STANDARD_ROLES) | settings["special_tokens"]
         rule = settings.get("template_rule") or settings.get("decode_rule")
-        tokenizer: Tokenizer = object.__new__(_class_for(cls, rule, tuple(roles)))
+        base: type = cls
+        tokenizer: Tokenizer = object.__new__(_class_for(base, rule, tuple(roles)))
         extra_tokens = tuple(settings["extra_special_tokens"])
         tokenizer._latest = Snapshot(engine, roles, extra_tokens, settings["split_special_tokens"])
         tokenizer._loaded = settings
@@ -173,14 +174,17 @@ class Tokenizer(Chat, Decoder):
     def save_pretrained(
         self,
         save_directory: str | os.PathLike[str],
-        *,
+        legacy_format: bool | None = None,
         filename_prefix: str | None = None,
-        save_jinja_files: bool = True,
         push_to_hub: bool = False,
+        *,
+        save_jinja_files: bool = True,
     ) -> tuple[str, ...]:
         """Write a folder that tokenmill and transformers load with the same ids, and return the files' paths."""
         from tokenmill.load.saving import write_folder
 
+        if legacy_format:
+            self.save_vocabulary()
         if push_to_hub:
             self.push_to_hub()
         engine, settings = self._parts()
@@ -217,6 +221,10 @@ class Tokenizer(Chat, Decoder):
     @property
     def decoder(self) -> Any:
         return self.backend_tokenizer.decoder
+
+    def _set_processor_class(self, name: str) -> None:
+        """transformers' processors call this before they save their tokenizer."""
+        self.init_kwargs["processor_class"] = name
 
     def _user_attributes(self) -> dict[str, Any]:
         return {name: value for name, value in sorted(vars(self).items()) if name not in _OWN_ATTRIBUTES}

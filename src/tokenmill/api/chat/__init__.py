@@ -80,7 +80,7 @@ class Chat(Encoder):
         if not tokenize:
             return texts if is_batch else texts[0]
 
-        options = {"padding": padding, "max_length": max_length, "return_tensors": return_tensors}
+        options: dict[str, Any] = {"padding": padding, "max_length": max_length, "return_tensors": return_tensors}
         options |= tokenizer_kwargs or {}
         keeps_rows = is_batch or return_tensors is not None
         if sanitize_control_tokens:
@@ -100,7 +100,8 @@ class Chat(Encoder):
         if truncates and length is not None:
             keeps_start = checked_side("truncation_side", self.truncation_side) == "right"
             rows = [row[:length] if keeps_start else row[max(len(row) - length, 0) :] for row in rows]
-        return self.pad({"input_ids": rows if keeps_rows else rows[0]}, **{"verbose": not truncates} | options)
+        options.setdefault("verbose", not truncates)
+        return self.pad({"input_ids": rows if keeps_rows else rows[0]}, **options)
 
     def encode_message_with_chat_template(
         self, message: dict[str, Any], conversation_history: Sequence[dict[str, Any]] | None = None, **options: Any
