@@ -13,7 +13,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS core/*/*.cpp)
 # Without NOMINSIZE nanobind builds with -Os.
-nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+nanobind_add_module(_core NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${sources})
 target_include_directories(_core PRIVATE core)
 target_link_libraries(_core PRIVATE Threads::Threads)
 

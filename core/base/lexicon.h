@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/hash.h"
+#include "base/memory.h"
 #include "base/tables.h"
 
 namespace tokenmill {
@@ -24,13 +25,24 @@ class Lexicon {
 
   uint32_t find(Bytes key) const { return slots_[probe(slots_, bytes_, key)].id; }
 
+  // Many look-ups, whose waits for the slots and then for the keys' bytes overlap.
+  void find_all(std::span<const Bytes> keys, uint32_t* ids) const {
+    for (size_t i = 0; i < keys.size(); ++i) {
+      ids[i] = static_cast<uint32_t>(home_of(hash_bytes(keys[i]), slots_.size()));
+      memory::prefetch(&slots_[ids[i]]);
+    }
+    for (size_t i = 0; i < keys.size(); ++i) memory::prefetch(bytes_ + slots_[ids[i]].start);
+    for (size_t i = 0; i < keys.size(); ++i) ids[i] = find(keys[i]);
+  }
+
  private:
+  static size_t home_of(uint64_t hash, size_t slot_count) { return (hash >> 32) * slot_count >> 32; }
   static uint16_t tag_of(uint64_t hash) { return static_cast<uint16_t>(hash >> 16); }
 
   // The slot that holds the key, or the empty one where it belongs.
   static size_t probe(std::span<const Slot> slots, const uint8_t* bytes, Bytes key) {
     const uint64_t hash = hash_bytes(key);
-    for (size_t at = (hash >> 32) * slots.size() >> 32;; at = at + 1 == slots.size() ? 0 : at + 1) {
+    for (size_t at = home_of(hash, slots.size());; at = at + 1 == slots.size() ? 0 : at + 1) {
       const Slot& slot = slots[at];
       if (slot.id == kNoId) return at;
       if (slot.tag == tag_of(hash) && std::ranges::equal(Bytes(bytes + slot.start, slot.length), key)) return at;

@@ -123,7 +123,7 @@ Trie::Trie(const Tables& tables, const std::string& name, size_t value_limit) {
 Trie::Node Trie::descend(Bytes text) const {
   Node node = root();
   for (const uint8_t byte : text) {
-    node = nodes_[node.base ^ byte];
+    node = child(node.base, byte);
     if (node.label != byte) return kLeaf;
   }
   return node;

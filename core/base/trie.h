@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "base/memory.h"
 #include "base/tables.h"
 
 namespace tokenmill {
@@ -28,24 +29,21 @@ class Trie {
   Trie(const Tables& tables, const std::string& name, size_t value_limit);
 
   Node root() const { return nodes_[0]; }
+  // It is the child only if its label is the byte.
+  Node child(uint32_t base, uint8_t byte) const { return nodes_[base ^ byte]; }
+  void prefetch_child(uint32_t base, uint8_t byte) const { memory::prefetch(&nodes_[base ^ byte]); }
 
   // The node that `text` leads to from the root, or kLeaf.
   Node descend(Bytes text) const;
 
-  // Calls `found(value, length)` for each key that starts the text, shortest first.
-  template <class Found>
-  void for_each_prefix(Node node, Bytes text, Found found) const {
+  Match longest_prefix(Node node, Bytes text) const {
+    Match match = {kNoId, 0};
     for (uint32_t length = 0; length < text.size();) {
       const uint8_t byte = text[length++];
-      node = nodes_[node.base ^ byte];
-      if (node.label != byte) return;
-      if (node.value != kNoId) found(node.value, length);
+      node = child(node.base, byte);
+      if (node.label != byte) break;
+      if (node.value != kNoId) match = {node.value, length};
     }
-  }
-
-  Match longest_prefix(Node from, Bytes text) const {
-    Match match = {kNoId, 0};
-    for_each_prefix(from, text, [&](uint32_t value, uint32_t length) { match = {value, length}; });
     // Sound keys end between characters; damaged ones must not leave a caller inside one.
     const bool splits_char = match.length < text.size() && utf8::is_continuation(text[match.length]);
     return splits_char ? Match{kNoId, 0} : match;

@@ -45,8 +45,10 @@ Pipeline::Pipeline(const Tables& tables, const Kernel& kernel)
   }
 }
 
+Pipeline::Run::Run(const Pipeline& pipeline)
+    : segmenter(pipeline.model_->make_segmenter()), drafts(pipeline.steps_.size() + pipeline.normalizers_.size()) {}
+
 Passage Pipeline::begin(Bytes text, bool with_origins, Run& run) const {
-  if (run.drafts.empty()) run.drafts.resize(steps_.size() + normalizers_.size());
   if (!with_origins) return {text, nullptr, true, true};
   run.origins.resize(text.size());
   for (uint32_t at = 0, chars = 0; at < text.size(); ++at) {
@@ -73,18 +75,23 @@ void Pipeline::split(size_t step, const Passage& in, Run& run, Finish& finish) c
   }
 }
 
-void Pipeline::encode(Bytes text, bool starts, bool ends, Run& run, Tokens& out) const {
-  Passage passage = begin(text, run.detail != Detail::kIds || (start_needs_origins_ && run.piece.starts_text), run);
-  passage.starts = starts;
-  passage.ends = ends;
-  const bool tracks_origins = passage.origins != nullptr;
+template <class OnWord, class OnAdded>
+void Pipeline::find_words(const Piece& piece, Run& run, OnWord on_word, OnAdded on_added) const {
+  const bool tracks_origins = run.detail != Detail::kIds || (start_needs_origins_ && piece.starts_text);
+  Passage passage = begin(piece.text, tracks_origins, run);
+  passage.starts = piece.starts_section;
+  passage.ends = piece.ends_section;
+  run.piece.starts_text = piece.starts_text;
   const bool had_slipped = run.piece.origins_slipped;
   for (size_t i = 0; i < normalizers_.size() && !passage.text.empty(); ++i) {
     passage = normalizers_[i]->apply(passage, run.drafts[steps_.size() + i], run.piece);
   }
   if (!tracks_origins) run.piece.origins_slipped = had_slipped;
 
-  auto finish = [&](const Passage& word) { append_word(word, run, out); };
+  auto finish = [&](const Passage& word) {
+    if (word.text.size() >= size_t{1} << 31) throw std::length_error("a single word is longer than 2 GiB");
+    on_word(word);
+  };
   normalized_tokens_.split(
       passage.text, run.recognize,
       [&](size_t begin, size_t end) {
@@ -92,17 +99,26 @@ void Pipeline::encode(Bytes text, bool starts, bool ends, Run& run, Tokens& out)
         section.starts |= begin > 0;
         split(0, section, run, finish);
       },
-      [&](const AddedTokens::Match& match) {
-        const Bytes matched = passage.text.subspan(match.begin, match.end - match.begin);
-        append_added(match.id, matched, span_of(passage, match.begin, match.end), run, out);
+      [&](const AddedTokens::Match& match) { on_added(match.id, passage.slice(match.begin, match.end)); });
+}
+
+void Pipeline::encode(const Piece& piece, Run& run, Tokens& out) const {
+  find_words(
+      piece, run, [&](const Passage& word) { append_word(word, run, out); },
+      [&](uint32_t id, const Passage& token) {
+        append_added(id, token.text, span_of(token, 0, token.text.size()), run, out);
       });
 }
 
+void Pipeline::enqueue(const Piece& piece, Run& run) const {
+  find_words(
+      piece, run, [&](const Passage& word) { run.queue.add_word(word.text); },
+      [&](uint32_t id, const Passage&) { run.queue.add_id(id); });
+}
+
 void Pipeline::append_word(const Passage& word, Run& run, Tokens& out) const {
-  if (word.text.size() >= size_t{1} << 31) throw std::length_error("a single word is longer than 2 GiB");
-  run.subwords.clear();
-  model_->encode(word.text, run.model, run.subwords);
-  for (const auto [id, begin, end] : run.subwords) {
+  run.segmenter->encode({&word.text, 1});
+  for (const auto [id, begin, end] : run.segmenter->tokens_of(0)) {
     out.ids.push_back(id);
     if (run.detail == Detail::kIds) continue;
     const bool shows_text = model_->shows_text(id);
@@ -135,7 +151,7 @@ void Pipeline::describe(Bytes token_text, Span span, Run& run, Tokens& out) cons
 }
 
 std::vector<Pipeline::Word> Pipeline::pre_tokenize(Bytes normalized) const {
-  Run run;
+  Run run(*this);
   run.piece.starts_text = true;
   std::vector<Word> words;
   auto finish = [&](const Passage& word) {

@@ -6,6 +6,7 @@
 
 #include "exact/added_tokens.h"
 #include "exact/automaton.h"
+#include "exact/word_queue.h"
 #include "model/model.h"
 #include "model/vocabulary.h"
 
@@ -38,14 +39,20 @@ class Pipeline {
  public:
   // One thread's memory, and the call that it is working on.
   struct Run {
+    explicit Run(const Pipeline& pipeline);
     Detail detail = Detail::kIds;
     Recognize recognize = Recognize::kAll;
     uint32_t next_word = 0;
     PieceState piece;
-    ModelScratch model;
+    std::unique_ptr<Segmenter> segmenter;
+    WordQueue queue;
     std::vector<Draft> drafts;
     Buffer<Span> origins;
-    Buffer<Subword> subwords;
+  };
+  // Text that holds no raw added token.
+  struct Piece {
+    Bytes text;
+    bool starts_section, ends_section, starts_text;
   };
   struct Word {
     std::string text;
@@ -57,8 +64,10 @@ class Pipeline {
   const AddedTokens& raw_tokens() const { return raw_tokens_; }
   const CharKinds& kinds() const { return kinds_; }
 
-  // Appends the tokens of a piece that holds no raw added token. Spans count from its first character.
-  void encode(Bytes text, bool starts, bool ends, Run& run, Tokens& out) const;
+  // Appends the piece's tokens. Spans count from its first character.
+  void encode(const Piece& piece, Run& run, Tokens& out) const;
+  // Does all but the model's work, and leaves the words in `run.queue`.
+  void enqueue(const Piece& piece, Run& run) const;
   void append_added(uint32_t id, Bytes text, Span span, Run& run, Tokens& out) const;
 
   std::vector<Word> pre_tokenize(Bytes normalized) const;
@@ -67,6 +76,8 @@ class Pipeline {
   using Step = std::variant<std::unique_ptr<Rewrite>, Automaton>;
 
   Passage begin(Bytes text, bool with_origins, Run& run) const;
+  template <class OnWord, class OnAdded>
+  void find_words(const Piece& piece, Run& run, OnWord on_word, OnAdded on_added) const;
   template <class Finish>
   void split(size_t step, const Passage& in, Run& run, Finish& finish) const;
   void append_word(const Passage& word, Run& run, Tokens& out) const;

@@ -8,11 +8,17 @@ Compiled::Compiled(const Tables& tables)
       may_cache(tables.flag("may_cache")),
       has_normalized_tokens(!tables.array<uint8_t>("normalized_tokens.rules").empty()),
       origins_may_slip(tables.flag("origins_may_slip")),
-      edges_that_matter(tables.flag("section_start_matters") * PieceEncoder::kStartsSection |
-                        tables.flag("section_end_matters") * PieceEncoder::kEndsSection |
-                        tables.flag("text_start_matters") * PieceEncoder::kStartsText) {
+      edges_that_matter(tables.flag("section_start_matters") * Pieces::kStartsSection |
+                        tables.flag("section_end_matters") * Pieces::kEndsSection |
+                        tables.flag("text_start_matters") * Pieces::kStartsText) {
   if (tables.has("cuts.edge")) cutter.emplace(tables.group("cuts"), kernel);
 }
+
+PieceEncoder::PieceEncoder(const Compiled& compiled)
+    : compiled_(compiled),
+      run_(compiled.pipeline),
+      id_writer_(compiled.pipeline, run_),
+      place_writer_(compiled.pipeline, run_) {}
 
 void PieceEncoder::prepare(Detail detail, Recognize recognize, size_t text_to_come) {
   run_.detail = detail;
@@ -41,174 +47,87 @@ bool PieceEncoder::encode(const Part& part, Tokens& out) {
 void PieceEncoder::encode_sections(bool may_cut) {
   run_.piece.origins_slipped = false;
   run_.next_word = 0;
-  next_char_ = part_.first_char;
-  count_ = next_token_ = bounds_[0] = 0;
+  id_writer_.reset();
+  place_writer_.reset(part_.first_char);
+  pieces_.text = part_.text.data();
+  pieces_.count = pieces_.bounds[0] = 0;
+  pieces_.added_tokens.clear();
   marks_.clear();
-  tokens_.clear();
   compiled_.pipeline.raw_tokens().split(
       part_.text, run_.recognize, [&](size_t begin, size_t end) { add_section(begin, end, may_cut); },
       [&](const AddedTokens::Match& match) { add_token(match); });
   flush();
+  if (writes_ids_only()) id_writer_.finish(*cache_, out_->ids);
 }
 
 // Sets flags on the piece that is not yet closed.
 void PieceEncoder::mark(uint32_t flags) {
-  flags &= compiled_.edges_that_matter | kAddedToken;
-  if (flags != 0) marks_.push_back({static_cast<uint32_t>(count_), flags});
+  flags &= compiled_.edges_that_matter | Pieces::kAddedToken;
+  if (flags != 0) marks_.push_back({static_cast<uint32_t>(pieces_.count), flags});
 }
 
 void PieceEncoder::add_section(size_t begin, size_t end, bool may_cut) {
   const uint8_t* const text = part_.text.data();
-  mark(begin > 0 ? kStartsSection : part_.starts_text ? kStartsSection | kStartsText : 0);
+  mark(begin > 0 ? Pieces::kStartsSection : part_.starts_text ? Pieces::kStartsSection | Pieces::kStartsText : 0);
   for (size_t at = begin + utf8::length_from(text[begin]); may_cut && at < end;) {
-    uint32_t* cuts = bounds_ + count_ + 1;
-    at = compiled_.cutter->cut(text, begin, end, at, std::min(end, at + kStride), cuts);
-    count_ = static_cast<size_t>(cuts - bounds_) - 1;
-    if (count_ >= kBatch) flush();
+    uint32_t* cuts = pieces_.bounds + pieces_.count + 1;
+    at = compiled_.cutter->cut(text, begin, end, at, std::min(end, at + Pieces::kStride), cuts);
+    pieces_.count = static_cast<size_t>(cuts - pieces_.bounds) - 1;
+    if (pieces_.count >= Pieces::kBatch) flush();
   }
-  if (end < part_.text.size() || part_.ends_text) mark(kEndsSection);
-  bounds_[++count_] = static_cast<uint32_t>(end);
+  if (end < part_.text.size() || part_.ends_text) mark(Pieces::kEndsSection);
+  pieces_.bounds[++pieces_.count] = static_cast<uint32_t>(end);
 }
 
 void PieceEncoder::add_token(const AddedTokens::Match& match) {
-  mark(kAddedToken);
-  tokens_.push_back(match);
-  bounds_[++count_] = static_cast<uint32_t>(match.end);
-  if (count_ >= kBatch) flush();
+  mark(Pieces::kAddedToken);
+  pieces_.added_tokens.push_back(match);
+  pieces_.bounds[++pieces_.count] = static_cast<uint32_t>(match.end);
+  if (pieces_.count >= Pieces::kBatch) flush();
 }
 
 void PieceEncoder::flush() {
-  prepare_keys();
-  if (run_.detail == Detail::kIds && cache_) {
-    emit_ids();
+  make_keys();
+  if (writes_ids_only()) {
+    id_writer_.write(pieces_, *cache_, out_->ids);
   } else {
-    for (size_t i = 0; i < count_; ++i) run_.detail == Detail::kIds ? emit_ids_slowly(i) : emit_places(i);
+    place_writer_.write(pieces_, cache_, *out_);
   }
-  bounds_[0] = bounds_[count_];
-  count_ = next_token_ = 0;
+  pieces_.bounds[0] = pieces_.bounds[std::exchange(pieces_.count, 0)];
+  pieces_.added_tokens.clear();
   marks_.clear();
-  tokens_.clear();
 }
 
-void PieceEncoder::prepare_keys() {
+void PieceEncoder::make_keys() {
   if (!cache_) {
-    std::fill_n(keys_, count_, WordCache::Key{});
-    for (const auto [index, flags] : marks_) keys_[index].add_flags(flags);
+    std::fill_n(pieces_.keys, pieces_.count, WordCache::Key{});
+    for (const auto [index, flags] : marks_) pieces_.keys[index].add_flags(flags);
     return;
   }
   cache_->make_room();
-  const auto locate = [this, table = cache_->table()](size_t index, WordCache::Key key) {
-    keys_[index] = key;
-    memory::prefetch(buckets_[index] = &table.bucket(key));
+  const auto set_key = [this, table = cache_->table()](size_t index, WordCache::Key key, uint32_t flags = 0) {
+    key.add_flags(flags);
+    pieces_.keys[index] = key;
+    memory::prefetch(pieces_.buckets[index] = &table.bucket(key));
   };
 
-  uint16_t long_pieces[kCapacity];
+  uint16_t long_pieces[Pieces::kCapacity];
   size_t long_count = 0;
-  const uint8_t* const text = part_.text.data();
-  for (size_t i = 0, count = count_; i < count; ++i) {
-    const uint32_t size = bounds_[i + 1] - bounds_[i];
-    locate(i, WordCache::short_key(text + bounds_[i], size));
+  const uint8_t* const text = pieces_.text;
+  for (size_t i = 0, count = pieces_.count; i < count; ++i) {
+    const uint32_t size = pieces_.bounds[i + 1] - pieces_.bounds[i];
+    set_key(i, WordCache::short_key(text + pieces_.bounds[i], size));
     long_pieces[long_count] = static_cast<uint16_t>(i);
     long_count += size > WordCache::kShortPiece;
   }
+  const AddedTokens::Match* added = pieces_.added_tokens.data();
   for (const auto [index, flags] : marks_) {
-    keys_[index].add_flags(flags);
-    if (flags != kAddedToken) locate(index, keys_[index]);
+    set_key(index, flags == Pieces::kAddedToken ? WordCache::number_key(added++->id) : pieces_.keys[index], flags);
   }
   for (const size_t index : std::span(long_pieces, long_count)) {
-    const uint32_t flags = keys_[index].flags();
-    // A piece too long to keep gets a key that is never stored.
-    const bool is_hashed = !(flags & kAddedToken) && is_cacheable(index);
-    locate(index, WordCache::long_key(piece(index).first(is_hashed ? piece(index).size() : 1), flags));
+    const uint32_t flags = pieces_.keys[index].flags();
+    if (flags != Pieces::kAddedToken) set_key(index, WordCache::long_key(pieces_[index]), flags);
   }
-}
-
-void PieceEncoder::emit_ids() {
-  const size_t count = count_;
-  uint32_t* out = out_->ids.room(4 * count);
-  for (size_t i = 0; i < count; ++i) {
-    const WordCache::Slot& slot = buckets_[i]->candidate(keys_[i]);
-    if (slot.key == keys_[i] && slot.is_inline()) [[likely]] {
-      // Storing all four and advancing by the true count needs no branch.
-      const uint32_t ids = slot.count(), last = slot.value[3] % kIdLimit;
-      std::memcpy(out, slot.value, sizeof slot.value);
-      out[3] = last;
-      out += ids;
-    } else {
-      out_->ids.set_end(out);
-      emit_ids_slowly(i);
-      out = out_->ids.room(4 * count);
-    }
-  }
-  out_->ids.set_end(out);
-}
-
-void PieceEncoder::emit_ids_slowly(size_t index) {
-  Buffer<uint32_t>& ids = out_->ids;
-  if (keys_[index].flags() & kAddedToken) return ids.push_back(tokens_[next_token_++].id);
-  if (!is_cacheable(index)) return encode_exactly(index);
-  if (const auto record = cache_->find_record(*buckets_[index], keys_[index], piece(index))) return ids.append(*record);
-  const size_t first = ids.size();
-  encode_exactly(index);
-  if (run_.piece.origins_slipped) return;
-  cache_->insert_ids(*buckets_[index], keys_[index], piece(index), ids.view().subspan(first));
-}
-
-void PieceEncoder::encode_exactly(size_t index) {
-  const uint32_t flags = keys_[index].flags();
-  run_.piece.starts_text = flags & kStartsText;
-  compiled_.pipeline.encode(piece(index), flags & kStartsSection, flags & kEndsSection, run_, *out_);
-}
-
-// The character that starts at a byte near a piece. Tokens that strip white space can overlap, so it may lie behind.
-uint32_t PieceEncoder::char_at(size_t byte, size_t piece_index) const {
-  const size_t known = bounds_[piece_index], from = std::min(byte, known), to = std::max(byte, known);
-  const auto distance = static_cast<uint32_t>(utf8::count_chars(part_.text.subspan(from, to - from)));
-  return byte < known ? next_char_ - distance : next_char_ + distance;
-}
-
-// A record is the piece's length in characters, then three words for each token: its id, its span and its spaces.
-void PieceEncoder::emit_places(size_t index) {
-  if (keys_[index].flags() & kAddedToken) {
-    const auto [id, begin, end] = tokens_[next_token_++];
-    const Span span = {char_at(begin, index), char_at(end, index)};
-    compiled_.pipeline.append_added(id, part_.text.subspan(begin, end - begin), span, run_, *out_);
-    next_char_ = span.end;
-    return;
-  }
-  const bool cacheable = is_cacheable(index);
-  if (const auto found = cacheable ? cache_->find_record(*buckets_[index], keys_[index], piece(index)) : std::nullopt) {
-    const std::span<const uint32_t> record = *found;
-    for (size_t at = 1; at < record.size(); at += 3) {
-      const uint32_t span = record[at + 1], spaces = record[at + 2];
-      out_->ids.push_back(record[at]);
-      out_->places.push_back(
-          {{next_char_ + (span & 0xFFFF), next_char_ + (span >> 16)}, spaces & 0xFFFF, spaces >> 16});
-    }
-    next_char_ += record[0];
-    return;
-  }
-  const size_t first = out_->places.size();
-  const auto chars = static_cast<uint32_t>(utf8::count_chars(piece(index)));
-  encode_exactly(index);
-  if (cacheable && !run_.piece.origins_slipped) remember_places(index, out_->places.size() - first, chars);
-  for (Place* place = out_->places.begin() + first; place < out_->places.end(); ++place) {
-    place->span = {place->span.start + next_char_, place->span.end + next_char_};
-  }
-  next_char_ += chars;
-}
-
-void PieceEncoder::remember_places(size_t index, size_t token_count, uint32_t chars) {
-  const auto ids = out_->ids.view().last(token_count);
-  const auto places = out_->places.view().last(token_count);
-  record_.clear();
-  record_.push_back(chars);
-  for (size_t i = 0; i < token_count; ++i) {
-    const auto [span, leading, trailing] = places[i];
-    if ((leading | trailing) > 0xFFFF) return;
-    record_.append({{ids[i], span.start | span.end << 16, leading | trailing << 16}});
-  }
-  cache_->insert_record(*buckets_[index], keys_[index], piece(index), record_.view());
 }
 
 }  // namespace tokenmill

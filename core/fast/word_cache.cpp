@@ -5,8 +5,8 @@
 namespace tokenmill {
 namespace {
 
-constexpr size_t kFewestBuckets = 1 << 10;
-constexpr uint32_t kInArena = 0xFF000000;
+constexpr size_t kFewestBuckets = 1 << 12;
+constexpr size_t kPackedBits = 120;
 
 std::atomic<size_t> budget_bytes = size_t{64} << 20;
 
@@ -17,55 +17,87 @@ size_t WordCache::budget() { return budget_bytes; }
 
 void WordCache::grow(size_t text_to_come) {
   // Real text brings a new piece about every hundred bytes.
-  constexpr size_t kBytesPerBucket = 128;
-  const bool is_full = insertions_ >= buckets_.size() / 2;
-  const size_t wanted = std::max(is_full ? 4 * buckets_.size() : 0, text_to_come / kBytesPerBucket);
+  constexpr size_t kBytesPerBucket = 96;
+  const size_t wanted = std::max(is_crowded() ? 4 * buckets_.size() : 0, text_to_come / kBytesPerBucket);
   const size_t count = std::max(kFewestBuckets, std::bit_floor(std::min(wanted, budget() / 2 / sizeof(Bucket))));
   if (count <= buckets_.size()) {
-    if (is_full) insertions_ = 0;
+    if (is_crowded()) insertions_ = 0;
     return;
   }
   const Buffer<Bucket> old = std::exchange(buckets_, Buffer<Bucket>::zeroed(count));
   shift_ = 64 - std::countr_zero(count);
   insertions_ = 0;
-  for (const Bucket& old_bucket : old) {
-    for (const Slot& slot : {old_bucket.slots[1], old_bucket.slots[0]}) {
-      if (slot.key.high != 0) insert(table().bucket(slot.key), slot);
+  for (const Bucket& bucket : old) {
+    for (const Slot& slot : {bucket.slots[1], bucket.slots[0]}) {
+      if (slot.key.high != 0) insert(slot);
     }
   }
 }
 
-void WordCache::insert(Bucket& bucket, const Slot& slot) {
+void WordCache::insert(const Slot& slot) {
   // The older entry gives way. A frequent piece that loses its place soon wins it back.
+  Bucket& bucket = table().bucket(slot.key);
   bucket.slots[1] = bucket.slots[0];
   bucket.slots[0] = slot;
   ++insertions_;
 }
 
-void WordCache::insert_ids(Bucket& bucket, const Key& key, Bytes piece, std::span<const uint32_t> ids) {
-  if (ids.size() > 4 || key.is_long()) return insert_record(bucket, key, piece, ids);
-  Slot slot = {key, {}};
-  for (size_t i = 0; i < 4; ++i) slot.value[i] = i < ids.size() ? ids[i] : 0;
-  slot.value[3] |= static_cast<uint32_t>(ids.size()) << 24;
-  insert(bucket, slot);
+bool WordCache::append_ids(const Slot& slot, Bytes piece, Buffer<uint32_t>& out) const {
+  const uint32_t count = slot.count();
+  if (count == Slot::kInArena) {
+    const auto ids = record(slot, piece);
+    if (ids) out.append(*ids);
+    return ids.has_value();
+  }
+  const uint32_t width = count <= Slot::kPlainIds ? 32 : kPackedBits / count;
+  const uint32_t mask = (uint32_t{1} << std::min(width, 24u)) - 1;
+  uint64_t low = load<uint64_t>(slot.value), high = load<uint64_t>(slot.value + 2);
+  for (uint32_t i = 0; i < count; ++i) {
+    out.push_back(static_cast<uint32_t>(low) & mask);
+    low = low >> width | high << (64 - width);
+    high >>= width;
+  }
+  return true;
 }
 
-void WordCache::insert_record(Bucket& bucket, const Key& key, Bytes piece, std::span<const uint32_t> record) {
-  const size_t key_words = key.is_long() ? (piece.size() + 3) / 4 : 0;
-  const size_t needed = arena_.size() + record.size() + key_words;
-  // The arena grows by doubling, so it stops where another doubling would pass its half of the budget.
-  if (needed > arena_.capacity() && 2 * needed * sizeof(uint32_t) > budget() / 2) {
-    for (Bucket& each : buckets_) {
-      for (Slot& slot : each.slots) {
-        if (!slot.is_inline()) slot = {};
-      }
-    }
-    arena_.clear();
+void WordCache::insert_ids(const Key& key, Bytes piece, std::span<const uint32_t> ids) {
+  const size_t width = ids.size() <= Slot::kPlainIds ? 32 : kPackedBits / ids.size();
+  uint64_t low = 0, high = 0, all_bits = 0;
+  for (size_t i = ids.size(); i-- > 0 && width != 0;) {
+    all_bits |= ids[i];
+    high = high << width | low >> (64 - width);
+    low = low << width | ids[i];
   }
-  insert(bucket, {key, {static_cast<uint32_t>(arena_.size()), static_cast<uint32_t>(record.size()), 0, kInArena}});
+  if (key.is_long() || width == 0 || all_bits >> width != 0) return insert_record(key, piece, ids);
+  const uint64_t value[] = {low, high | uint64_t{ids.size()} << 56};
+  Slot slot = {key, {}};
+  std::memcpy(slot.value, value, sizeof value);
+  insert(slot);
+}
+
+void WordCache::insert_record(const Key& key, Bytes piece, std::span<const uint32_t> record) {
+  const size_t key_words = key.is_long() ? (piece.size() + 3) / 4 : 0;
+  make_room_in_arena(record.size() + key_words);
+  insert({key, {static_cast<uint32_t>(arena_.size()), static_cast<uint32_t>(record.size()), 0, Slot::kInArena << 24}});
   arena_.append(record);
   if (key_words != 0) std::memcpy(arena_.room(key_words), piece.data(), piece.size());
   arena_.set_end(arena_.end() + key_words);
+}
+
+void WordCache::make_room_in_arena(size_t words) {
+  constexpr size_t kSmallArena = 1 << 16;
+  if (arena_.size() + words <= std::max(arena_.capacity(), kSmallArena)) return;
+  const size_t limit = budget() / 2 / sizeof(uint32_t);
+  if (arena_.size() + words <= limit && 2 * arena_.capacity() <= limit) {
+    arena_.room(limit - arena_.size());  // in one step, since untouched pages are free
+    return;
+  }
+  for (Bucket& bucket : buckets_) {
+    for (Slot& slot : bucket.slots) {
+      if (slot.count() == Slot::kInArena) slot = {};
+    }
+  }
+  arena_.clear();
 }
 
 }  // namespace tokenmill

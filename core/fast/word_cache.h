@@ -21,15 +21,18 @@ class WordCache {
     bool is_long() const { return (high >> kLengthShift & kShortPiece) == 0; }
     uint32_t flags() const { return static_cast<uint32_t>(high >> kFlagShift); }
     void add_flags(uint64_t flags) { high |= flags << kFlagShift; }
+    uint64_t hash() const { return low * kOddA + high * kOddB; }
   };
 
-  // Up to four ids with their count in the last one's top byte, or else the place of a record in the arena.
+  // The value's top byte is a count. Up to four ids lie in it as they are, and more where they fit its other 120 bits.
+  // Anything else is a record in the arena.
   struct Slot {
+    static constexpr uint32_t kPlainIds = 4, kInArena = 0xFF;
+
     Key key;
     uint32_t value[4];
 
     uint32_t count() const { return value[3] >> 24; }
-    bool is_inline() const { return count() <= 4; }
   };
 
   struct alignas(64) Bucket {
@@ -39,16 +42,21 @@ class WordCache {
     const Slot& candidate(const Key& key) const { return slots[!(slots[0].key == key)]; }
   };
 
+  // A copy that a hot loop can keep in registers. `make_room` outdates it.
+  struct Table {
+    Bucket* buckets;
+    int shift;
+
+    Bucket& bucket(const Key& key) const { return buckets[key.hash() >> shift]; }
+  };
+
   // Reads 16 bytes. For a long piece the result is only good for its flags.
   static Key short_key(const uint8_t* piece, uint32_t size) {
     const Shape& shape = kShapes.of[std::min<uint32_t>(size, kShortPiece + 1)];
     return {load<uint64_t>(piece) & shape.low_mask, (load<uint64_t>(piece + 8) & shape.high_mask) | shape.length};
   }
-  static Key long_key(Bytes piece, uint32_t flags) {
-    Key key = {hash_bytes(piece), piece.size()};
-    key.add_flags(flags);
-    return key;
-  }
+  static Key long_key(Bytes piece) { return {hash_bytes(piece), piece.size()}; }
+  static Key number_key(uint32_t number) { return {number, uint64_t{sizeof number} << kLengthShift}; }
 
   // The bound on every cache, in bytes.
   static void set_budget(size_t bytes);
@@ -56,30 +64,25 @@ class WordCache {
 
   // Moves the buckets if the cache has filled up and may grow, or if that much text is likely to fill it.
   void make_room(size_t text_to_come = 0) {
-    if (insertions_ >= buckets_.size() / 2 || text_to_come != 0) [[unlikely]]
+    if (is_crowded() || text_to_come != 0) [[unlikely]]
       grow(text_to_come);
   }
-
-  // A copy that a hot loop can keep in registers. `make_room` outdates it.
-  struct Table {
-    Bucket* buckets;
-    int shift;
-
-    Bucket& bucket(const Key& key) const { return buckets[(key.low * kOddA + key.high * kOddB) >> shift]; }
-  };
   Table table() const { return {buckets_.data(), shift_}; }
 
-  // The record of a piece whose value is not inline.
-  std::optional<std::span<const uint32_t>> find_record(const Bucket& bucket, const Key& key, Bytes piece) const {
-    const Slot& slot = bucket.candidate(key);
-    if (!(slot.key == key) || slot.is_inline()) return std::nullopt;
+  void prefetch_record(const Slot& slot) const {
+    memory::prefetch(arena_.data() + (slot.count() == Slot::kInArena ? slot.value[0] : 0));
+  }
+
+  // Both read a slot that was found by its key. They fail where a long key was another piece's.
+  bool append_ids(const Slot& slot, Bytes piece, Buffer<uint32_t>& out) const;
+  std::optional<std::span<const uint32_t>> record(const Slot& slot, Bytes piece) const {
     const uint32_t* record = arena_.data() + slot.value[0];
-    if (key.is_long() && std::memcmp(record + slot.value[1], piece.data(), piece.size()) != 0) return std::nullopt;
+    if (slot.key.is_long() && std::memcmp(record + slot.value[1], piece.data(), piece.size()) != 0) return std::nullopt;
     return std::span(record, slot.value[1]);
   }
 
-  void insert_ids(Bucket& bucket, const Key& key, Bytes piece, std::span<const uint32_t> ids);
-  void insert_record(Bucket& bucket, const Key& key, Bytes piece, std::span<const uint32_t> record);
+  void insert_ids(const Key& key, Bytes piece, std::span<const uint32_t> ids);
+  void insert_record(const Key& key, Bytes piece, std::span<const uint32_t> record);
 
  private:
   static constexpr int kLengthShift = 56, kFlagShift = 60;
@@ -99,8 +102,10 @@ class WordCache {
   };
   static const Shapes kShapes;
 
+  bool is_crowded() const { return insertions_ >= 2 * buckets_.size(); }
   void grow(size_t text_to_come);
-  void insert(Bucket& bucket, const Slot& slot);
+  void make_room_in_arena(size_t words);
+  void insert(const Slot& slot);
 
   Buffer<Bucket> buckets_;
   Buffer<uint32_t> arena_;  // records, each followed by its piece's bytes if the key is long

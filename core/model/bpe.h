@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/lexicon.h"
-#include "model/merge_table.h"
+#include "model/merging.h"
 #include "model/model.h"
 
 namespace tokenmill {
@@ -13,16 +13,13 @@ class Bpe final : public Model {
  public:
   explicit Bpe(const Tables& tables);
 
-  void encode(Bytes word, ModelScratch& scratch, Buffer<Subword>& out) const override;
+  std::unique_ptr<Segmenter> make_segmenter() const override;
 
  private:
-  using Symbol = ModelScratch::Symbol;
+  class Run;
 
   void spell(Bytes word, Buffer<Symbol>& symbols) const;
   bool spell_in_bytes(Bytes character, bool first, bool last, Buffer<Symbol>& symbols) const;
-  // Both leave the symbols that were merged away with length 0.
-  void merge_by_scan(Buffer<Symbol>& symbols) const;
-  void merge_by_queue(ModelScratch& scratch) const;
 
   MergeTable merges_;
   // Words that are one token: every entry under ignore_merges, else those that merging was seen to produce.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/hash.h"
+#include "base/memory.h"
 #include "base/tables.h"
 
 namespace tokenmill {
@@ -15,6 +16,7 @@ class MergeTable {
   // A slot packs the left id, the right id and the rank into 64 bits.
   static constexpr int kIdBits = 21;
   static constexpr int kRankBits = 22;
+  static constexpr uint32_t kSentinel = (1 << kIdBits) - 1;  // an id that is in no merge
   static constexpr uint32_t kNoRank = (1 << kRankBits) - 1;
 
   struct Built {
@@ -26,14 +28,24 @@ class MergeTable {
 
   explicit MergeTable(const Tables& tables);
 
-  uint32_t rank(uint32_t left, uint32_t right) const {
+  // A look-up whose slot is on its way from memory.
+  struct Probe {
+    const uint64_t* slot;
+    uint64_t pair;
+
+    // The difference is the rank if the pairs are equal, and larger than any rank if not.
+    uint32_t rank() const { return static_cast<uint32_t>(std::min<uint64_t>(*slot ^ pair, kNoRank)); }
+  };
+
+  Probe probe(uint32_t left, uint32_t right) const {
     const uint64_t pair = pair_of(left, right);
     const uint64_t hash = hash_of(pair);
-    const uint64_t slot = slots_[slot_of(hash, pilots_[scale(hash, pilots_.size())], slots_.size())];
-    // The difference is the rank if the pairs are equal, and larger than any rank if not.
-    return static_cast<uint32_t>(std::min<uint64_t>(slot ^ pair, kNoRank));
+    const uint64_t* slot = &slots_[slot_of(hash, pilots_[scale(hash, pilots_.size())], slots_.size())];
+    memory::prefetch(slot);
+    return {slot, pair};
   }
 
+  void prefetch_merged(uint32_t rank) const { memory::prefetch(merged_.data() + (rank == kNoRank ? 0 : rank)); }
   uint32_t merged(uint32_t rank) const { return merged_[rank]; }
 
  private:

@@ -8,8 +8,31 @@
 namespace tokenmill {
 namespace {
 
+// A model that takes one word after another, through its `encode_word`.
+template <class Self>
+class WordByWord : public Model {
+ public:
+  std::unique_ptr<Segmenter> make_segmenter() const override {
+    return std::make_unique<Run>(static_cast<const Self&>(*this));
+  }
+
+ private:
+  struct Run final : Segmenter {
+    explicit Run(const Self& owner) : model(owner) {}
+
+    void segment(std::span<const Bytes> words) override {
+      for (const Bytes word : words) {
+        model.encode_word(word, tokens_);
+        end_word();
+      }
+    }
+
+    const Self& model;
+  };
+};
+
 // The longest token at each step; a word with any part that has none is one unknown token.
-class WordPiece final : public Model {
+class WordPiece final : public WordByWord<WordPiece> {
  public:
   explicit WordPiece(const Tables& tables)
       : trie_(tables, "trie", kIdLimit),
@@ -17,7 +40,7 @@ class WordPiece final : public Model {
         unknown_(tables.id("unknown")),
         max_chars_(static_cast<size_t>(tables.number("max_chars"))) {}
 
-  void encode(Bytes word, ModelScratch&, Buffer<Subword>& out) const override {
+  void encode_word(Bytes word, Buffer<Subword>& out) const {
     const size_t first = out.size();
     const uint32_t size = static_cast<uint32_t>(word.size());
     bool known = size <= max_chars_ || utf8::count_chars(word) <= max_chars_;
@@ -39,11 +62,11 @@ class WordPiece final : public Model {
   size_t max_chars_;
 };
 
-class WordLevel final : public Model {
+class WordLevel final : public WordByWord<WordLevel> {
  public:
   explicit WordLevel(const Tables& tables) : words_(tables.group("words")), unknown_(tables.id("unknown")) {}
 
-  void encode(Bytes word, ModelScratch&, Buffer<Subword>& out) const override {
+  void encode_word(Bytes word, Buffer<Subword>& out) const {
     const uint32_t id = words_.find(word);
     out.push_back({id == kNoId ? required_unknown(unknown_) : id, 0, static_cast<uint32_t>(word.size())});
   }

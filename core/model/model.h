@@ -1,4 +1,4 @@
-// The step that turns one word into tokens.
+// The step that turns words into tokens.
 #pragma once
 
 #include <memory>
@@ -15,33 +15,40 @@ struct Subword {
   uint32_t begin, end;
 };
 
-// Memory that one thread reuses from word to word.
-struct ModelScratch {
-  struct Symbol {
-    uint32_t id, length;
-  };
-  struct Link {
-    uint32_t previous, next;
-  };
-  // The last token of a path through a word, and the whole path's score.
-  struct PathEnd {
-    double score;
-    uint32_t id, begin;
-  };
+// One thread's use of a model. It keeps its memory from call to call.
+class Segmenter {
+ public:
+  virtual ~Segmenter() = default;
 
-  Buffer<Symbol> symbols;
-  Buffer<Link> links;
-  Buffer<uint64_t> queue;
-  Buffer<PathEnd> paths;
+  // No word is empty. Taking many at once lets a model wait for memory for all of them together.
+  void encode(std::span<const Bytes> words) {
+    tokens_.clear();
+    starts_.clear();
+    starts_.push_back(0);
+    segment(words);
+  }
+  std::span<const Subword> tokens_of(size_t word) const {
+    return tokens_.view().subspan(starts_[word], starts_[word + 1] - starts_[word]);
+  }
+
   Random random;
+
+ protected:
+  // Appends each word's tokens, and calls `end_word` behind them.
+  virtual void segment(std::span<const Bytes> words) = 0;
+  void end_word() { starts_.push_back(tokens_.size()); }
+
+  Buffer<Subword> tokens_;
+
+ private:
+  Buffer<size_t> starts_;
 };
 
 class Model {
  public:
   virtual ~Model() = default;
 
-  // Appends the tokens of a word that is not empty.
-  virtual void encode(Bytes word, ModelScratch& scratch, Buffer<Subword>& out) const = 0;
+  virtual std::unique_ptr<Segmenter> make_segmenter() const = 0;
 
   // Whether a token with this id shows the text that it covers, in place of its entry in the vocabulary.
   virtual bool shows_text(uint32_t /*id*/) const { return false; }

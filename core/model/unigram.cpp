@@ -3,14 +3,9 @@
 #include <cmath>
 #include <vector>
 
+#include "model/lattice.h"
+
 namespace tokenmill {
-namespace {
-
-constexpr uint32_t kUnreached = 0xFFFFFFFF;
-
-double log_sum(double a, double b) { return std::max(a, b) + std::log1p(std::exp(-std::abs(a - b))); }
-
-}  // namespace
 
 Unigram::Unigram(const Tables& tables)
     : scores_(tables.array<double>("scores")),
@@ -23,106 +18,153 @@ Unigram::Unigram(const Tables& tables)
   tables.require(candidates_ != 0, "candidates");
 }
 
-template <class Visit>
-void Unigram::for_each_piece(Bytes word, Visit visit) const {
-  for (uint32_t begin = 0; begin < word.size();) {
-    const uint32_t char_length = utf8::length_from(word[begin]);
-    bool char_is_piece = false;
-    trie_.for_each_prefix(trie_.root(), word.subspan(begin), [&](uint32_t id, uint32_t length) {
-      visit(id, scores_[id], begin, begin + length);
-      char_is_piece |= length == char_length;
-    });
-    if (!char_is_piece) visit(unknown_, unknown_score_, begin, begin + char_length);
-    begin += char_length;
-  }
-}
+class Unigram::Run final : public Segmenter {
+ public:
+  explicit Run(const Unigram& model) : model_(model) {}
 
-void Unigram::encode(Bytes word, ModelScratch& scratch, Buffer<Subword>& out) const {
-  Buffer<PathEnd>& paths = scratch.paths;
-  paths.clear();
-  paths.append(word.size() + 1, {0, kNoId, kUnreached});
-  if (candidates_ == 1) {
-    find_best(word, scratch);
-  } else if (candidates_ < 0) {
-    draw_among_all(word, scratch);
-  } else {
-    draw_among_best(word, scratch);
-  }
-
-  const size_t first = out.size();
-  for (uint32_t end = static_cast<uint32_t>(word.size()); end > 0;) {
-    uint32_t begin = paths[end].begin;
-    if (paths[end].id != unknown_) {
-      out.push_back({paths[end].id, begin, end});
-    } else {
-      while (begin > 0 && paths[begin].id == unknown_) begin = paths[begin].begin;
-      append_unknown_reversed(word, begin, end, out);
-    }
-    end = begin;
-  }
-  std::reverse(out.begin() + first, out.end());
-}
-
-void Unigram::append_unknown_reversed(Bytes word, uint32_t begin, uint32_t end, Buffer<Subword>& out) const {
-  const Bytes text = word.subspan(begin, end - begin);
-  // The reference looks a fused run up by its text once more.
-  if (const uint32_t id = trie_.descend(text).value; id != kNoId) {
-    out.push_back({id, begin, end});
-  } else if (std::ranges::all_of(text, [this](uint8_t byte) { return byte_tokens_[byte] != kNoId; })) {
-    for (size_t i = text.size(); i-- > 0;) out.push_back({byte_tokens_[text[i]], begin, end});
-  } else {
-    out.push_back({required_unknown(unknown_), begin, end});
-  }
-}
-
-void Unigram::find_best(Bytes word, ModelScratch& scratch) const {
-  PathEnd* const paths = scratch.paths.data();
-  for_each_piece(word, [paths](uint32_t id, double score, uint32_t begin, uint32_t end) {
-    const double total = paths[begin].score + score;
-    if (paths[end].begin == kUnreached || total > paths[end].score) paths[end] = {total, required_unknown(id), begin};
-  });
-}
-
-void Unigram::draw_among_all(Bytes word, ModelScratch& scratch) const {
-  // Here a score is the log of the summed weight of all paths to a position. Each arriving piece replaces the one
-  // that is held with the chance of its share of the weight so far, which draws one in proportion to its weight.
-  PathEnd* const paths = scratch.paths.data();
-  for_each_piece(word, [&](uint32_t id, double score, uint32_t begin, uint32_t end) {
-    const double weight = paths[begin].score + alpha_ * score;
-    const bool is_first = paths[end].begin == kUnreached;
-    const double total = is_first ? weight : log_sum(paths[end].score, weight);
-    if (is_first || scratch.random.next() < std::exp(weight - total)) paths[end] = {total, id, begin};
-    paths[end].score = total;
-  });
-}
-
-void Unigram::draw_among_best(Bytes word, ModelScratch& scratch) const {
-  struct Candidate {
-    PathEnd last;
-    size_t place_before;  // among the candidates at `last.begin`
+ private:
+  // The last token of a path through a word, and the whole path's score.
+  struct PathEnd {
+    double score;
+    uint32_t id, begin;
   };
-  std::vector<std::vector<Candidate>> best(word.size() + 1);
-  best[0].push_back({});
-  for_each_piece(word, [&](uint32_t id, double score, uint32_t begin, uint32_t end) {
-    std::vector<Candidate>& here = best[end];
-    for (size_t place = 0; place < best[begin].size(); ++place) {
-      here.push_back({{best[begin][place].last.score + score, id, begin}, place});
-    }
-    std::ranges::stable_sort(here, std::greater{}, [](const Candidate& candidate) { return candidate.last.score; });
-    here.resize(std::min(here.size(), static_cast<size_t>(candidates_)));
-  });
+  static constexpr uint32_t kUnreached = 0xFFFFFFFF;
 
-  size_t drawn = 0;
-  double total = 0;
-  for (size_t place = 0; place < best.back().size(); ++place) {
-    const double weight = std::exp(alpha_ * (best.back()[place].last.score - best.back()[0].last.score));
-    total += weight;
-    if (scratch.random.next() * total < weight) drawn = place;
+  void segment(std::span<const Bytes> words) override {
+    // Enough text at a time to keep the lattice busy, and little enough to stay in the CPU's cache.
+    constexpr size_t kGroupBytes = 1024;
+    while (!words.empty()) {
+      size_t count = 0, positions = 0;
+      do {
+        positions += words[count++].size() + 1;
+      } while (count < words.size() && positions < kGroupBytes && model_.candidates_ <= 1);
+      paths_.clear();
+      paths_.append(positions, {0, kNoId, kUnreached});
+      segment_group(words.first(count));
+      words = words.subspan(count);
+    }
   }
-  for (size_t end = word.size(); end > 0; end = scratch.paths[end].begin) {
-    scratch.paths[end] = best[end][drawn].last;
-    drawn = best[end][drawn].place_before;
+
+  void segment_group(std::span<const Bytes> words) {
+    // Each of these leaves paths in `paths_`: the entry at a token's end tells where the token begins.
+    if (model_.candidates_ == 1) {
+      find_best(words);
+    } else if (model_.candidates_ < 0) {
+      draw_among_all(words);
+    } else {
+      draw_among_best(words[0]);
+    }
+    uint32_t origin = 0;
+    for (const Bytes word : words) {
+      append_path(word, origin);
+      origin += static_cast<uint32_t>(word.size()) + 1;
+    }
   }
-}
+
+  // Calls `visit(id, score, begin, end)` for every piece, in order of `begin`.
+  template <class Visit>
+  void for_each_piece(std::span<const Bytes> words, Visit visit) {
+    lattice_.for_each_block(model_.trie_, words, [&](std::span<const Lattice::Edge> edges) {
+      // Fetched ahead, so that the sums do not wait for them one by one.
+      edge_scores_.resize(edges.size());
+      std::ranges::transform(edges, edge_scores_.begin(), [this](Lattice::Edge edge) {
+        return edge.id == kNoId ? model_.unknown_score_ : model_.scores_[edge.id];
+      });
+      const double* score = edge_scores_.data();
+      const uint32_t unknown = model_.unknown_;
+      for (const auto [id, begin, end] : edges) visit(id == kNoId ? unknown : id, *score++, begin, end);
+    });
+  }
+
+  void find_best(std::span<const Bytes> words) {
+    PathEnd* const paths = paths_.data();
+    PathEnd discarded;
+    for_each_piece(words, [&](uint32_t id, double score, uint32_t begin, uint32_t end) {
+      const double total = paths[begin].score + score;
+      const bool is_better = (paths[end].begin == kUnreached) | (total > paths[end].score);
+      if (id == kNoId && is_better) required_unknown(id);
+      // Which piece wins cannot be predicted, so the choice is made in the address.
+      PathEnd* const targets[] = {&discarded, &paths[end]};
+      *targets[is_better] = {total, id, begin};
+    });
+  }
+
+  // Here a score is the log of the summed weight of all paths to a position. Each arriving piece replaces the one that
+  // is held with the chance of its share of the weight so far, which draws one in proportion to its weight.
+  void draw_among_all(std::span<const Bytes> words) {
+    for_each_piece(words, [&](uint32_t id, double score, uint32_t begin, uint32_t end) {
+      const double weight = paths_[begin].score + model_.alpha_ * score, held = paths_[end].score;
+      const bool is_first = paths_[end].begin == kUnreached;
+      const double total = is_first ? weight : std::max(held, weight) + std::log1p(std::exp(-std::abs(held - weight)));
+      if (is_first || random.next() < std::exp(weight - total)) paths_[end] = {total, id, begin};
+      paths_[end].score = total;
+    });
+  }
+
+  void draw_among_best(Bytes word) {
+    struct Candidate {
+      PathEnd last;
+      size_t place_before;  // among the candidates at `last.begin`
+    };
+    std::vector<std::vector<Candidate>> best(word.size() + 1);
+    best[0].push_back({});
+    for_each_piece({&word, 1}, [&](uint32_t id, double score, uint32_t begin, uint32_t end) {
+      std::vector<Candidate>& here = best[end];
+      for (size_t place = 0; place < best[begin].size(); ++place) {
+        here.push_back({{best[begin][place].last.score + score, id, begin}, place});
+      }
+      std::ranges::stable_sort(here, std::greater{}, [](const Candidate& candidate) { return candidate.last.score; });
+      here.resize(std::min(here.size(), static_cast<size_t>(model_.candidates_)));
+    });
+
+    size_t drawn = 0;
+    double total = 0;
+    for (size_t place = 0; place < best.back().size(); ++place) {
+      const double weight = std::exp(model_.alpha_ * (best.back()[place].last.score - best.back()[0].last.score));
+      total += weight;
+      if (random.next() * total < weight) drawn = place;
+    }
+    for (size_t end = word.size(); end > 0; end = paths_[end].begin) {
+      paths_[end] = best[end][drawn].last;
+      drawn = best[end][drawn].place_before;
+    }
+  }
+
+  void append_path(Bytes word, uint32_t origin) {
+    const PathEnd* const paths = paths_.data() + origin;
+    const size_t first = tokens_.size();
+    for (uint32_t end = static_cast<uint32_t>(word.size()); end > 0;) {
+      uint32_t begin = paths[end].begin - origin;
+      if (paths[end].id != model_.unknown_) {
+        tokens_.push_back({paths[end].id, begin, end});
+      } else {
+        while (begin > 0 && paths[begin].id == model_.unknown_) begin = paths[begin].begin - origin;
+        append_unknown_reversed(word, begin, end);
+      }
+      end = begin;
+    }
+    std::reverse(tokens_.begin() + first, tokens_.end());
+    end_word();
+  }
+
+  void append_unknown_reversed(Bytes word, uint32_t begin, uint32_t end) {
+    const Bytes text = word.subspan(begin, end - begin);
+    // The reference looks a fused run up by its text once more.
+    if (const uint32_t id = model_.trie_.descend(text).value; id != kNoId) {
+      tokens_.push_back({id, begin, end});
+    } else if (std::ranges::all_of(text, [this](uint8_t byte) { return model_.byte_tokens_[byte] != kNoId; })) {
+      for (size_t i = text.size(); i-- > 0;) tokens_.push_back({model_.byte_tokens_[text[i]], begin, end});
+    } else {
+      tokens_.push_back({required_unknown(model_.unknown_), begin, end});
+    }
+  }
+
+  const Unigram& model_;
+  Lattice lattice_;
+  Buffer<double> edge_scores_;
+  Buffer<PathEnd> paths_;
+};
+
+std::unique_ptr<Segmenter> Unigram::make_segmenter() const { return std::make_unique<Run>(*this); }
 
 }  // namespace tokenmill

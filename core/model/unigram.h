@@ -10,22 +10,11 @@ class Unigram final : public Model {
  public:
   explicit Unigram(const Tables& tables);
 
-  void encode(Bytes word, ModelScratch& scratch, Buffer<Subword>& out) const override;
+  std::unique_ptr<Segmenter> make_segmenter() const override;
   bool shows_text(uint32_t id) const override { return id == unknown_; }
 
  private:
-  using PathEnd = ModelScratch::PathEnd;
-
-  // Calls `visit(id, score, begin, end)` for every piece in the word, in order of `begin`.
-  template <class Visit>
-  void for_each_piece(Bytes word, Visit visit) const;
-
-  // Each of these leaves a path in `scratch.paths`: the entry at a token's end tells where the token begins.
-  void find_best(Bytes word, ModelScratch& scratch) const;
-  void draw_among_all(Bytes word, ModelScratch& scratch) const;
-  void draw_among_best(Bytes word, ModelScratch& scratch) const;
-
-  void append_unknown_reversed(Bytes word, uint32_t begin, uint32_t end, Buffer<Subword>& out) const;
+  class Run;
 
   std::span<const double> scores_;
   Trie trie_;

@@ -34,12 +34,14 @@ nb::bytes find_single_tokens(const nb::dict& model_tables, const nb::dict& word_
   const std::unique_ptr<Model> model = make_model(held_model.tables());
   const StringList words(held_words.tables());
   std::vector<uint32_t> ids(words.size(), kNoId);
-  ModelScratch scratch;
-  Buffer<Subword> tokens;
+  std::vector<Bytes> all_words;
   for (size_t i = 0; i < words.size(); ++i) {
-    if (words[i].empty()) continue;
-    tokens.clear();
-    model->encode(words[i], scratch, tokens);
+    if (!words[i].empty()) all_words.push_back(words[i]);
+  }
+  const std::unique_ptr<Segmenter> segmenter = model->make_segmenter();
+  segmenter->encode(all_words);
+  for (size_t i = 0, encoded = 0; i < words.size(); ++i) {
+    const auto tokens = words[i].empty() ? std::span<const Subword>() : segmenter->tokens_of(encoded++);
     if (tokens.size() == 1 && tokens[0].end == words[i].size()) ids[i] = tokens[0].id;
   }
   return to_bytes(ids);

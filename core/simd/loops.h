@@ -1,7 +1,7 @@
 // The kernel's loops, written once over a block of 32 bytes.
 //
-// A CPU's file defines `Block`, its operations and TOKENMILL_SIMD (the attribute that enables the instructions), and
-// then includes this one inside its own namespace.
+// A CPU's file defines `Block`, its operations, `Classifier` and TOKENMILL_SIMD (the attribute that enables the
+// instructions), and then includes this one inside its own namespace.
 
 constexpr size_t kWidth = 32;
 
@@ -18,23 +18,14 @@ struct BitPositions {
 };
 constexpr BitPositions kBitPositions;
 
-// Looks each ASCII byte up in a table of 128, a row of 16 at a time.
-TOKENMILL_SIMD inline Block classify(const uint8_t* class_of, Block bytes) {
-  const Block column = low_nibbles(bytes), row = high_nibbles(bytes);
-  Block classes = splat(0);
-  for (uint8_t r = 0; r < 8; ++r) {
-    classes = either(classes, both(look_up(class_of + 16 * r, column), equal(row, splat(r))));
-  }
-  return classes;
-}
-
 TOKENMILL_SIMD size_t cut_ascii(const CutMasks& masks, const uint8_t* text, size_t at, size_t stop, uint32_t*& cuts) {
   // A window is four bytes, so a block decides three positions fewer than it holds.
   constexpr size_t kDecided = kWidth - 3;
+  const Classifier classify(masks.class_of);
   uint32_t* out = cuts;
   while (at < stop) {
     const Block bytes = load_block(text + at - 2);
-    const Block classes = classify(masks.class_of, bytes);
+    const Block classes = classify(bytes);
     Block products = look_up(masks.by_class[0], classes);
     products = both(products, shift_down<1>(look_up(masks.by_class[1], classes)));
     products = both(products, shift_down<2>(look_up(masks.by_class[2], classes)));

@@ -18,7 +18,7 @@ struct Block {
 inline Block load_block(const uint8_t* at) { return {vld1q_u8(at), vld1q_u8(at + 16)}; }
 inline Block splat(uint8_t byte) { return {vdupq_n_u8(byte), vdupq_n_u8(byte)}; }
 inline Block both(Block a, Block b) { return {vandq_u8(a.low, b.low), vandq_u8(a.high, b.high)}; }
-inline Block either(Block a, Block b) { return {vorrq_u8(a.low, b.low), vorrq_u8(a.high, b.high)}; }
+
 inline Block equal(Block a, Block b) { return {vceqq_u8(a.low, b.low), vceqq_u8(a.high, b.high)}; }
 inline Block low_nibbles(Block block) { return both(block, splat(0x0F)); }
 inline Block high_nibbles(Block block) { return {vshrq_n_u8(block.low, 4), vshrq_n_u8(block.high, 4)}; }
@@ -57,6 +57,21 @@ inline void store_widened(uint32_t* out, const uint8_t* eight, uint32_t addend) 
   vst1q_u32(out, vaddw_u16(vdupq_n_u32(addend), vget_low_u16(widened)));
   vst1q_u32(out + 4, vaddw_high_u16(vdupq_n_u32(addend), widened));
 }
+
+// Looks ASCII bytes up in a table of 128.
+class Classifier {
+ public:
+  explicit Classifier(const uint8_t* table) : lower_(vld1q_u8_x4(table)), upper_(vld1q_u8_x4(table + 64)) {}
+
+  Block operator()(Block bytes) const { return {classify(bytes.low), classify(bytes.high)}; }
+
+ private:
+  uint8x16_t classify(uint8x16_t bytes) const {
+    return vqtbx4q_u8(vqtbl4q_u8(lower_, bytes), upper_, vsubq_u8(bytes, vdupq_n_u8(64)));
+  }
+
+  uint8x16x4_t lower_, upper_;
+};
 
 #include "simd/loops.h"
 

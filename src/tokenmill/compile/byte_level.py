@@ -11,6 +11,7 @@ from tokenmill.compile.tables import code_points
 _PRINTABLE = {*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)}
 _STAND_INS = {byte: 0x100 + place for place, byte in enumerate(sorted(set(range(256)) - _PRINTABLE))}
 ALPHABET = "".join(chr(_STAND_INS.get(byte, byte)) for byte in range(256))
+LETTERS_OF_UTF8 = ALPHABET[:0xC0] + ALPHABET[0xC2:0xF5]  # the other bytes occur in no text
 
 
 def spell(data: bytes) -> str:

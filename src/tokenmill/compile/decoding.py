@@ -53,7 +53,7 @@ def compile_decoder(
         forms = {"first": tokens, "middle": [" " + token for token in tokens]}
         return _tables({name: list(map(str.encode, form)) for name, form in forms.items()}, flags), 0
 
-    token_wise = [step for step in takewhile(lambda step: isinstance(step, _TokenWise), decoders)]
+    token_wise = list(takewhile(lambda step: isinstance(step, _TokenWise), decoders))
     rest = decoders[len(token_wise) :]
     positions: list[Position] = ["middle"]
     if any(isinstance(step, d.Metaspace | d.WordPiece) for step in token_wise):

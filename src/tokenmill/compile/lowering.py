@@ -5,8 +5,10 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import product
 
 from tokenmill.compile import stages
+from tokenmill.compile.byte_level import LETTERS_OF_UTF8
 from tokenmill.compile.stages import CharMap, Stage
 from tokenmill.errors import LoadError, UnsupportedError
 from tokenmill.regex.automaton import MAX_STATES, Automaton, replacer, splitter
@@ -34,10 +36,17 @@ class Lowered:
 
 def lower(spec: Spec, *, may_fold_bytes: bool) -> Lowered:
     steps = [stage for component in spec.pre_tokenizers for stage in _pre_tokenizer(component)]
-    # Fallback bytes would be those of the spelling, which the model then must see.
-    folds = may_fold_bytes and isinstance(spec.model, models.BPE) and not spec.model.byte_fallback
-    folds = folds and bool(steps) and isinstance(steps[-1], stages.ByteSpelling)
+    folds = may_fold_bytes and steps[-1:] == [stages.ByteSpelling()] and _can_read_bytes(spec.model)
     return Lowered(lower_normalizers(spec.normalizers), _fuse(steps[:-1] if folds else steps), folds)
+
+
+def _can_read_bytes(model: models.Model) -> bool:
+    """Not where the spelling's own UTF-8 shows: in fallback bytes, and in the offsets behind a vanished character."""
+    if not isinstance(model, models.BPE) or model.byte_fallback:
+        return False
+    prefixes, suffixes = {"", model.continuing_subword_prefix or ""}, {"", model.end_of_word_suffix or ""}
+    symbols = map("".join, product(prefixes, LETTERS_OF_UTF8, suffixes))
+    return model.unk_token is not None or all(symbol in model.vocab for symbol in symbols)
 
 
 def lower_normalizers(components: Iterable[normalizers.Normalizer]) -> tuple[Stage, ...]:

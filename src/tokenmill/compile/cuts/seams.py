@@ -23,7 +23,6 @@ UNSPACED_SCRIPTS = ~CharSet((0, 0x0E00))
 # Seams before these are worked out ahead of time, for the ASCII kernel. They give a model with no splitter its cuts.
 _LIKELY_OPENERS = ("▁", " ", ".,", "\n")
 
-_BYTES_OF_UTF8 = (*range(0xC0), *range(0xC2, 0xF5))
 _SEPARATOR = "\ud800"
 _FIRST_FRAGMENT, _FIRST_LEAD_FRAGMENT = 0xDC80, 0xDCC0  # a stray byte decodes to a surrogate from here on
 _HASH_FACTOR = 0x9E3779B97F4A7C15  # as in core/fast/cutter.h
@@ -96,7 +95,7 @@ def _known_characters(model: BPE, reads_bytes: bool) -> CharSet:
     if model.continuing_subword_prefix or model.end_of_word_suffix:
         return CharSet()
     if reads_bytes:
-        return EVERYTHING if all(byte_level.ALPHABET[byte] in model.vocab for byte in _BYTES_OF_UTF8) else CharSet()
+        return EVERYTHING if model.vocab.keys() >= set(byte_level.LETTERS_OF_UTF8) else CharSet()
     byte_ids = set(fallback_ids(model))
     if NO_ID not in byte_ids:
         byte_tokens = {token for token, token_id in model.vocab.items() if token_id in byte_ids}

@@ -1,0 +1,106 @@
+#include "model/merging.h"
+
+namespace tokenmill {
+
+void StepwiseMerger::merge(const MergeTable& shared_table, std::span<const std::span<Symbol>> words) {
+  constexpr int32_t kNone = MergeTable::kNoRank << kPositionBits;
+  const MergeTable table = shared_table;  // a copy that no store below can alias
+  Question* asked = questions_;
+  const auto ask = [&](Word& word, uint32_t left, uint32_t right) {
+    *asked++ = {table.probe(word.ids[left], word.ids[right]), &word.pairs[left], left};
+  };
+
+  Word* active[kMostWords];
+  size_t active_count = 0;
+  for (const std::span<Symbol> symbols : words) {
+    Word& word = *(active[active_count] = &words_[active_count]);
+    ++active_count;
+    word.symbols = symbols.data();
+    const uint32_t count = word.count = static_cast<uint32_t>(symbols.size());
+    for (uint32_t block = 0; block < count; block += kScanBlock) std::fill_n(word.pairs + block, kScanBlock, kNone);
+    word.ids[0] = word.ids[count + 1] = MergeTable::kSentinel;
+    for (uint32_t i = 1; i <= count; ++i) {
+      word.ids[i] = symbols[i - 1].id;
+      word.previous[i] = static_cast<uint8_t>(i - 1);
+      word.next[i] = static_cast<uint8_t>(i + 1);
+      if (i > 1) ask(word, i - 1, i);
+    }
+  }
+
+  while (active_count != 0) {
+    for (const Question& question : std::span(questions_, asked)) {
+      const uint32_t rank = question.probe.rank();
+      table.prefetch_merged(rank);
+      *question.answer = static_cast<int32_t>(rank << kPositionBits | question.position);
+    }
+    asked = questions_;
+
+    size_t still_active = 0;
+    for (Word* word : std::span(active, active_count)) {
+      int32_t best = kNone;
+      for (const int32_t* block = word->pairs; block < word->pairs + word->count; block += kScanBlock) {
+        for (size_t i = 0; i < kScanBlock; ++i) best = std::min(best, block[i]);
+      }
+      word->best = best;
+      active[still_active] = word;
+      still_active += best != kNone;
+    }
+    active_count = still_active;
+
+    for (Word* each : std::span(active, active_count)) {
+      Word& word = *each;
+      const uint32_t left = word.best % (1 << kPositionBits), right = word.next[left];
+      const uint32_t before = word.previous[left], after = word.next[right];
+      Symbol* const symbols = word.symbols;
+      word.ids[left] = table.merged(word.best >> kPositionBits);
+      symbols[left - 1] = {word.ids[left], symbols[left - 1].length + std::exchange(symbols[right - 1].length, 0)};
+      word.next[left] = static_cast<uint8_t>(after);
+      word.previous[after] = static_cast<uint8_t>(left);
+      word.pairs[right] = kNone;
+      ask(word, before, left);
+      ask(word, left, after);
+    }
+  }
+}
+
+void QueueMerger::merge(const MergeTable& table, std::span<Symbol> symbols, double dropout, Random& random) {
+  const uint32_t count = static_cast<uint32_t>(symbols.size());
+  const auto rank_at = [&](uint32_t left) {
+    const bool is_pair = left < count && symbols[left].length != 0 && links_[left].next < count;
+    return is_pair ? table.probe(symbols[left].id, symbols[links_[left].next].id).rank() : MergeTable::kNoRank;
+  };
+  const auto offer = [&](uint32_t left) {
+    const uint64_t rank = rank_at(left);
+    if (rank == MergeTable::kNoRank) return;
+    queue_.push_back(rank << 32 | left);
+    std::push_heap(queue_.begin(), queue_.end(), std::greater{});
+  };
+
+  links_.resize(count);
+  queue_.clear();
+  dropped_.clear();
+  for (uint32_t i = 0; i < count; ++i) {
+    links_[i] = {i - 1, i + 1};
+    offer(i);
+  }
+  while (!queue_.empty()) {
+    std::pop_heap(queue_.begin(), queue_.end(), std::greater{});
+    const uint32_t rank = static_cast<uint32_t>(queue_.back() >> 32), left = static_cast<uint32_t>(queue_.back());
+    queue_.resize(queue_.size() - 1);
+    if (rank_at(left) != rank) continue;  // a neighbour has merged since
+    if (dropout != 0 && random.next() < dropout) {
+      dropped_.push_back(left);
+      continue;
+    }
+    for (const uint32_t position : dropped_) offer(position);
+    dropped_.clear();
+    const uint32_t right = links_[left].next;
+    symbols[left] = {table.merged(rank), symbols[left].length + std::exchange(symbols[right].length, 0)};
+    links_[left].next = links_[right].next;
+    if (links_[left].next < count) links_[links_[left].next].previous = left;
+    offer(links_[left].previous);
+    offer(left);
+  }
+}
+
+}  // namespace tokenmill
