@@ -48,12 +48,12 @@ def oracle_for(description):
     return Tokenizer.from_str(json.dumps(description))
 
 
-def engine_for(description, without=()):
+def engine_for(description, without=(), **options):
     from tokenmill.load.tokenizer_json import spec_from_json
 
     from tokenmill.engine import Engine
 
-    return Engine.from_spec(spec_from_json(description), without=frozenset(without))
+    return Engine.from_spec(spec_from_json(description), without=frozenset(without), **options)
 
 
 def outcome(function, *arguments):

@@ -45,8 +45,8 @@ def test_a_part_imports_only_from_the_layers_before_it():
     assert backwards == []
 
 
-def test_the_product_imports_no_other_tokenizer():
-    assert [f"{path} imports {name}" for path, name in imports() if name.split(".")[0] in ORACLES] == []
+def test_another_tokenizer_is_imported_only_to_hand_out_as_backend_tokenizer():
+    assert {path.as_posix() for path, name in imports() if name.split(".")[0] in ORACLES} == {"api/backend.py"}
 
 
 def test_a_cached_load_and_an_encode_import_nothing_slow(tmp_path):

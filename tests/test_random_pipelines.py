@@ -30,6 +30,7 @@ def check_encoding_and_decoding(case):
 
 def check_without_shortcuts(case):
     oracle = loaded_oracle(case)
+    assert_same_encodings(engine_for(case.description, part_size=8), oracle, case.texts, "part_size=8")
     for without in [SHORTCUTS, *([shortcut] for shortcut in sorted(SHORTCUTS))]:
         assert_same_encodings(engine_for(case.description, without), oracle, case.texts, f"without {sorted(without)}")
 

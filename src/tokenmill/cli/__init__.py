@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 
 from tokenmill.cli.streams import report
@@ -10,6 +11,8 @@ _INTERRUPTED = 130
 
 
 def main() -> None:
+    if not os.isatty(2):
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
         # Imported here so that an early Ctrl-C is quiet too. Typer sees to later ones, and to a closed pipe.
         from tokenmill.cli.app import app
