@@ -1,0 +1,102 @@
+"""Parquet and Arrow files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import accumulate
+
+import pyarrow as pa
+
+from tokenmill.corpus.records import (
+    BATCH_BYTES,
+    NOT_UTF8,
+    Batch,
+    BatchBuilder,
+    Parse,
+    ReadOptions,
+    is_sound,
+    missing_field,
+    parsed,
+    string_array,
+)
+from tokenmill.corpus.sources import Piece, open_piece
+
+_TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.null())
+# A dictionary makes a column's stored size say little about the size of its rows.
+_MOST_PARQUET_ROWS = 2048
+
+
+def read_parquet(piece: Piece, options: ReadOptions) -> Iterator[Parse]:
+    """The row groups share out the file's bytes by their rows, and a piece has those whose share starts in it."""
+    import pyarrow.parquet
+
+    source, field = piece.source, options.field
+    with open_piece(piece) as opened:
+        file = pyarrow.parquet.ParquetFile(opened.content, buffer_size=1 << 20, pre_buffer=False)
+        _check_field(source.name, file.schema_arrow, field)
+        groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
+        rows, position = max(file.metadata.num_rows, 1), piece.start
+        for index, row in enumerate(list(accumulate((group.num_rows for group in groups), initial=0))[:-1]):
+            group = groups[index]
+            if not (group.num_rows and piece.start <= source.size * row // rows < piece.stop):
+                continue
+            step = min(max(group.num_rows * BATCH_BYTES // max(group.total_byte_size, 1), 1), _MOST_PARQUET_ROWS)
+            for batch in file.iter_batches(step, [index], [field], use_threads=False):
+                reached = min(source.size * (row + len(batch)) // rows, piece.stop)
+                yield partial(_checked, source.name, field, batch.column(field), row + 1, reached - position)
+                row, position = row + len(batch), reached
+        yield parsed(Batch(string_array([]), piece.stop - position))
+
+
+def read_arrow(piece: Piece, options: ReadOptions) -> Iterator[Parse]:
+    """Both the file format and the stream format, which `datasets` writes."""
+    name, field = piece.source.name, options.field
+    with open_piece(piece) as opened:
+        file = opened.content
+        is_stream = bool(piece.source.compression) or file.read(6) != b"ARROW1"
+        if not piece.source.compression:
+            file.seek(0)
+        reader = pa.ipc.open_stream(file) if is_stream else pa.ipc.open_file(file)
+        _check_field(name, reader.schema, field)
+        row, position = 1, 0
+        for batch in reader if is_stream else map(reader.get_batch, range(reader.num_record_batches)):
+            column = batch.column(field)
+            step = max(len(column) * BATCH_BYTES // max(column.nbytes, 1), 1)
+            for at in range(0, len(column), step):
+                position += (advance := opened.advance(piece.stop))
+                yield partial(_checked, name, field, column.slice(at, step), row + at, advance)
+            row += len(column)
+        yield parsed(Batch(string_array([]), piece.stop - position))
+
+
+def _check_field(file: str, schema: pa.Schema, field: str) -> None:
+    if field not in schema.names:
+        raise ValueError(f"{file}: {missing_field(field, schema.names)}")
+    if schema.names.count(field) > 1:
+        raise ValueError(f"{file} has more than one field {field!r}")
+    kind = schema.field(field).type
+    if (kind.value_type if pa.types.is_dictionary(kind) else kind) not in _TEXT_TYPES:
+        raise ValueError(f"{file}: the field {field!r} holds {kind}, not strings")
+
+
+def _checked(file: str, field: str, column: pa.Array, first_row: int, input_bytes: int) -> Batch:
+    if column.type not in (pa.string(), pa.large_string()):
+        column = column.cast(pa.large_binary()).view(pa.large_string())
+    if is_sound(column):
+        return Batch(column, input_bytes)
+    raw = column.view(pa.binary() if column.type == pa.string() else pa.large_binary())
+    try:
+        raw.validate(full=True)
+    except pa.ArrowInvalid as error:
+        raise ValueError(f"{file} is damaged: {error}") from None
+    builder = BatchBuilder(file)
+    for row, text in enumerate(raw.to_pylist(), first_row):
+        try:
+            if text is None:
+                builder.reject(row, f"the field {field!r} is null")
+            else:
+                builder.add(row, text.decode())
+        except UnicodeDecodeError:
+            builder.reject(row, NOT_UTF8)
+    return builder.take(input_bytes)

@@ -1,0 +1,148 @@
+"""The formats with one record on each line, which can be read from the middle: JSON Lines, and lines of text."""
+
+from __future__ import annotations
+
+import codecs
+import json
+from collections.abc import Iterator
+from functools import partial
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.json
+
+from tokenmill.corpus.records import (
+    BATCH_BYTES,
+    LARGEST_RECORD,
+    Batch,
+    BatchBuilder,
+    Parse,
+    ReadOptions,
+    is_sound,
+    missing_field,
+    string_array,
+    too_long,
+)
+from tokenmill.corpus.sources import Piece, open_piece
+
+_JSON_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "true or false", type(None): "null"}
+_OTHER_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+
+
+def read_lines(piece: Piece, options: ReadOptions) -> Iterator[Parse]:
+    """Line numbers count from the piece's first line."""
+    parse = partial(_parse_json, options.field) if piece.source.format == "jsonl" else _parse_text
+    line = 1
+    for block, input_bytes in _blocks(piece):
+        lines = count_newlines(block)
+        yield partial(parse, piece.source.name, block, input_bytes, line, lines)
+        line += lines
+
+
+def count_newlines(block: bytes) -> int:
+    # Unlike `bytes.count`, NumPy lets other threads run. Small steps keep its scratch array in the CPU's cache.
+    view, step = np.frombuffer(block, np.uint8), 1 << 20
+    return sum(int(np.count_nonzero(view[at : at + step] == 10)) for at in range(0, len(view), step))
+
+
+def refuse_wide_text(file: str, start: bytes) -> None:
+    if start.startswith(_OTHER_MARKS):
+        raise ValueError(f"{file} is UTF-16 or UTF-32 text: convert it to UTF-8 first")
+
+
+def _blocks(piece: Piece) -> Iterator[tuple[bytes, int]]:
+    name, is_whole = piece.source.name, piece.stop - piece.start == piece.source.size
+    with open_piece(piece) as opened:
+        file, position = opened.content, piece.start
+        if position:  # the line that crosses the start belongs to the piece before
+            file.seek(position - 1)
+            position += len(_rest_of_line(file, name)) - 1
+        while is_whole or position < piece.stop:
+            block = file.read(BATCH_BYTES if is_whole else min(BATCH_BYTES, piece.stop - position))
+            if not block:
+                break
+            if not block.endswith(b"\n"):
+                block += _rest_of_line(file, name)
+            is_first, position = position == 0, position + len(block)
+            if is_first:
+                refuse_wide_text(name, block)
+                block = block.removeprefix(codecs.BOM_UTF8)
+            yield block, opened.advance(piece.stop)
+        if rest := opened.advance(piece.stop):
+            yield b"", rest
+
+
+def _rest_of_line(file: IO[bytes], name: str) -> bytes:
+    parts, size = [], 0
+    # The files of fsspec take no limit here.
+    while part := file.readline(BATCH_BYTES) if not hasattr(file, "readuntil") else file.readline():
+        parts.append(part)
+        if (size := size + len(part)) > LARGEST_RECORD:
+            raise too_long(name)
+        if part.endswith(b"\n"):
+            break
+    return b"".join(parts)
+
+
+def _parse_text(file: str, block: bytes, input_bytes: int, first_line: int, lines: int) -> Batch:
+    texts = string_array([line for line in block.splitlines() if line.strip()])
+    if is_sound(texts):
+        return Batch(texts, input_bytes, (), lines)
+    builder = BatchBuilder(file)
+    for number, line in enumerate(block.splitlines(), first_line):
+        if line.strip():
+            builder.add(number, line.decode(errors="surrogateescape"))
+    return builder.take(input_bytes, lines)
+
+
+def _parse_json(field: str, file: str, block: bytes, input_bytes: int, first_line: int, lines: int) -> Batch:
+    texts = _parse_clean_json(field, block)
+    # Arrow does not mind where lines end, so the count shows whether each has one record.
+    if texts is not None and (
+        len(texts) == lines + (not block.endswith(b"\n"))
+        or len(texts) == sum(1 for line in block.splitlines() if line.strip())
+    ):
+        return Batch(texts, input_bytes, (), lines)
+    builder = BatchBuilder(file)
+    for number, line in enumerate(block.splitlines(), first_line):
+        # Files that were joined with `cat` have their byte order marks in the middle.
+        if line := line.removeprefix(codecs.BOM_UTF8).strip():
+            try:
+                builder.add(number, _text_of(line, field))
+            except ValueError as error:
+                builder.reject(number, str(error))
+    return builder.take(input_bytes, lines)
+
+
+def _parse_clean_json(field: str, block: bytes) -> pa.Array | None:
+    """None unless every record is good: Arrow is quick, but cannot go on after a fault or tell its line."""
+    if not block[:64].lstrip().startswith(b"{"):  # a leading `null` crashes Arrow
+        return None
+    try:
+        table = pyarrow.json.read_json(
+            pa.BufferReader(block),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1),
+            pyarrow.json.ParseOptions(pa.schema([(field, pa.string())]), unexpected_field_behavior="ignore"),
+        )
+    except pa.ArrowException:
+        return None
+    column = table.column(0)
+    texts = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    return texts if is_sound(texts) else None
+
+
+def _text_of(line: bytes, field: str) -> str:
+    try:
+        record = json.loads(line.decode(errors="surrogateescape"), parse_int=float)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"not one JSON object on one line ({error.msg}: column {error.colno})") from None
+    except RecursionError:
+        raise ValueError("the JSON is nested too deeply") from None
+    if not isinstance(record, dict):
+        raise ValueError(f"the line holds {_JSON_NAMES.get(type(record), 'a number')}, not a JSON object")
+    if field not in record:
+        raise ValueError(missing_field(field, list(record)))
+    if not isinstance(text := record[field], str):
+        raise ValueError(f"the field {field!r} is {_JSON_NAMES.get(type(text), 'a number')}, not a string")
+    return text
