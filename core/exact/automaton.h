@@ -30,17 +30,28 @@ class Automaton {
   void run(Bytes text, Buffer<uint16_t>& states, Act act) const {
     states.resize(text.size() + 1);
     uint32_t future = states[text.size()] = 0;
+    const uint16_t* const backward = backward_.data();
+    uint16_t* const future_at = states.data();
     for (size_t at = text.size(); at > 0;) {
       const utf8::Char character = utf8::decode_before(text.data() + at);
+      const size_t char_class = character.length == 1 ? classes_.ascii(text[at - 1]) : classes_[character.code];
       at -= character.length;
-      future = states[at] = backward_[future * class_count_ + classes_[character.code]];
+      future = future_at[at] = (backward + char_class * backward_count_)[future];
     }
-    uint32_t row = 0;
-    for (size_t at = 0;; at += utf8::length_from(text[at])) {
-      const uint32_t step = forward_[row + states[at]];
+    const uint32_t* const forward = forward_.data();
+    for (size_t at = 0, row = 0;; ) {
+      const uint32_t step = (forward + future_at[at])[row];
       row = step >> kActionBits;
       if (const uint32_t actions = step % (1 << kActionBits); actions != 0) act(at, actions);
       if (at == text.size()) return;
+      // A predicted branch here keeps the next position off the chain of dependent loads.
+      if (text[at] < 0x80) {
+        ++at;
+      } else if (text[at] < 0xE0) {
+        at += 2;
+      } else {
+        at += text[at] < 0xF0 ? 3 : 4;
+      }
     }
   }
 
@@ -60,7 +71,7 @@ class Automaton {
 
   size_t class_count_, backward_count_;
   CodeTable<uint8_t> classes_;
-  std::span<const uint16_t> backward_;  // [state][class]; state 0 is the end of the text
+  std::span<const uint16_t> backward_;  // [class][state]; state 0 is the end of the text
   std::span<const uint32_t> forward_;   // [state][backward state]: the next state's row, above the actions
 };
 

@@ -108,7 +108,7 @@ void PieceEncoder::make_keys() {
   const auto set_key = [this, table = cache_->table()](size_t index, WordCache::Key key, uint32_t flags = 0) {
     key.add_flags(flags);
     pieces_.keys[index] = key;
-    memory::prefetch(pieces_.buckets[index] = &table.bucket(key));
+    pieces_.buckets[index] = &table.bucket(key);
   };
 
   uint16_t long_pieces[Pieces::kCapacity];
@@ -128,6 +128,7 @@ void PieceEncoder::make_keys() {
     const uint32_t flags = pieces_.keys[index].flags();
     if (flags != Pieces::kAddedToken) set_key(index, WordCache::long_key(pieces_[index]), flags);
   }
+  for (size_t i = 0; i < std::min(pieces_.count, Pieces::kLookAhead); ++i) memory::prefetch(pieces_.buckets[i]);
 }
 
 }  // namespace tokenmill

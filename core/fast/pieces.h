@@ -9,9 +9,12 @@ namespace tokenmill {
 
 // Pieces go through in batches, so that one's bucket arrives from memory while the others are prepared.
 struct Pieces {
-  static constexpr size_t kBatch = 192;
+  static constexpr size_t kBatch = 448;
   static constexpr size_t kStride = 512;  // bytes that are cut between two looks at the count
   static constexpr size_t kCapacity = kBatch + kStride + 4 * Cutter::kSlack;
+
+  // Whoever reads a bucket asks memory for the one so many places on.
+  static constexpr size_t kLookAhead = 32;
 
   // A piece's flags, which are part of its key.
   static constexpr uint32_t kStartsSection = 1, kEndsSection = 2, kStartsText = 4, kAddedToken = 8;
@@ -22,7 +25,7 @@ struct Pieces {
   size_t count = 0;
   uint32_t bounds[kCapacity + 1];  // piece i lies between entries i and i + 1
   WordCache::Key keys[kCapacity];
-  const WordCache::Bucket* buckets[kCapacity];
+  const WordCache::Bucket* buckets[kCapacity + kLookAhead] = {};
   Buffer<AddedTokens::Match> added_tokens;  // one for each piece with that flag
 };
 

@@ -17,7 +17,7 @@ size_t WordCache::budget() { return budget_bytes; }
 
 void WordCache::grow(size_t text_to_come) {
   // Real text brings a new piece about every hundred bytes.
-  constexpr size_t kBytesPerBucket = 96;
+  constexpr size_t kBytesPerBucket = 128;
   const size_t wanted = std::max(is_crowded() ? 4 * buckets_.size() : 0, text_to_come / kBytesPerBucket);
   const size_t count = std::max(kFewestBuckets, std::bit_floor(std::min(wanted, budget() / 2 / sizeof(Bucket))));
   if (count <= buckets_.size()) {

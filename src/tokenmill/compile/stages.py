@@ -37,7 +37,7 @@ def _automaton_tables(automaton: Automaton) -> Tables:
     return {
         **scalars(class_count=classes, backward_count=futures),
         **group("classes", code_table(automaton.classes, np.uint8)),
-        "backward": array(automaton.backward, np.uint16),
+        "backward": array(automaton.backward.T, np.uint16),
         "forward": array(automaton.forward * futures << 3 | automaton.actions, np.uint32),
     }
 
