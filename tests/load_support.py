@@ -2,13 +2,27 @@
 
 import json
 
+from tokenizers import Tokenizer
+from transformers import AutoTokenizer
+
 from tokenmill.load.folder import locate
 from tokenmill.load.reader import read_tokenizer
 from tokenmill.load.tokenizer_json import spec_from_json
+from tokenmill.load.write_json import spec_to_text
 
 
 def read(source, follow="transformers", **overrides):
     return read_tokenizer(locate(source), follow, overrides)
+
+
+def reference_of(folder, **arguments):
+    reference = AutoTokenizer.from_pretrained(folder, **arguments)
+    reference("")  # SeamlessM4T has its target template until the first call.
+    return reference
+
+
+def in_tokenizers(spec):
+    return Tokenizer.from_str(spec_to_text(spec))
 
 
 def spec_of(reference):

@@ -41,6 +41,7 @@ ADDED = [
     "ﬁ",
 ]
 RULES = [("a", "b"), ("ab", "X"), ("\t", " "), ("e\u0301", "é"), ("\x01", ""), ("ﬁ", "f i"), ("\r", "\n"), ("中", "")]
+DENSE_TEXTS = 60
 
 flag = st.booleans()
 one_of = st.sampled_from
@@ -292,6 +293,11 @@ def cases(draw, stages):
     description = tokenizer_json(**parts, model=with_vocabulary(random, model, words))
     oracle = oracle_for(description)
     description["added_tokens"] = numbered(added, oracle)
+    # Dense mixtures of a few parts try nearly every neighbourhood that a cut could have.
+    parts = [*letters, *"ab \n▁1", *(token["content"] for token in added)]
+    for _ in range(DENSE_TEXTS):
+        few = random.choices(parts, k=random.randint(2, 6))
+        texts.append("".join(random.choices(few, k=random.choice([2, 3, 4, 6, 12, 50]))))
     ids = range(oracle.get_vocab_size() + len(added) + 1)
     id_rows = [random.choices([*ids, *ids[-5:], *ids[:20]], k=length) for length in lengths[:10]]
     return Case(description, texts, id_rows)

@@ -87,15 +87,14 @@ def _class_name(
     model_type = model.get("model_type") or ""
     registered = CLASS_BY_TYPE.get(model_type)
     overrules = model_type in OVERRULING_TYPES or str(model.get("model_name")) in OVERRULING_TYPES
+    is_listed = model_type and any(fnmatchcase(source.lower(), pattern) for pattern in GENERIC_REPOSITORIES)
 
     auto_map = config.get("auto_map")
     if auto_map.get("AutoTokenizer") if isinstance(auto_map, dict) else auto_map:
         has_architecture = registered is not None and model_type not in TOKENIZER_ONLY_TYPES
         if not (has_architecture or _known(plain) or model_type in OVERRULING_TYPES):
             raise Unsupported(f"the class {shown(declared)} is code in the model's folder, which tokenmill never runs")
-    elif any(fnmatchcase(source.lower(), pattern) for pattern in GENERIC_REPOSITORIES) or (
-        plain == "LlamaTokenizer" and not overrules and is_byte_level()
-    ):
+    elif is_listed or (plain == "LlamaTokenizer" and not overrules and is_byte_level()):
         return GENERIC
     elif declared and registered and registered != plain:
         return registered if overrules or registered == GENERIC else declared
@@ -104,4 +103,6 @@ def _class_name(
         return plain
     if model_type == "encoder-decoder" and isinstance(model.get("encoder"), dict):
         model_type = str(model["encoder"].get("model_type"))
+    if model_type == "gpt-sw3":  # It shares GPT-2's architecture, and that is what chooses here.
+        model_type = "gpt2"
     return GENERIC if model_type in TOKENIZER_ONLY_TYPES else CLASS_BY_TYPE.get(model_type, GENERIC)

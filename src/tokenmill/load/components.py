@@ -6,12 +6,13 @@ import base64
 import binascii
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import UnionType
 from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
 from tokenmill.load.faults import Fault, Unsupported, checked_id, checked_text, shown, wrong_type
 from tokenmill.spec.decoders import Decoder
+from tokenmill.spec.models import Sampling
 from tokenmill.spec.normalizers import Normalizer, UnicodeForm
 from tokenmill.spec.patterns import Pattern
 from tokenmill.spec.post_processors import PostProcessor, SequenceSlot, SpecialSlot, TemplateProcessing
@@ -40,7 +41,7 @@ EXTENSIONS = frozenset({"longest_match", "protected", "unmatched_ids", "sampling
 _JSON_KEYS = {"charsmap": "precompiled_charsmap"}
 _UNICODE_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 _ONE_CHARACTER = {("Metaspace", "replacement"), ("CharDelimiterSplit", "delimiter"), ("Strip", "content")}
-_field_types = functools.cache(get_type_hints)
+_field_types: Callable[[Any], dict[str, Any]] = functools.cache(get_type_hints)
 
 
 def read_stage(stage: Stage, data: object, extensions: bool = False, place: str | None = None) -> tuple[Any, ...]:
@@ -123,7 +124,7 @@ def _read_value(hint: Any, value: Any, place: str) -> Any:
         if not isinstance(value, dict) or list(value) not in (["String"], ["Regex"]):
             raise wrong_type(place, '{"String": ...} or {"Regex": ...}', value)
         return Pattern(checked_text(*value.values(), place=place), "Regex" in value)  # type: ignore[misc]
-    if dataclasses.is_dataclass(hint):
+    if hint is Sampling:
         if not isinstance(value, dict):
             raise wrong_type(place, "an object", value)
         return read_fields(hint, value, place, extensions=True)
@@ -213,4 +214,4 @@ def _write_value(value: Any) -> Any:
         return sorted(value)
     if isinstance(value, tuple):
         return [_write_value(item) for item in value]
-    return vars(value).copy() if dataclasses.is_dataclass(value) else value
+    return vars(value).copy() if isinstance(value, Sampling) else value

@@ -149,7 +149,13 @@ def _made_up_words(options: Options) -> None:
 _T5_OPTIONS = roles(eos="</s>", unk="<unk>", pad="<pad>") | {"extra_ids": 100}
 _T5_TEMPLATE = template("$A eos", "$A eos $B eos", eos="</s>")
 _SENTINELS_ONLY = unigram_recipe(
-    "VideoPrismTokenizer", "spiece.model", _T5_OPTIONS, 2, before=BY_WHITESPACE, prepare=_add_sentinels
+    "VideoPrismTokenizer",
+    "spiece.model",
+    _T5_OPTIONS,
+    2,
+    before=BY_WHITESPACE,
+    prepare=_add_sentinels,
+    layout=lambda pieces, options: pieces + unscored(*reversed(_sentinels(options))),
 )
 _ALBERT = unigram_recipe(
     "AlbertTokenizer",
@@ -176,7 +182,6 @@ RECIPES = (
         _SENTINELS_ONLY,
         name="T5Tokenizer",
         template=_T5_TEMPLATE,
-        layout=lambda pieces, options: pieces + unscored(*reversed(_sentinels(options))),
         file_keys=("legacy", "add_prefix_space"),
     ),
     unigram_recipe(
