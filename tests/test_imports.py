@@ -13,7 +13,7 @@ SOURCE = Path(__file__).resolve().parents[1] / "src" / "tokenmill"
 LAYERS = [
     {"errors", "added", "settings", "_core"},
     *({part} for part in ["spec", "unicode", "regex", "load", "compile", "engine", "api"]),
-    *({part} for part in ["corpus", "train", "inspect"]),
+    *({part} for part in ["corpus", "training", "inspection"]),
     {"__init__"},
     {"cli"},
     {"__main__"},

@@ -40,9 +40,19 @@ _MODULE_OF = {
     "Encoding": "api.encoding",
     "FlatBatch": "api.flat",
     "Tokenizer": "api.tokenizer",
+    "check": "inspection.checking",
+    "convert": "training.converting",
+    "count": "corpus.counting",
+    "diff": "inspection.comparing",
+    "extend": "training.extending",
     "get_num_threads": "engine",
+    "open_packed": "corpus.packed",
+    "pack": "corpus.packing",
+    "prune": "training.pruning",
     "set_num_threads": "engine",
     "set_word_cache_size": "engine",
+    "show": "inspection.showing",
+    "train": "training.training",
 }
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import tokenmill
-from tokenmill.cli import coding
+from tokenmill.cli import coding, inspecting, making, packing
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -27,5 +27,5 @@ def _root(
     """Run Hugging Face tokenizers with the results of transformers."""
 
 
-app.command()(coding.encode)
-app.command()(coding.decode)
+for command in (coding.encode, coding.decode, *inspecting.COMMANDS, *packing.COMMANDS, *making.COMMANDS):
+    app.command()(command)
