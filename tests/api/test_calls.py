@@ -163,7 +163,6 @@ def test_every_public_name_of_the_reference_is_here(toy):
     # How transformers' classes load themselves, which no user of a tokenizer needs.
     machinery = {"convert_added_tokens", "convert_to_native_format", "model", "pretrained_vocab_files_map"}
     machinery |= {"register_for_auto_class", "save_chat_templates", "slow_tokenizer_class", "vocab_files_names"}
-    machinery |= {"train_new_from_iterator"}
     for ours, theirs in ((toy, TokenizersBackend), (toy("a"), BatchEncoding)):
         present = {*dir(type(ours)), *vars(ours)}
         assert {name for name in dir(theirs) if not name.startswith("_")} - present - machinery == set()
