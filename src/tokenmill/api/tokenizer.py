@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from functools import cache
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from tokenmill.api.added_token import fields_of, is_added_token
@@ -18,6 +19,8 @@ from tokenmill.load.folder import locate
 from tokenmill.settings import STANDARD_ROLES
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+
     from tokenmill.settings import Follow, Settings
 
 # Keys of Settings that are attributes of the same name.
@@ -192,6 +195,23 @@ class Tokenizer(Chat, Decoder):
             save_directory, engine.spec, settings, filename_prefix=filename_prefix, save_jinja_files=save_jinja_files
         )
         return tuple(map(os.fspath, paths))
+
+    def train_new_from_iterator(
+        self,
+        text_iterator: Iterable[Any],
+        vocab_size: int,
+        length: int | None = None,
+        new_special_tokens: Sequence[Any] | None = None,
+        special_tokens_map: dict[str, str] | None = None,
+        **kwargs: Any,
+    ) -> Tokenizer:
+        """A tokenizer with this one's pipeline and special tokens, and a vocabulary learned from the texts."""
+        # By name, because training is built on this layer: only transformers' interface puts the method here.
+        train = import_module("tokenmill.training.iterating").train_new_from_iterator
+        trained: Tokenizer = train(
+            self, text_iterator, vocab_size, length, new_special_tokens, special_tokens_map, **kwargs
+        )
+        return trained
 
     def parse_response(
         self, response: Any, schema: dict[str, Any] | None = None, *, prefix: Any = None, tools: Any = None
