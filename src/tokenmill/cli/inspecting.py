@@ -1,0 +1,5 @@
+"""The commands show, check and diff."""
+
+from collections.abc import Callable
+
+COMMANDS: tuple[Callable[..., None], ...] = ()
