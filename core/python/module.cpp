@@ -28,4 +28,5 @@ NB_MODULE(_core, module) {
   bind_builders(module);
   bind_decoding(module);
   bind_encoding(module);
+  bind_training(module);
 }

@@ -1,6 +1,6 @@
 """The C++ core. Private to the package."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, SupportsIndex, TypeAlias, final
 
 import numpy as np
@@ -79,3 +79,44 @@ class Encoder:
     def plan(self, **options: Any) -> Plan: ...
     def reseed(self, seed: int, /) -> None: ...
     def pre_tokenize(self, text: str, /) -> list[tuple[str, tuple[int, int]]]: ...
+
+@final
+class Words:
+    """The distinct words of a corpus, with their counts. `show` is told the share of the work that is done."""
+
+    def __len__(self) -> int: ...
+    def characters(self) -> dict[str, tuple[int, int, int, int]]:
+        """How often each is a whole word, the first of a longer one, inside one, and the last."""
+
+    def most_frequent(self, limit: int, /) -> list[tuple[str, int]]: ...
+    def usage(self, model: _Tables, id_count: int, /) -> NDArray[np.uint64]: ...
+    def learn_merges(
+        self,
+        model: _Tables,
+        wanted: int,
+        first_id: int,
+        frozen: Sequence[int],
+        prefix: str,
+        suffix: str,
+        min_count: int,
+        max_chars: int,
+        show: Callable[[float], None],
+    ) -> list[tuple[int, int, str]]: ...
+    def learn_pieces(
+        self,
+        wanted: int,
+        given: Sequence[tuple[str, float | None]],
+        forbidden: Sequence[str],
+        max_chars: int,
+        show: Callable[[float], None],
+    ) -> list[tuple[str, float]]: ...
+
+@final
+class WordCounter:
+    """For one thread at a time."""
+
+    def __init__(self, encoder: Encoder, budget: int, /) -> None: ...
+    def add(self, texts: Sequence[str] | PackedTexts, /) -> None: ...
+    def finish(self) -> Words: ...
+    @property
+    def dropped(self) -> int: ...

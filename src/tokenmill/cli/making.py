@@ -1,5 +1,117 @@
 """The commands train, extend, prune and convert."""
 
-from collections.abc import Callable
+from __future__ import annotations
 
-COMMANDS: tuple[Callable[..., None], ...] = ()
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from enum import Enum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import tokenmill
+from tokenmill.cli.reading import (
+    FieldOption,
+    FilesArgument,
+    InputFormatOption,
+    SeparatorOption,
+    SkipBadOption,
+    Split,
+    SplitOption,
+    read_options,
+)
+from tokenmill.cli.streams import report
+
+if TYPE_CHECKING:
+    from tokenmill.training.words import Progress
+
+
+class Model(str, Enum):
+    bpe = "bpe"
+    unigram = "unigram"
+    wordpiece = "wordpiece"
+
+
+OutOption = Annotated[str, typer.Option("--out", metavar="DIR", help="The folder to write.", show_default=False)]
+ForceOption = Annotated[bool, typer.Option("--force", help="Replace a tokenizer that the folder holds.")]
+MaxMemoryOption = Annotated[
+    str | None,
+    typer.Option("--max-memory", metavar="SIZE", help="Drop the rarest words to stay within this, such as 2GB."),
+]
+ThreadsOption = Annotated[int | None, typer.Option("--threads", min=1, help="By default, one for each core.")]
+
+
+@contextmanager
+def _working(threads: int | None = None) -> Iterator[Progress]:
+    """Prints notices, and draws a bar for each stage if standard error is a terminal."""
+    if threads is not None:
+        tokenmill.set_num_threads(threads)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("always", module=r"tokenmill\.")
+        warnings.showwarning = lambda message, *_, **__: report(str(message))
+        if sys.stderr is None or not sys.stderr.isatty():
+            yield lambda stage, done: None
+            return
+        from rich.console import Console
+        from rich.progress import Progress, TaskID
+
+        with Progress(console=Console(stderr=True), transient=True) as bars:
+            tasks: dict[str, TaskID] = {}
+
+            def show(stage: str, done: float) -> None:
+                if stage not in tasks:
+                    for task in tasks.values():
+                        bars.update(task, completed=1)
+                    tasks[stage] = bars.add_task(stage, total=1)
+                bars.update(tasks[stage], completed=done)
+
+            yield show
+
+
+def train(
+    files: FilesArgument,
+    out: OutOption,
+    like: Annotated[
+        str | None,
+        typer.Option("--like", metavar="CONFIG_OR_TOKENIZER", help="Take the pipeline and the added tokens from this."),
+    ] = None,
+    model: Annotated[Model | None, typer.Option("--model", help="By default that of --like, or else bpe.")] = None,
+    vocab_size: Annotated[
+        int | None, typer.Option("--vocab-size", help="By default what --like implies, or else 32000.")
+    ] = None,
+    special_tokens: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--special-token", metavar="[ROLE=]TEXT", help="Such as '<tool>' or 'pad_token=<pad>'. Repeatable."
+        ),
+    ] = None,
+    max_memory: MaxMemoryOption = None,
+    threads: ThreadsOption = None,
+    force: ForceOption = False,
+    field: FieldOption = "text",
+    input_format: InputFormatOption = None,
+    split: SplitOption = Split.file,
+    separator: SeparatorOption = None,
+    skip_bad: SkipBadOption = False,
+) -> None:
+    """Train a tokenizer, from a preset or from a bare config."""
+    with _working(threads) as progress:
+        tokenizer = tokenmill.train(
+            files,
+            out=out,
+            like=like,
+            model=model and model.value,
+            vocab_size=vocab_size,
+            special_tokens=special_tokens or (),
+            max_memory=max_memory,
+            force=force,
+            progress=progress,
+            **asdict(read_options(field, input_format, split, separator, skip_bad)),
+        )
+    report(f"wrote {len(tokenizer):,} tokens to {out}")
+
+
+COMMANDS: tuple[Callable[..., None], ...] = (train,)

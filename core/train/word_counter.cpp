@@ -1,0 +1,171 @@
+#include "train/word_counter.h"
+
+namespace tokenmill::train {
+namespace {
+
+// What a word takes at the peak of counting or training.
+size_t cost_of(size_t words, size_t bytes) { return 96 * words + 56 * bytes; }
+
+}  // namespace
+
+// One thread's pieces. It stands in for the model, and so is handed their words.
+class WordCounter::Lane : Segmenter {
+ public:
+  explicit Lane(WordCounter& owner) : owner_(owner), compiled_(owner.encoder_.compiled()), run_(compiled_.pipeline) {}
+
+  void count(const Stretch& stretch) {
+    const Bytes text = stretch.text->to_utf8(stretch.from, stretch.to, compiled_.kernel, utf8_);
+    const uint32_t at_start = stretch.from == 0 ? Pieces::kStartsSection | Pieces::kStartsText : 0;
+    const uint32_t at_end = stretch.to == stretch.text->size ? Pieces::kEndsSection : 0;
+    compiled_.pipeline.raw_tokens().split(
+        text, Recognize::kAll,
+        [&](size_t begin, size_t end) {
+          count_section(text.data(), begin, end, begin > 0 ? Pieces::kStartsSection : at_start,
+                        end < text.size() ? Pieces::kEndsSection : at_end);
+        },
+        [](const AddedTokens::Match&) {});
+  }
+
+  void hand_over() {
+    pieces_.for_each([&](const Tally::Entry& piece) {
+      run_.queue.clear();
+      compiled_.pipeline.enqueue(piece_for_pipeline(pieces_.text_of(piece), piece.flags), run_);
+      piece_count_ = piece.count;
+      run_.queue.encode(*this);
+      if (waiting_.size() >= kBatch) deliver();
+    });
+    deliver();
+    pieces_.clear();
+  }
+
+ private:
+  static constexpr size_t kBatch = 512, kLookAhead = 8;
+
+  struct Waiting {
+    size_t start, size;
+    uint64_t digest, count;
+  };
+
+  void count_section(const uint8_t* text, size_t begin, size_t end, uint32_t first_flags, uint32_t last_flags) {
+    uint32_t bounds[kBatch + 4 * Cutter::kSlack] = {static_cast<uint32_t>(begin)};
+    uint64_t digests[std::size(bounds)];
+    const auto piece = [&](size_t i) { return Bytes(text + bounds[i], text + bounds[i + 1]); };
+    size_t at = compiled_.cutter ? begin + utf8::length_from(text[begin]) : end;
+    for (bool is_last = false; !is_last;) {
+      uint32_t* cuts = bounds + 1;
+      if (at < end) at = compiled_.cutter->cut(text, begin, end, at, std::min(end, at + kBatch), cuts);
+      if ((is_last = at >= end)) *cuts++ = static_cast<uint32_t>(end);
+      const size_t count = static_cast<size_t>(cuts - bounds) - 1;
+      for (size_t i = 0; i < count; ++i) pieces_.prefetch(digests[i] = Tally::digest_of(piece(i)));
+      for (size_t i = 0; i < count; ++i) {
+        const uint32_t flags = std::exchange(first_flags, 0) | (bounds[i + 1] == end ? last_flags : 0);
+        pieces_.add(piece(i), digests[i], flags & compiled_.edges_that_matter, 1);
+      }
+      bounds[0] = bounds[count];
+    }
+  }
+
+  void segment(std::span<const Bytes> words) override {
+    for (const Bytes word : words) {
+      waiting_.push_back({waiting_text_.size(), word.size(), Tally::digest_of(word), piece_count_});
+      waiting_text_.append(word);
+    }
+  }
+
+  void deliver() {
+    const std::lock_guard lock(owner_.words_mutex_);
+    for (size_t i = 0; i < waiting_.size(); ++i) {
+      if (i + kLookAhead < waiting_.size()) owner_.words_.prefetch(waiting_[i + kLookAhead].digest);
+      const Waiting& word = waiting_[i];
+      owner_.words_.add(waiting_text_.view().subspan(word.start, word.size), word.digest, 0, word.count);
+    }
+    waiting_.clear();
+    waiting_text_.clear();
+  }
+
+  WordCounter& owner_;
+  const Compiled& compiled_;
+  Pipeline::Run run_;
+  Buffer<uint8_t> utf8_;
+  Tally pieces_;
+  uint64_t piece_count_ = 0;
+  Buffer<Waiting> waiting_;
+  Buffer<uint8_t> waiting_text_;
+};
+
+WordCounter::WordCounter(const Encoder& encoder, size_t budget)
+    : encoder_(encoder), budget_(budget), round_size_(std::min(budget / 32, size_t{32} << 20)) {}
+
+WordCounter::~WordCounter() = default;
+
+void WordCounter::add(std::span<const Text> texts, const Progress& progress) {
+  const size_t part_size = encoder_.part_size();
+  Buffer<uint8_t> scratch;
+  std::vector<Stretch> stretches;
+  for (const Text& text : texts) {
+    for (size_t from = 0, to; from < text.size; from = to) {
+      to = text.size - from > 2 * part_size ? encoder_.find_division(text, from + part_size, scratch) : text.size;
+      stretches.push_back({&text, from, to});
+      if ((counted_ += to - from) < round_size_) continue;
+      count(stretches, progress);
+      stretches.clear();
+      end_round(progress);
+    }
+  }
+  count(stretches, progress);
+}
+
+void WordCounter::count(std::span<const Stretch> stretches, const Progress& progress) {
+  std::vector<size_t> starts = {0};
+  for (size_t i = 0, size = 0; i < stretches.size(); ++i) {
+    size += stretches[i].to - stretches[i].from;
+    if (size < encoder_.part_size() && i + 1 < stretches.size()) continue;
+    starts.push_back(i + 1);
+    size = 0;
+  }
+  const size_t tasks = starts.size() - 1, threads = std::min(pool::thread_count(), tasks);
+  while (lanes_.size() < threads) lanes_.push_back(std::make_unique<Lane>(*this));
+  const auto count_task = [&](size_t task, size_t thread) {
+    for (size_t i = starts[task]; i < starts[task + 1]; ++i) lanes_[thread]->count(stretches[i]);
+  };
+  run_tasks(tasks, threads, count_task, [&] { progress(0); });
+}
+
+void WordCounter::end_round(const Progress& progress) {
+  run_tasks(
+      lanes_.size(), lanes_.size(), [&](size_t lane, size_t) { lanes_[lane]->hand_over(); }, [&] { progress(0); });
+  counted_ = 0;
+  if (cost_of(words_.size(), words_.text_size()) > budget_) drop_rarest();
+}
+
+void WordCounter::drop_rarest() {
+  std::vector<const Tally::Entry*> order;
+  order.reserve(words_.size());
+  words_.for_each([&](const Tally::Entry& word) { order.push_back(&word); });
+  // Among equals the hash decides, which favours no part of the alphabet.
+  std::ranges::sort(order, [this](const Tally::Entry* a, const Tally::Entry* b) {
+    if (a->count != b->count) return a->count > b->count;
+    if (a->digest != b->digest) return mix(a->digest) < mix(b->digest);
+    return view_of(words_.text_of(*a)) < view_of(words_.text_of(*b));
+  });
+  Tally kept;
+  for (const Tally::Entry* word : order) {
+    if (cost_of(kept.size() + 1, kept.text_size() + word->size) <= budget_ / 4 * 3) {
+      kept.add(words_.text_of(*word), word->digest, 0, word->count);
+    } else {
+      dropped_ += word->count;
+    }
+  }
+  words_ = std::move(kept);
+}
+
+Words WordCounter::finish(const Progress& progress) {
+  end_round(progress);
+  lanes_.clear();
+  Words words;
+  words_.for_each([&](const Tally::Entry& word) { words.add(words_.text_of(word), word.count); });
+  words_ = Tally();
+  return words;
+}
+
+}  // namespace tokenmill::train

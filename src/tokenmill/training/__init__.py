@@ -1,0 +1,1 @@
+"""Makes tokenizers: trains, extends, prunes and converts them."""

@@ -1,0 +1,91 @@
+"""`Tokenizer.train_new_from_iterator`, with the arguments and the ids that it has in transformers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from tokenmill.added import NO_ID, AddedEntry
+from tokenmill.api.added_token import fields_of, is_added_token
+from tokenmill.api.tokenizer import Tokenizer
+from tokenmill.corpus.records import BATCH_BYTES
+from tokenmill.load.faults import MAX_TOKEN_LENGTH, checked_token
+from tokenmill.spec.models import BPE, Unigram, WordLevel, WordPiece
+from tokenmill.training.blueprint import Blueprint
+from tokenmill.training.building import build, spare_room
+from tokenmill.training.layout import lay_out
+from tokenmill.training.learning import Learner
+from tokenmill.training.output import Made, parts_of
+from tokenmill.training.words import count_words
+
+_MERGING_OPTIONS = ("min_frequency", "limit_alphabet", "initial_alphabet")
+_OPTIONS = {
+    BPE: (*_MERGING_OPTIONS, "max_token_length"),
+    WordPiece: _MERGING_OPTIONS,
+    Unigram: ("initial_alphabet", "max_piece_length"),
+    WordLevel: ("min_frequency",),
+}
+_LONGEST_PIECE = 16  # as in core/train/substrings.h
+
+
+def train_new_from_iterator(
+    tokenizer: Tokenizer,
+    text_iterator: Iterable[Any],
+    vocab_size: int,
+    length: int | None = None,
+    new_special_tokens: Sequence[Any] | None = None,
+    special_tokens_map: Mapping[str, str] | None = None,
+    **kwargs: Any,
+) -> Tokenizer:
+    """`length` and `show_progress` only shape a progress bar, and none is drawn here."""
+    spec, settings = parts_of(tokenizer)
+    for name in kwargs.keys() - {"show_progress", *_OPTIONS[type(spec.model)]}:
+        raise TypeError(f"train_new_from_iterator() does not take {name!r} for a {type(spec.model).__name__} model")
+    if not 0 < kwargs.get("max_piece_length", 1) <= _LONGEST_PIECE:
+        raise ValueError(f"max_piece_length must be between 1 and {_LONGEST_PIECE}")
+    for name in ("min_frequency", "limit_alphabet", "max_token_length"):
+        if (kwargs.get(name) or 0) < 0:
+            raise ValueError(f"{name} must not be negative")
+
+    keeps_all = isinstance(spec.model, Unigram)
+    entries = tuple(entry._replace(id=NO_ID) for entry in spec.added_tokens if entry.special or keeps_all)
+    blueprint = replace(Blueprint.of(spec, settings), spec=replace(spec, added_tokens=entries))
+    blueprint = blueprint.renamed(special_tokens_map or {})
+    for token in new_special_tokens or ():
+        fields = fields_of(token) if is_added_token(token) else {"content": token, "normalized": False}
+        checked_token(fields["content"], "a new special token")
+        blueprint = blueprint.with_special(AddedEntry(NO_ID, **(fields | {"special": True})))
+    layout = lay_out(blueprint, vocab_size)
+    spare_room(blueprint, layout)
+
+    # tokenizers keeps merged tokens below its limit, but for those of two characters.
+    max_chars = max((kwargs.get("max_token_length") or MAX_TOKEN_LENGTH) - 1, 2)
+    learner = Learner(
+        count_words(blueprint.spec, _batches(text_iterator)),
+        min_count=kwargs.get("min_frequency") or 1,
+        max_chars=kwargs.get("max_piece_length", max_chars),
+    )
+    letters = [text[0] for text in kwargs.get("initial_alphabet", ()) if text]
+    spec = build(
+        blueprint, layout, learner, may_fall_short=True, letters=letters, most_letters=kwargs.get("limit_alphabet")
+    )
+    return Made(spec, blueprint.settings).tokenizer()
+
+
+def _batches(items: Iterable[Any]) -> Iterator[list[str]]:
+    """Each item is a text or a batch of them."""
+    if isinstance(items, str):
+        raise TypeError("text_iterator must give texts or batches of texts, and is one str")
+    batch, size = [], 0
+    for item in items:
+        if isinstance(item, Mapping):
+            raise TypeError("text_iterator must give texts or batches of texts, not records: pick their text field")
+        for text in [item] if isinstance(item, str) or not isinstance(item, Iterable) else item:
+            if not isinstance(text, str):
+                raise TypeError(f"a text must be a str, not {type(text).__name__}")
+            batch.append(text)
+            if (size := size + len(text) + 64) >= BATCH_BYTES:
+                yield batch
+                batch, size = [], 0
+    yield batch

@@ -1,0 +1,99 @@
+"""Learns new tokens on top of a model: one that holds only an alphabet, or a trained one."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from tokenmill import _core
+from tokenmill.compile.models import compile_model
+from tokenmill.compile.tables import Tables
+from tokenmill.load.faults import MAX_TOKEN_LENGTH
+from tokenmill.spec.models import BPE, Model, Unigram, WordPiece
+from tokenmill.training.alphabets import Marks, fallback_tokens
+from tokenmill.training.words import Progress, no_progress
+
+# WordPiece learns so many times the tokens that it needs, and drops the surplus in so many rounds.
+_SURPLUS, _TRIMMING_ROUNDS = 1.3, 3
+# Any JSON reader turns so few digits into the same double.
+_SCORE_DECIMALS = 6
+
+
+class Merge(NamedTuple):
+    left: str
+    right: str
+    token: str
+
+
+@dataclass(frozen=True)
+class Learner:
+    words: _core.Words
+    progress: Progress = no_progress
+    min_count: int = 1  # of a pair that merges, or of a whole word
+    max_chars: int = MAX_TOKEN_LENGTH
+
+    def merges(self, model: BPE | WordPiece, wanted: int) -> list[Merge]:
+        """Fewer than `wanted` only if every word has become one token."""
+        marks, first_id = Marks.of(model), max(model.vocab.values(), default=-1) + 1
+        found = self.words.learn_merges(
+            _tables(model),
+            wanted=wanted,
+            first_id=first_id,
+            frozen=[model.vocab[token] for token in (model.unk_token, *fallback_tokens(model)) if token in model.vocab],
+            prefix=marks.prefix,
+            suffix=marks.suffix,
+            min_count=self.min_count,
+            max_chars=max(0, min(self.max_chars, MAX_TOKEN_LENGTH - len("".join(marks)))),
+            show=partial(self.progress, "Merging"),
+        )
+        texts = {token_id: token for token, token_id in model.vocab.items()}
+        texts |= {first_id + rank: token for rank, (_, _, token) in enumerate(found)}
+        return [Merge(texts[left], texts[right], token) for left, right, token in found]
+
+    def word_pieces(self, model: WordPiece, wanted: int) -> list[str]:
+        """Merging leaves steps towards longer tokens, which WordPiece does not need: the least used of them go."""
+        tokens = [merge.token for merge in self.merges(model, int(wanted * _SURPLUS))]
+        first_id = max(model.vocab.values(), default=-1) + 1
+        for rounds_left in range(_TRIMMING_ROUNDS, 0, -1):
+            if len(tokens) <= wanted:
+                break
+            self.progress("Trimming", 1 - rounds_left / _TRIMMING_ROUNDS)
+            grown = replace(model, vocab=with_tokens(model.vocab, tokens))
+            uses = self.words.usage(_tables(grown), first_id + len(tokens))[first_id:].astype(np.int64)
+            kept = np.argsort(-uses, kind="stable")[: len(tokens) - (len(tokens) - wanted) // rounds_left]
+            tokens = [tokens[index] for index in np.sort(kept)]
+        return tokens
+
+    def pieces(
+        self, given: Iterable[tuple[str, float | None]], forbidden: Collection[str], wanted: int
+    ) -> list[tuple[str, float]]:
+        """The new pieces and the given ones that had no score, the likeliest first."""
+        show = partial(self.progress, "Estimating")
+        found = self.words.learn_pieces(wanted, list(given), list(forbidden), min(self.max_chars, 255), show)
+        scored = [(piece, round(score, _SCORE_DECIMALS)) for piece, score in found]
+        return sorted(scored, key=lambda entry: (-entry[1], entry[0]))
+
+    def whole_words(self, known: Collection[str], wanted: int) -> list[str]:
+        ranked = self.words.most_frequent(wanted + len(known))
+        sound = (word for word, count in ranked if count >= self.min_count and len(word) <= self.max_chars)
+        return [word for word in sound if word not in known][:wanted]
+
+
+def with_tokens(vocab: dict[str, int], tokens: Iterable[str]) -> dict[str, int]:
+    """With the tokens that it lacks, numbered on from its highest id."""
+    new = (token for token in dict.fromkeys(tokens) if token not in vocab)
+    return vocab | {token: token_id for token_id, token in enumerate(new, max(vocab.values(), default=-1) + 1)}
+
+
+def without_sampling(model: Model) -> Model:
+    if isinstance(model, BPE):
+        return replace(model, dropout=None)
+    return replace(model, sampling=None) if isinstance(model, Unigram) else model
+
+
+def _tables(model: Model) -> Tables:
+    return compile_model(without_sampling(model), reads_bytes=False, whole_words=False)

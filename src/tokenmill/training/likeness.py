@@ -1,0 +1,110 @@
+"""Makes a blueprint from what `--like` names, or from a preset."""
+
+from __future__ import annotations
+
+import json
+import os
+import string
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tokenmill.added import NO_ID
+from tokenmill.api.tokenizer import Tokenizer
+from tokenmill.errors import LoadError, UnsupportedError
+from tokenmill.load.classes import choose_recipe
+from tokenmill.load.config import merge_config
+from tokenmill.load.files import parse_object, read_object, read_text
+from tokenmill.load.folder import CONFIG, SETTINGS_FILES, TEXT_VOCABULARIES, TOKENIZER_JSON, Folder, locate
+from tokenmill.load.reader import read_tokenizer
+from tokenmill.load.recipes.recipe import BERT_ROLES, Vocabulary, roles
+from tokenmill.load.recipes.templates import BERT_TEMPLATE
+from tokenmill.load.retemplate import lookup_in
+from tokenmill.load.write_json import spec_to_text
+from tokenmill.training.blueprint import PRESETS, Blueprint, split_role
+
+_PRESET_CONFIGS = {
+    "bpe": roles(eos="<|endoftext|>"),
+    "unigram": roles(eos="</s>", unk="<unk>", pad="<pad>") | {"add_eos_token": True},
+    "wordpiece": BERT_ROLES,
+}
+_CONFIG_KEYS = ("tokenizer_class", "added_tokens_decoder", "model_max_length", "chat_template", "_token", "_tokens")
+_END_KEYS = ("add_bos_token", "add_eos_token")
+# Enough of a vocabulary for every class to build its pipeline and its template.
+_STAND_IN = Vocabulary([(letter, 0.0) for letter in string.ascii_letters + string.punctuation])
+
+
+def blueprint_for(
+    like: Tokenizer | str | os.PathLike[str] | None, model: str | None, special_tokens: Sequence[str]
+) -> Blueprint:
+    if like is None:
+        blueprint = _preset(model or "bpe", special_tokens)
+    elif isinstance(like, Tokenizer):
+        engine, settings = like._parts()
+        blueprint = Blueprint.of(engine.spec, settings)
+    else:
+        folder = _lone_config(os.fspath(like)) or locate(like)
+        has_vocabulary = any(name not in SETTINGS_FILES and not name.endswith(".jinja") for name in folder.files)
+        if has_vocabulary or not folder.files:
+            blueprint = Blueprint.of(*read_tokenizer(folder, "transformers", {}))
+        else:
+            blueprint = _from_config(folder)
+    return (blueprint.with_model(model) if model else blueprint).with_special_tokens(special_tokens)
+
+
+def _lone_config(path: str) -> Folder | None:
+    """A config is known by what it holds, and stands alone whatever lies beside it."""
+    name = os.path.basename(path)
+    is_other_file = name.endswith((".model", ".tiktoken")) or name in (*SETTINGS_FILES, *TEXT_VOCABULARIES)
+    if not os.path.isfile(path) or (is_other_file and name != CONFIG):
+        return None
+    data = parse_object(read_text(path), path)
+    if isinstance(data.get("model"), dict):
+        return None
+    if not any(key.endswith(_CONFIG_KEYS) for key in data):
+        raise LoadError(f"{path}: this is neither a {TOKENIZER_JSON} nor a {CONFIG}: it names no class and no token")
+    return Folder(path, {CONFIG: path})
+
+
+def _preset(kind: str, special_tokens: Sequence[str]) -> Blueprint:
+    named = {role: text for role, text in map(split_role, special_tokens) if role}
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, CONFIG)
+        path.write_text(json.dumps(_PRESET_CONFIGS[kind] | named))
+        return _from_config(Folder(f"the {kind} preset", {CONFIG: str(path)}))
+
+
+def _from_config(folder: Folder) -> Blueprint:
+    """Loads the config with a stand-in vocabulary, so that every key means what it means to the loader."""
+    stored = read_object(folder.files.get(CONFIG))
+    recipe = choose_recipe(folder, stored, {}, lambda: False)
+    if recipe.vocab_file is None:
+        raise UnsupportedError(f"{folder.name}: {recipe.name} has a fixed vocabulary, so there is nothing to train")
+    config = merge_config(folder, stored, {}, None)
+    if recipe.pipeline is not None:
+        stand_in = recipe.pipeline(_STAND_IN, {**recipe.defaults, **config.options})
+    else:
+        splitter = replace(PRESETS["bpe"].pre_tokenizers[0], add_prefix_space=stored.get("add_prefix_space") is True)
+        stand_in = replace(PRESETS["bpe"], pre_tokenizers=(splitter,))
+    ends = {key: stored[key] for key in _END_KEYS if key in stored}  # beside a tokenizer.json they count only so
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, TOKENIZER_JSON)
+        path.write_bytes(spec_to_text(stand_in).encode())
+        files = folder.files | {TOKENIZER_JSON: str(path)}
+        spec, settings = read_tokenizer(Folder(folder.name, files), "transformers", ends)
+
+    named = settings["special_tokens"]
+    if recipe.pipeline is None and not any(ends.values()) and {"cls_token", "sep_token"} <= named.keys():
+        ids = {entry.content: entry.id for entry in spec.added_tokens}
+        spec = replace(spec, post_processors=(BERT_TEMPLATE(lookup_in(settings, ids.get)),))
+    blueprint = Blueprint.of(spec, settings)
+    declared = {token.content: token_id for token_id, token in config.added.items()}
+    entries = tuple(entry._replace(id=declared.get(entry.content, NO_ID)) for entry in spec.added_tokens)
+    return replace(
+        blueprint,
+        spec=replace(spec, added_tokens=entries),
+        unknown=blueprint.unknown and named.get("unk_token", "<unk>"),
+        size=None,
+        usual_ids={named[role]: token_id for role, token_id in recipe.fixed_ids.items() if role in named},
+    )

@@ -1,0 +1,57 @@
+"""Trains a tokenizer on files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import Literal
+
+from tokenmill.api.tokenizer import Tokenizer
+from tokenmill.corpus.records import InputFormat, ReadOptions, Split, check_choice
+from tokenmill.corpus.sources import Paths
+from tokenmill.training.blueprint import PRESETS
+from tokenmill.training.building import build, spare_room
+from tokenmill.training.layout import lay_out
+from tokenmill.training.learning import Learner
+from tokenmill.training.likeness import blueprint_for
+from tokenmill.training.output import Made, destination_for
+from tokenmill.training.words import Progress, count_words, memory_budget, no_progress, read_texts
+
+
+def train(
+    files: Paths,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    like: Tokenizer | str | os.PathLike[str] | None = None,
+    model: Literal["bpe", "unigram", "wordpiece"] | None = None,
+    vocab_size: int | None = None,
+    special_tokens: Sequence[str] = (),
+    max_memory: int | str | None = None,
+    force: bool = False,
+    field: str = "text",
+    input_format: InputFormat | None = None,
+    split: Split = "file",
+    separator: str | None = None,
+    skip_bad: bool = False,
+    progress: Progress = no_progress,
+) -> Tokenizer:
+    """Learn a vocabulary from the files, and save the tokenizer if `out` is given.
+
+    `like` is a tokenizer or a lone tokenizer_config.json, and gives the pipeline, the added tokens and their ids.
+    Without it, `model` chooses a preset. A special token is a text, or a role and a text: "pad_token=<pad>".
+    """
+    if model is not None:
+        check_choice("model", model, PRESETS)
+    if isinstance(special_tokens, str) or not isinstance(special_tokens, Sequence):
+        raise TypeError(f"special_tokens must be a list of str, not {type(special_tokens).__name__}")
+    destination, budget = destination_for(out, force), memory_budget(max_memory)
+    texts = read_texts(files, ReadOptions(field, input_format, split, separator, skip_bad), progress)
+    blueprint = blueprint_for(like, model, special_tokens)
+    layout = lay_out(blueprint, vocab_size)
+    spare_room(blueprint, layout)
+
+    spec = build(blueprint, layout, Learner(count_words(blueprint.spec, texts, budget), progress))
+    made = Made(spec, blueprint.settings)
+    tokenizer = made.tokenizer()
+    made.save(destination)
+    return tokenizer
