@@ -15,13 +15,14 @@ def both(request):
     return ours, theirs
 
 
-@pytest.fixture
-def toy_folder(tmp_path):
+@pytest.fixture(scope="session")
+def toy_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("toy")
     words = ["[UNK]", "[CLS]", "[SEP]", "[PAD]", "a", "b", "c", "##a", "##b", ".", ",", "[", "]"]
-    (tmp_path / "vocab.txt").write_text("\n".join([*words, "[MASK]"]))
+    (folder / "vocab.txt").write_text("\n".join([*words, "[MASK]"]))
     config = {"tokenizer_class": "BertTokenizer", "model_max_length": 16, "a_key_from_the_future": [1, "two"]}
-    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
-    return tmp_path
+    (folder / "tokenizer_config.json").write_text(json.dumps(config))
+    return folder
 
 
 @pytest.fixture

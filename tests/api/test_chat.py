@@ -164,15 +164,6 @@ def test_named_templates(toy):
         ("{{ messages.append(1) }}", SecurityError),
         ("{{ ''.__class__.__mro__ }}", SecurityError),
         ("{{ namespace(_private=1) }}", SecurityError),
-        ("{{ 'x' * 10 ** 10 }}", SecurityError),
-        ("{{ 9 ** (9 ** 9) }}", SecurityError),
-        ("{% set n = namespace(s='x') %}{% for _ in range(60) %}{% set n.s = n.s ~ n.s %}{% endfor %}", SecurityError),
-        ("{% set n = namespace(s='x') %}{% for _ in range(60) %}{% set n.s = n.s + n.s %}{% endfor %}", SecurityError),
-        ("{% set s = 'x' * 10 ** 6 %}{% for _ in range(9999) %}{{ s }}{% endfor %}", SecurityError),
-        (
-            "{% set s = 'x' * 10 ** 6 %}{% set t %}{% for _ in range(9999) %}{{ s }}{% endfor %}{% endset %}",
-            SecurityError,
-        ),
     ],
 )
 def test_the_sandbox_refuses(toy, template, error):

@@ -1,24 +1,24 @@
-"""Jinja's sandbox, with the filters, functions and tags that chat templates expect, and a limit on what they build."""
+"""Jinja's sandbox, with the filters, functions and tags that chat templates expect."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Sized
+from collections.abc import Callable
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, NoReturn
 
 from jinja2 import Template, TemplateError, nodes, pass_context
-from jinja2.compiler import CodeGenerator, Frame
 from jinja2.exceptions import SecurityError
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 from jinja2.runtime import Context
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import Namespace
 
-MAX_LENGTH = 100_000_000  # characters of output, and the length of any string or list on the way
-_MAX_INTEGER_BITS = 100_000
+from tokenmill.api.chat import budget, growth
+from tokenmill.api.chat.metering import MeteredSandbox
+
+MAX_TEMPLATE_LENGTH = 500_000
 _TRANSCRIPT = "the transcript"  # no template can spell a name with a space
 
 Span = tuple[int, int]
@@ -26,36 +26,39 @@ Span = tuple[int, int]
 
 def run(template: str, variables: dict[str, Any]) -> tuple[str, list[Span]]:
     """Return the text, and the spans of its `{% generation %}` blocks."""
-    transcript = _Transcript()
+    compiled, transcript = _compiled(template), _Transcript()
     pieces = []
-    for piece in _compiled(template).generate(variables | {_TRANSCRIPT: transcript}):
-        transcript.length += len(piece)
-        _check_length(transcript.length)
-        pieces.append(piece)
+    with budget.Budget(variables) as spending:
+        for piece in compiled.generate(variables | {_TRANSCRIPT: transcript}):
+            transcript.length += len(piece)
+            spending.allow(transcript.length)
+            pieces.append(piece)
     return "".join(pieces), transcript.generated
 
 
 @lru_cache(maxsize=32)
 def literals(template: str) -> frozenset[str]:
     """The strings that stand in the template itself."""
-    tree = _SANDBOX.parse(template)
+    tree = _parsed(template)
     constants = (node.value for node in tree.find_all(nodes.Const) if isinstance(node.value, str))
     return frozenset((*constants, *(node.data for node in tree.find_all(nodes.TemplateData))))
 
 
 @lru_cache(maxsize=32)
 def marks_generation(template: str) -> bool:
-    return any(node.name == "_record" for node in _SANDBOX.parse(template).find_all(nodes.ExtensionAttribute))
+    return any(node.name == "_record" for node in _parsed(template).find_all(nodes.ExtensionAttribute))
 
 
 @lru_cache(maxsize=32)
 def _compiled(template: str) -> Template:
-    return _SANDBOX.from_string(template)
+    """No budget is current here, so Jinja's attempts to run filters ahead of time fail and are left to `run`."""
+    return _SANDBOX.from_string(_parsed(template))
 
 
-def _check_length(length: int) -> None:
-    if length > MAX_LENGTH:
-        raise SecurityError(f"the chat template builds a text or list past the limit of {MAX_LENGTH:,}")
+def _parsed(template: str) -> nodes.Template:
+    if len(template) > MAX_TEMPLATE_LENGTH:
+        raise SecurityError(f"the chat template is longer than the limit of {MAX_TEMPLATE_LENGTH:,} characters")
+    return _SANDBOX.parse(template)
 
 
 class _Transcript:
@@ -81,41 +84,6 @@ class _Generation(Extension):
         return text
 
 
-class _CheckedJoins(CodeGenerator):
-    def visit_Concat(self, node: nodes.Concat, frame: Frame) -> None:
-        """The sandbox has a hook for every operator but `~`."""
-        self.write("environment.concat((")
-        for part in node.nodes:
-            self.write("str(")
-            self.visit(part, frame)
-            self.write("), ")
-        self.write("))")
-
-
-class _Sandbox(ImmutableSandboxedEnvironment):
-    code_generator_class = _CheckedJoins
-    intercepted_binops = frozenset(("+", "*", "**"))
-
-    def concat(self, pieces: Iterable[str]) -> str:
-        pieces = list(pieces)
-        _check_length(sum(map(len, pieces)))
-        return "".join(pieces)
-
-    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        if operator == "+":
-            if isinstance(left, Sized) and isinstance(right, Sized):
-                _check_length(len(left) + len(right))
-        elif isinstance(left, int) and isinstance(right, int):
-            bits = left.bit_length() + right.bit_length() if operator == "*" else (left.bit_length() - 1) * right
-            if bits > _MAX_INTEGER_BITS:
-                raise SecurityError(f"the chat template builds a number of over {_MAX_INTEGER_BITS:,} bits")
-        else:
-            for sequence, times in ((left, right), (right, left)):
-                if isinstance(sequence, Sized) and isinstance(times, int):
-                    _check_length(len(sequence) * times)
-        return super().call_binop(context, operator, left, right)
-
-
 class _Namespace(Namespace):
     """Refuses private names, through which a template could pose as one of Python's protocols."""
 
@@ -128,6 +96,10 @@ class _Namespace(Namespace):
         if str(name).startswith("_"):
             raise SecurityError(f"a namespace's attribute cannot start with an underscore, as {name!r} does")
         Namespace.__setitem__(self, name, value)
+
+    def __repr__(self) -> str:
+        """A namespace can change, so its size is known only when it is printed."""
+        return budget.current.get().keep(Namespace.__repr__(self))
 
 
 def _new_dict(*arguments: Any, **values: Any) -> dict[Any, Any]:
@@ -143,7 +115,15 @@ def _to_json(
     sort_keys: bool = False,
 ) -> str:
     """Jinja's own filter sorts keys and escapes HTML."""
-    return json.dumps(value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys)
+    encoder = json.JSONEncoder(ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys)
+    if indent is None and separators is None:
+        return encoder.encode(value)
+    return _SANDBOX.concat(encoder.iterencode(value))
+
+
+def _strftime_now(format: str) -> str:
+    budget.current.get().allow(growth.interpolated(format))
+    return datetime.now().strftime(format)
 
 
 def _raise(message: str) -> NoReturn:
@@ -152,11 +132,6 @@ def _raise(message: str) -> NoReturn:
 
 vars(_new_dict)["fromkeys"] = dict.fromkeys
 
-_SANDBOX = _Sandbox(trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, loopcontrols])
-_SANDBOX.filters["tojson"] = _to_json
-_SANDBOX.globals.update(
-    dict=_new_dict,
-    namespace=_Namespace,
-    raise_exception=_raise,
-    strftime_now=lambda format: datetime.now().strftime(format),
-)
+_SANDBOX = MeteredSandbox({"tojson": _to_json}, trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, loopcontrols])
+_SANDBOX.globals.update(dict=_new_dict, namespace=_Namespace, raise_exception=_raise, strftime_now=_strftime_now)
+del _SANDBOX.globals["lipsum"]  # random filler text of any length
