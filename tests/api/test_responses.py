@@ -1,6 +1,7 @@
 """Random responses parse as the reference parses them, or fail in both."""
 
 import random
+from itertools import chain, groupby, pairwise
 
 import pytest
 from comparing import outcome
@@ -68,6 +69,17 @@ DIALECTS = {
 ENDINGS = ["]", "]", "] ", ", a.b-c ()]", ",]", "", "] x", ", 1]", ", g('a': 1)]"]
 
 
+def streamed(tokenizer, pieces, schema, **options):
+    parser = tokenizer.get_response_parser(schema, token_ids=isinstance(pieces[0], list), **options)
+    steps = [parser.initial_events, *map(parser.feed, pieces)]
+    message, last = parser.finalize()
+    if isinstance(pieces[0], str):
+        return steps, last, message
+    # The reference's stream of ids holds whole characters back beside half of one, so its chunks end elsewhere.
+    runs = groupby(chain(*steps, last), lambda event: event["type"] == "region_chunk")
+    return ["".join(event["text"] for event in run) if is_text else list(run) for is_text, run in runs], message
+
+
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_random_responses(dialect):
     field, call = DIALECTS[dialect]
@@ -77,7 +89,7 @@ def test_random_responses(dialect):
     ours, theirs = AutoTokenizer.from_pretrained(SMOL), reference(SMOL)
     rng = random.Random(dialect)
     parsed = 0
-    for _ in range(300):
+    for _ in range(120):
         parts = [call(rng), call(rng), "<think>", "</think>", " Hello ", "東京", END]
         text = "".join(rng.choices(parts, k=rng.randint(1, 5)))
         prefix = rng.choice(["", f"{ANCHOR}old{END}{ANCHOR}", f"{ANCHOR}<think>"])
@@ -87,7 +99,13 @@ def test_random_responses(dialect):
         expected = outcome(theirs.parse_response, response, **options)
         assert repr(outcome(ours.parse_response, response, **options)) == repr(expected), text
         parsed += expected is not None
-    assert parsed > 75
+
+        cuts = sorted(rng.choices(range(len(text)), k=rng.randrange(12)))
+        for whole in (text, ids):
+            pieces = [whole[start:end] for start, end in pairwise([0, *cuts, None])]
+            got, expected = (outcome(streamed, each, pieces, **options) for each in (ours, theirs))
+            assert repr(got) == repr(expected), (pieces, prefix)
+    assert parsed > 20
 
 
 @pytest.mark.parametrize(

@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from tokenmill.api.chat.control import any_of, control_tokens
-from tokenmill.api.responses.regions import DISARMED, ResponseTemplate
+from tokenmill.api.responses.parser import ResponseParser
+from tokenmill.api.responses.spelling import IdReader
+from tokenmill.api.responses.template import ResponseTemplate
 from tokenmill.api.tensors import plain
 
 if TYPE_CHECKING:
     from tokenmill.api.tokenizer import Tokenizer
 
 
+def open_parser(
+    tokenizer: Tokenizer, description: Any, prefix: Any, tools: Sequence[Any] | None, reads_ids: bool
+) -> ResponseParser:
+    return _parser(tokenizer, _template(tokenizer, description, prefix, tools), plain(prefix), reads_ids)
+
+
 def parse_responses(
-    tokenizer: Tokenizer, response: Any, description: dict[str, Any], prefix: Any, tools: Sequence[Any] | None
+    tokenizer: Tokenizer, response: Any, description: Any, prefix: Any, tools: Sequence[Any] | None
 ) -> Any:
-    template = ResponseTemplate(description, tools)
+    template = _template(tokenizer, description, prefix, tools)
     response, prefix = plain(response), plain(prefix)
     is_batch = response == [] or _is_batch(response)
     responses = response if is_batch else [response]
@@ -27,11 +33,9 @@ def parse_responses(
 
     messages = []
     for generated, prompt in zip(responses, prefixes, strict=True):
-        if isinstance(generated, str):
-            messages.append(template.parse(prompt if isinstance(prompt, str) else tokenizer.decode(prompt), generated))
-        else:
-            prompt_ids = tokenizer.encode(prompt, add_special_tokens=False) if isinstance(prompt, str) else prompt
-            messages.append(template.parse(_disarmed(tokenizer, prompt_ids), _disarmed(tokenizer, generated)))
+        parser = _parser(tokenizer, template, prompt, reads_ids=not isinstance(generated, str))
+        parser.feed(generated)
+        messages.append(parser.finalize()[0])
     return messages if is_batch else messages[0]
 
 
@@ -39,15 +43,19 @@ def _is_batch(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], (str, list))
 
 
-def _disarmed(tokenizer: Tokenizer, ids: list[int]) -> str:
-    """The text, in which a control token that was spelled out with ordinary tokens can match no delimiter."""
-    snapshot, own = tokenizer._snapshot, tokenizer.chat_template
-    templates = own.values() if isinstance(own, dict) else [own or ""]
-    tokens = {token for each in templates for token in control_tokens(snapshot, each, tokenizer.chat_control_tokens)}
-    control_ids = {entry.id for entry in snapshot.engine.added_tokens if entry.content in tokens}
-    spelled, stream = any_of(tuple(sorted(tokens))), tokenizer.decode_stream()
-    pieces = []
-    for is_control, run in groupby(ids, control_ids.__contains__):
-        text = "".join(map(stream.step, run))
-        pieces.append(text if is_control else spelled.sub(lambda token: DISARMED.join(token[0]), text))
-    return "".join(pieces) + stream.finish()
+def _template(tokenizer: Tokenizer, description: Any, prefix: Any, tools: Sequence[Any] | None) -> ResponseTemplate:
+    if description is None and (description := tokenizer.response_template) is None:
+        raise AttributeError("this tokenizer has no response_template to parse a response with")
+    if prefix is None:
+        raise ValueError("pass the prompt as `prefix`, since it may begin the message, or else pass ''")
+    return ResponseTemplate(description, tools)
+
+
+def _parser(tokenizer: Tokenizer, template: ResponseTemplate, prompt: Any, reads_ids: bool) -> ResponseParser:
+    if _is_batch(prompt):
+        raise ValueError("a parser reads one response, so `prefix` is one text or one sequence of ids")
+    if not reads_ids:
+        return ResponseParser(template, prompt if isinstance(prompt, str) else tokenizer.decode(prompt), None)
+    ids = tokenizer.encode(prompt, add_special_tokens=False) if isinstance(prompt, str) else prompt
+    reader = IdReader(tokenizer)
+    return ResponseParser(template, reader.read(ids) + reader.finish(), IdReader(tokenizer))

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Callable
 from typing import Any
+
+import regex
 
 from tokenmill.api.responses.call_lists import parse_call_list
 
@@ -16,11 +17,11 @@ _JSON_STRING = r'"(?:[^"\\]|\\.)*"'
 _BARE_KEY = r"(?<=[{,])\s*(?P<key>\w+)\s*:"
 
 
-def compiled(pattern: str) -> re.Pattern[str]:
+def compiled(pattern: str) -> regex.Pattern[str]:
     try:
-        return re.compile(pattern, re.DOTALL)
-    except re.error as error:
-        raise ValueError(f"Python's re cannot read the pattern {pattern!r} of response_template: {error}") from None
+        return regex.compile(pattern, regex.DOTALL)
+    except regex.error as error:
+        raise ValueError(f"the pattern {pattern!r} of response_template is faulty: {error}") from None
 
 
 def parser_named(name: str) -> Parser:
@@ -36,11 +37,11 @@ def _text(text: str, options: Options) -> str:
 def _json(text: str, options: Options) -> Any:
     """One pass rewrites a model's dialect, with its own quotation marks or bare keys, as JSON."""
     quotes = options.get("string_delims", [])
-    forms = [f"{re.escape(start)}(.*?){re.escape(end)}" for start, end in quotes]
+    forms = [f"{regex.escape(start)}(.*?){regex.escape(end)}" for start, end in quotes]
     if options.get("unquoted_keys"):
         forms += [_JSON_STRING, _BARE_KEY]
 
-    def rewritten(found: re.Match[str]) -> str:
+    def rewritten(found: regex.Match[str]) -> str:
         if found.lastindex is None:
             return found[0]
         return json.dumps(found[found.lastindex]) + (":" if found.lastgroup == "key" else "")
