@@ -1,6 +1,7 @@
 import json
 
 import pytest
+import transformers
 from support import HUB, TARGETS, ZOO, new_reference, source
 
 from tokenmill import AutoTokenizer
@@ -28,3 +29,8 @@ def toy_folder(tmp_path_factory):
 @pytest.fixture
 def toy(toy_folder):
     return AutoTokenizer.from_pretrained(toy_folder)
+
+
+@pytest.fixture
+def toy_reference(toy_folder):
+    return transformers.AutoTokenizer.from_pretrained(toy_folder)

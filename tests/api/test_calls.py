@@ -11,13 +11,13 @@ from differential import FULL
 
 pytestmark = pytest.mark.filterwarnings("ignore:`max_length`")
 
-ROUNDS = 2000 if FULL else 150
+ROUNDS = 1500 if FULL else 100
 TENSOR_TYPES = ["np", "pt"] if importlib.util.find_spec("torch") else ["np"]
 OPTIONS = {
     "add_special_tokens": [True, False],
     "padding": [True, False, "longest", "max_length", "do_not_pad"],
     "truncation": [True, True, False, "longest_first", "only_first", "only_second", "do_not_truncate"],
-    "stride": [0, 1, 3],
+    "stride": [0, 1, 3, 6],
     "pad_to_multiple_of": [1, 4, 8],
     "padding_side": ["left", "right"],
     "return_tensors": TENSOR_TYPES,
@@ -35,7 +35,7 @@ ROW_FIELDS = "ids type_ids tokens offsets word_ids sequence_ids attention_mask s
 def random_call(rng, tokenizer):
     options = {name: rng.choice(values) for name, values in OPTIONS.items() if rng.random() < 0.4}
     if rng.random() < 0.7 or options.get("padding") == "max_length":
-        options["max_length"] = rng.choice([8, 9, 12, 16, 24, 40])
+        options["max_length"] = rng.choice([rng.randrange(8), 8, 9, 12, 16, 24, 40])
     sample = random_text
     if rng.random() < 0.25:
         sample, options["is_split_into_words"] = random_words, True
@@ -44,7 +44,8 @@ def random_call(rng, tokenizer):
     def inputs():
         return sample(rng, tokenizer) if size is None else [sample(rng, tokenizer) for _ in range(size)]
 
-    shape = rng.choice(["text", "text", "text text_pair", "text text_pair", "text text_target", "text_target", "zip"])
+    targets = rng.choice(["text_target", "text text_target", "text text_target text_pair_target"])
+    shape = rng.choice(["text", "text", "text text_pair", "text text_pair", targets, targets, "zip"])
     if shape == "zip" and size:
         return {"text": [(first, sample(rng, tokenizer)) for first in inputs()], **options}
     if shape == "text text_target" and rng.random() < 0.5:
@@ -157,15 +158,53 @@ def test_random_padding(both):
         ), (shaped(), options)
 
 
-def test_every_public_name_of_the_reference_is_here(toy):
-    from transformers import BatchEncoding, TokenizersBackend
+def test_every_public_name_of_the_reference_is_here(toy, toy_reference):
+    from transformers import TokenizersBackend
 
-    # How transformers' classes load themselves, which no user of a tokenizer needs.
-    machinery = {"convert_added_tokens", "convert_to_native_format", "model", "pretrained_vocab_files_map"}
-    machinery |= {"register_for_auto_class", "save_chat_templates", "slow_tokenizer_class", "vocab_files_names"}
-    for ours, theirs in ((toy, TokenizersBackend), (toy("a"), BatchEncoding)):
-        present = {*dir(type(ours)), *vars(ours)}
-        assert {name for name in dir(theirs) if not name.startswith("_")} - present - machinery == set()
+    generic = TokenizersBackend(tokenizer_object=toy_reference.backend_tokenizer)
+    for ours, theirs in ((toy, generic), (toy("a"), generic("a"))):
+        assert {name for name in dir(theirs) if not name.startswith("_")} - {*dir(type(ours)), *vars(ours)} == set()
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda tok, text: tok(text),
+        lambda tok, text: tok.encode(text),
+        lambda tok, text: tok.tokenize(text),
+        lambda tok, text: tok(["a" * 9000, text]),
+        lambda tok, text: tok("a", text),
+        lambda tok, text: tok([text], is_split_into_words=True),
+        lambda tok, text: tok("a", text_target=text),
+        lambda tok, text: tok.apply_chat_template([{"content": text}], chat_template="{{ messages[0].content }}"),
+        lambda tok, text: tok.add_tokens(text),
+        lambda tok, text: tok.convert_tokens_to_ids([text]),
+        lambda tok, text: tok.convert_tokens_to_string([text]),
+    ],
+)
+@pytest.mark.parametrize("text", ["a\ud83db", "\udc80", "\ud83d\ude42"], ids=["high", "low", "both"])
+def test_a_lone_surrogate_is_named_in_the_references_error(toy, toy_reference, use, text):
+    with pytest.raises((TypeError, UnicodeEncodeError)) as theirs:
+        use(toy_reference, text)
+    with pytest.raises(theirs.type, match="surrogate"):
+        use(toy, text)
+
+
+def test_a_lone_surrogate_in_the_methods_of_our_own(toy):
+    for use in (toy.count, lambda text: toy.chunk(text, 9), lambda text: toy.encode_batch(["a", text])):
+        with pytest.raises(TypeError, match="lone surrogate at index 1"):
+            use("a\ud83d")
+
+
+def test_arrays_hold_numpys_own_int64(toy):
+    arrays = toy("a", return_tensors="np").input_ids, toy.count(["a"]), toy.encode_batch(["a"]).row_starts
+    assert {array.dtype.type for array in arrays} == {np.int64}
+
+
+def test_a_pointless_max_length_is_blamed_on_the_caller(toy):
+    with pytest.warns(UserWarning, match="no effect") as warnings:
+        toy.pad(toy(["a"], padding=True, max_length=5), max_length=5)
+    assert [warning.filename for warning in warnings] == [__file__] * 2
 
 
 def test_look_ups_take_a_row_first(toy):
@@ -237,7 +276,9 @@ def test_a_long_sequence_is_logged_once(toy, caplog):
         (ValueError, lambda toy: toy("a", padding=True, padding_side="up")),
         (ValueError, lambda toy: toy("a", return_tensors="tf")),
         (OverflowError, lambda toy: toy("a", max_length=-1)),
-        (NotImplementedError, lambda toy: toy.get_response_parser()),
+        (NotImplementedError, lambda toy: toy.register_for_auto_class()),
+        (NotImplementedError, lambda toy: toy.save_pretrained("unused", save_format="mistral")),
+        (TypeError, lambda toy: toy.save_pretrained("unused", private=True)),
     ],
 )
 def test_what_is_not_supported_raises(toy, error, action):

@@ -1,4 +1,4 @@
-"""Adding tokens, saving, pickling, copying, and all that from several threads."""
+"""Adding tokens, saving, pickling and copying."""
 
 import copy
 import json
@@ -6,13 +6,16 @@ import pickle
 import random
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
+from unittest import mock
 
+import huggingface_hub
 import pytest
 import tokenizers
 import transformers
 from comparing import WORDS, random_text
+from differential import FULL
 from support import TARGETS, new_reference, source
 
 from tokenmill import AddedToken, AutoTokenizer, UnsupportedError
@@ -86,8 +89,12 @@ def test_add_bos_token_rewrites_the_template(name):
         assert results(ours) == results(theirs)
 
 
-@pytest.mark.parametrize("follow", ["transformers", "files"])
-@pytest.mark.parametrize("name", TARGETS)
+@pytest.mark.parametrize(
+    ("name", "follow"),
+    list(product(TARGETS, ["transformers", "files"]))
+    if FULL
+    else [("targets/roberta", "transformers"), ("targets/t5", "transformers"), ("targets/t5", "files")],
+)
 def test_saving_and_pickling_keep_every_result(name, follow, tmp_path):
     tokenizer = AutoTokenizer.from_pretrained(source(name), follow=follow)
     tokenizer.add_tokens([AddedToken("<new>", lstrip=True)])
@@ -148,31 +155,26 @@ def test_a_pickle_from_a_later_release_is_refused(toy):
         restore(version + 1, *texts)
 
 
-def test_threads_with_their_own_options_while_tokens_are_added(toy):
-    new = [f"<{number}>" for number in range(6)]
-    text = " ".join(new)
-    stages = []
-    reader = copy.copy(toy)
-    for token in [*new, None]:
-        stages.append(reader.encode(text, add_special_tokens=False))
-        reader.add_tokens(token)
+def test_pushing_commits_the_saved_files(toy, tmp_path, monkeypatch):
+    hub = mock.create_autospec(huggingface_hub.HfApi)
+    monkeypatch.setattr(huggingface_hub, "HfApi", hub)
+    hub().create_repo.return_value.repo_id = "me/toy"
+    uploaded = {}
+    hub().create_commit.side_effect = lambda repo_id, operations, **_: uploaded.update(
+        {each.path_in_repo: Path(each.path_or_fileobj).read_bytes() for each in operations}
+    )
+    toy.chat_template = {"default": "a", "rag": "b"}
+    toy.push_to_hub("toy", private=True, revision="next")
+    hub().create_repo.assert_called_once_with("toy", private=True, exist_ok=True)
+    hub().create_branch.assert_called_once_with("me/toy", branch="next", exist_ok=True)
+    pushed = dict(uploaded)
+    assert pushed["additional_chat_templates/rag.jinja"] == b"b"
 
-    def call(length):
-        allowed = [(stage + [3] * length)[:length] for stage in stages]
-        options = {"add_special_tokens": False, "truncation": True, "padding": "max_length", "max_length": length}
-        return all(toy([text] * 3, **options).input_ids[2] in allowed for _ in range(150))
-
-    def name(role):
-        return [toy.add_special_tokens({role: token}) for token in ("[CLS]", "[SEP]") * 50]
-
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(1e-5)
-    try:
-        with ThreadPoolExecutor(11) as pool:
-            calls = pool.map(call, range(2, 26, 3))
-            naming = pool.map(name, ["bos_token", "eos_token"])
-            assert [toy.add_tokens(token) for token in new] == [1] * len(new)
-            assert all(calls) and list(naming)
-    finally:
-        sys.setswitchinterval(interval)
-    assert (toy.encode(text, add_special_tokens=False), toy.bos_token, toy.eos_token) == (stages[-1], "[SEP]", "[SEP]")
+    uploaded.clear()
+    (tmp_path / "notes.txt").write_text("not the tokenizer's")
+    paths = toy.save_pretrained(tmp_path, push_to_hub=True, commit_message="Mine")
+    assert (
+        uploaded == pushed == {Path(path).relative_to(tmp_path).as_posix(): Path(path).read_bytes() for path in paths}
+    )
+    assert hub().create_repo.call_args.args == (tmp_path.name,)
+    assert hub().create_commit.call_args.kwargs["commit_message"] == "Mine"

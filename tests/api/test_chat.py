@@ -109,7 +109,7 @@ def test_real_templates(path):
         expected = outcome(reference(SMOL).apply_chat_template, chat, **options)
         assert outcome(ours(SMOL).apply_chat_template, chat, **options) == expected, (chat, options.keys())
         rendered += expected is not None
-    assert rendered
+    assert rendered >= 2
 
 
 def test_functions_become_the_same_schemas():

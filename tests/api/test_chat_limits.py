@@ -6,14 +6,13 @@ import subprocess
 import sys
 
 import pytest
-from support import reference
 
-SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BIG = "{% set s = 'x' * 10 ** 6 %}"
 
 
 def repeated(start, step, end="", times=99999):
-    return f"{{% set n = namespace(v={start}) %}}{{% for i in range({times}) %}}{{% set n.v = {step} %}}{{% endfor %}}{end}"
+    loop = f"{{% for i in range({times}) %}}{{% set n.v = {step} %}}{{% endfor %}}"
+    return f"{{% set n = namespace(v={start}) %}}{loop}{end}"
 
 
 TOO_LARGE = [
@@ -111,7 +110,9 @@ def test_refusal_comes_within_a_cap_on_memory_and_time(toy_folder, runs, complai
 
 def test_the_limits_grow_with_the_conversation(toy):
     chat = [{"role": "user", "content": "word " * 8000}] * 300
-    template = "{% set n = namespace(v='') %}{% for m in messages %}{% set n.v = n.v + m.content %}{% endfor %}{{ n.v }}"
+    template = (
+        "{% set n = namespace(v='') %}{% for m in messages %}{% set n.v = n.v + m.content %}{% endfor %}{{ n.v }}"
+    )
     assert len(toy.apply_chat_template(chat, chat_template=template, tokenize=False)) == 12_000_000
 
 
@@ -119,16 +120,16 @@ def test_the_limits_grow_with_the_conversation(toy):
     "template",
     [
         "{% for a, b in [(1, 2), (3, 4)] if a < b %}{{ loop.revindex }}{{ loop.last }}{{ loop.nextitem }}{% endfor %}",
-        "{% for a in missing %}{% else %}none{% endfor %}{% set a, b = 1, 2 %}{{ (a, b)[::-1] }}{{ none }}{{ missing }}",
-        "{% for a in [[1], [2]] recursive %}{{ loop(a) if a is iterable else '-'.join(['a', a | string]) }}{% endfor %}",
+        "{% for a in missing %}{% else %}no{% endfor %}{% set a, b = 1, 2 %}{{ (a, b)[::-1] }}{{ none }}{{ b.c }}",
+        "{% for a in [[1], [2]] recursive %}{{ loop(a) if a is iterable else '-'.join(['a', a|string]) }}{% endfor %}",
         "{{ 'a%s %05d%%' % ('b', 3) }} {{ 7 % 4 }} {{ '%(a)s' | format(a=1) }} {{ '{a:>{b}} {}'.format(1, a=2, b=4) }}",
-        "{{ messages | map(attribute='role') | join(', ') }} {{ [1, 2] | sum }} {{ 'ab' | list | batch(3, 0) | list }}",
-        "{{ 'a\nb' | indent(2, true) | replace('a', 1) | center(9) }} {{ 2.55 | round(1, 'floor') }} {{ 'a b' | title }}",
+        "{{ messages | map(attribute='role') | join(', ') }} {{ [1, 2] | sum }} {{ 'ab' | batch(3, 0) | list }}",
+        "{{ 'a\nb' | indent(2, true) | replace('a', 1) | center(9) }} {{ 2.55 | round(1, 'floor') }} {{ 'a'|title }}",
         "{{ messages | tojson(indent=2, separators=(';', '=')) }} {{ 'a b c' | wordwrap(3) }} {{ namespace(a=[1]) }}",
         "{% filter upper %}a{{ 1 ~ [2] ~ missing }}{% endfilter %}{{ missing | join }}{{ 'a'.translate({97: 'bc'}) }}",
         "{% autoescape true %}{{ '<' }}{{ ['<'] }}{{ '<' | safe }}{% endautoescape %}{{ 1 is in [1] }}",
     ],
 )
-def test_metering_changes_no_result(toy, template):
+def test_metering_changes_no_result(toy, toy_reference, template):
     options = {"conversation": [{"role": "user", "content": "a"}], "chat_template": template, "tokenize": False}
-    assert toy.apply_chat_template(**options) == reference(SMOL).apply_chat_template(**options)
+    assert toy.apply_chat_template(**options) == toy_reference.apply_chat_template(**options)

@@ -192,11 +192,18 @@ def test_datasets_map_in_processes(same):
 
     def mapped(tokenizer, processes):
         def encode(rows):
-            return tokenizer(rows["text"], truncation=True, max_length=8)
+            encoded = tokenizer(rows["text"], truncation=True, max_length=8)
+            return {**encoded, "library": [type(encoded).__module__.partition(".")[0]] * len(rows["text"])}
 
         return table.map(encode, batched=True, num_proc=processes)
 
-    same(lambda tokenizer: (mapped(tokenizer, 2).to_dict(), mapped(tokenizer, None).to_dict()), BERT)
+    def use(tokenizer):
+        results = [mapped(tokenizer, processes).to_dict() for processes in (2, None)]
+        for result in results:  # `same` cannot see into the other processes
+            assert set(result.pop("library")) == {type(tokenizer).__module__.partition(".")[0]}
+        return results
+
+    same(use, BERT)
     used, reloaded, changed = (AutoTokenizer.from_pretrained(BERT) for _ in range(3))
     changed.add_tokens("Owls")
     first, second, third, other = (mapped(each, None)._fingerprint for each in (used, used, reloaded, changed))

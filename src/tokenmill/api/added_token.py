@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
-from tokenmill.added import NO_ID, AddedEntry
+    from tokenmill.added import AddedEntry
 
 _FIELDS = ("content", "single_word", "lstrip", "rstrip", "normalized", "special")
 
@@ -75,6 +77,8 @@ def fields_of(token: object) -> dict[str, Any]:
 
 
 def entry_from(token: Any, special: bool) -> AddedEntry:
+    from tokenmill.added import NO_ID, AddedEntry
+
     if not is_token(token):
         raise TypeError(f"a token must be a str or an AddedToken, not {type(token).__name__}")
     if isinstance(token, str):

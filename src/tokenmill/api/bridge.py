@@ -8,7 +8,10 @@ from __future__ import annotations
 
 import sys
 from functools import cache
-from typing import Any, NoReturn
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
 
 # Nobody can hold one of the classes to test against before this module is loaded.
 _BASE_MODULE = "transformers.tokenization_utils_base"

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
 
 from tokenmill.api.stream import DecodeStream
 from tokenmill.api.vocabulary import Vocabulary
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from tokenmill.api.snapshot import Snapshot
 
 # Each loses its spaces, in this order.
@@ -26,7 +28,7 @@ class Decoder(Vocabulary):
         """The text of an id or of a sequence of ids. A batch of sequences gives a list of texts."""
         if type(token_ids) is not list:
             token_ids = _as_sequence(token_ids)
-        if _is_batch(token_ids):
+        if len(token_ids) and type(token_ids[0]) is not int and _is_batch(token_ids):
             return self._decode_rows(_as_rows(token_ids), skip_special_tokens, clean_up_tokenization_spaces)
         return self._decode_rows([token_ids], skip_special_tokens, clean_up_tokenization_spaces)[0]
 
@@ -39,6 +41,7 @@ class Decoder(Vocabulary):
         return self._decode_rows(rows, skip_special_tokens, clean_up_tokenization_spaces)
 
     def convert_tokens_to_string(self, tokens: Sequence[str]) -> str:
+        "".join(tokens).encode()  # refuses what is no text, which some decoders would hand on
         return self._snapshot.engine.decode_tokens(tokens)
 
     def decode_stream(self, prompt_ids: Iterable[int] = (), *, skip_special_tokens: bool = False) -> DecodeStream:
@@ -90,6 +93,4 @@ def _as_sequence(ids: Any) -> Any:
 
 
 def _is_batch(ids: Any) -> bool:
-    if not len(ids) or type(first := ids[0]) is int:
-        return False
-    return isinstance(first, (list, tuple)) or getattr(first, "ndim", 0) > 0
+    return isinstance(ids[0], (list, tuple)) or getattr(ids[0], "ndim", 0) > 0

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from tokenmill.engine import IDS, OFFSETS, WORDS
 
 if TYPE_CHECKING:
-    from tokenmill.api.snapshot import PlanOptions, Snapshot
+    from tokenmill._core import Rows
+    from tokenmill.api.snapshot import Snapshot
 
 _DETAIL_OF = {
     "input_ids": IDS,
@@ -26,15 +27,20 @@ class EncodedCall:
     """The rows of one call. Most callers want ids alone, so finer detail comes from encoding again on demand."""
 
     def __init__(
-        self, snapshot: Snapshot, options: PlanOptions, texts: list[Any], pairs: list[Any] | None, detail: int
+        self,
+        snapshot: Snapshot,
+        options: dict[str, Any],
+        texts: list[Any],
+        pairs: list[Any] | None,
+        detail: int,
+        rows: Rows,
     ) -> None:
         self._snapshot = snapshot
         self._options = options
         self._texts, self._pairs = texts, pairs
         self._columns: dict[str, list[Any]] = {}
-        detail = WORDS if snapshot.engine.is_random else detail  # a second run would draw other tokens
-        self.rows = snapshot.plan(options).rows(texts, pairs, detail)
-        self._finest = (detail, self.rows)
+        self.rows = rows
+        self._finest = (detail, rows)
 
     def encodings(self) -> list[Encoding]:
         return [Encoding(self, row) for row in range(len(self.rows))]
@@ -42,7 +48,7 @@ class EncodedCall:
     def cell(self, column: str, row: int) -> Any:
         detail, rows = self._finest
         if _DETAIL_OF[column] > detail:
-            rows = self._snapshot.plan(self._options).rows(self._texts, self._pairs, _DETAIL_OF[column])
+            rows = self._snapshot.plan(**self._options).rows(self._texts, self._pairs, _DETAIL_OF[column])
             self._finest = (_DETAIL_OF[column], rows)
         if column == "tokens":
             return rows.tokens(row)
@@ -55,14 +61,16 @@ class EncodedCall:
 
     def overflowing(self, row: int) -> list[Encoding]:
         sample = self._sample_of(row)
-        if not self._options.truncation or (row > 0 and self._sample_of(row - 1) == sample):
+        if not self._options["truncation"] or (row > 0 and self._sample_of(row - 1) == sample):
             return []
-        windows = self if self._options.overflow else self._with_overflow
+        windows = self if self._options["overflow"] else self._with_overflow
         return [Encoding(windows, at) for at, owner in enumerate(windows.rows.samples()) if owner == sample][1:]
 
     @cached_property
     def _with_overflow(self) -> EncodedCall:
-        return EncodedCall(self._snapshot, self._options._replace(overflow=True), self._texts, self._pairs, IDS)
+        options, detail = self._options | {"overflow": True}, self._finest[0]
+        rows = self._snapshot.plan(**options).rows(self._texts, self._pairs, detail)
+        return EncodedCall(self._snapshot, options, self._texts, self._pairs, detail, rows)
 
     def _sample_of(self, row: int) -> int:
         if "samples" not in self._columns:

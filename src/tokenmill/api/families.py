@@ -45,11 +45,13 @@ class TranslationTokenizer(Tokenizer):
         return dict(zip(self.extra_special_tokens, self.extra_special_tokens_ids, strict=True))
 
     def __call__(self, *arguments: Any, **options: Any) -> BatchEncoding:
-        if self._loaded["tokenizer_class"] == "SeamlessM4TTokenizer":  # the one class that takes these in a call
+        if self._loaded["tokenizer_class"] != "SeamlessM4TTokenizer":  # the one class that takes languages in a call
+            return super().__call__(*arguments, **options)
+        with self._changing():  # they stay set, so no other thread may come between
             for name in ("src_lang", "tgt_lang"):
                 if (language := options.pop(name, None)) is not None:
                     setattr(self, name, language)
-        return super().__call__(*arguments, **options)
+            return super().__call__(*arguments, **options)
 
     def _for_targets(self, snapshot: Snapshot) -> Snapshot:
         from tokenmill.load.retemplate import prefix_processors

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 from _thread import RLock
-from typing import TYPE_CHECKING, Any
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from tokenmill.api.backend import Backend
     from tokenmill.api.snapshot import Snapshot
     from tokenmill.settings import Settings

@@ -1,12 +1,9 @@
-"""What a call's options mean together, above all `padding`, `truncation` and `max_length`."""
+"""What `padding`, `truncation` and `max_length` mean together."""
 
 from __future__ import annotations
 
-from functools import lru_cache
 from operator import index
 from typing import Any
-
-from tokenmill.api.snapshot import MAX_KEPT_PLANS, PlanOptions
 
 # A `model_max_length` above this stands for "no limit".
 _LARGEST_REAL_LIMIT = 10**20
@@ -26,58 +23,25 @@ _TRUNCATIONS = {
 }
 
 
-@lru_cache(MAX_KEPT_PLANS, typed=True)
-def resolve_call(
-    add_special_tokens: bool,
-    split_special_tokens: bool,
-    is_split_into_words: bool,
-    truncation: Any,
-    max_length: int | None,
-    model_max_length: int,
-    truncation_side: str,
-    stride: int,
-    overflow: bool,
-    padding: Any,
-    multiple: int | None,
-    padding_side: str,
-    verbose: bool,
-) -> tuple[PlanOptions, bool]:
-    """Return the options of the call's plan, and whether the call has a length to keep to."""
-    pads, truncates, length = resolve_lengths(padding, truncation, max_length, model_max_length, verbose)
-    if pads and truncates and multiple and length and length % multiple:
-        raise ValueError(f"max_length ({length}) is no multiple of pad_to_multiple_of ({multiple})")
-    options = PlanOptions(
-        bool(add_special_tokens),
-        bool(split_special_tokens),
-        bool(is_split_into_words),
-        truncates,
-        checked_length("max_length", length) if truncates or pads == "max_length" else 0,
-        checked_side("truncation_side", truncation_side),
-        checked_length("stride", stride) if truncates else 0,
-        bool(overflow),
-        pads,
-        checked_length("pad_to_multiple_of", multiple) if pads else 0,
-        checked_side("padding_side", padding_side),
-    )
-    return options, length is not None
-
-
 def resolve_lengths(
-    padding: Any, truncation: Any, max_length: int | None, model_max_length: int, verbose: bool
+    padding: Any, truncation: Any, max_length: int | None, model_max_length: int, blamed: int | None = None
 ) -> tuple[str | None, str | None, int | None]:
-    """Return the padding strategy, the truncation strategy and the length that they use."""
+    """Return the padding strategy, the truncation strategy and the length that they use.
+
+    `blamed` is the stack level of a warning, or None for silence.
+    """
     if padding not in _PADDINGS:
         raise ValueError(f"padding must be one of {list(_PADDINGS)}, not {padding!r}")
     if truncation not in _TRUNCATIONS:
         raise ValueError(f"truncation must be one of {list(_TRUNCATIONS)}, not {truncation!r}")
     pads, truncates = _PADDINGS[padding], _TRUNCATIONS[truncation]
     if max_length is not None:
-        if padding is False and truncation is None:
+        if not padding and truncation is None:
             truncates = "longest_first"
-        elif padding is True and not truncates and verbose:
+        elif padding is True and not truncates and blamed:
             import warnings
 
-            warnings.warn("`max_length` has no effect with padding=True alone: use padding='max_length'", stacklevel=3)
+            warnings.warn("`max_length` has no effect with padding=True alone: use 'max_length'", stacklevel=blamed)
     elif truncates or pads == "max_length":
         if model_max_length <= _LARGEST_REAL_LIMIT:
             return pads, truncates, model_max_length

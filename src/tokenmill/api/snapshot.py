@@ -2,32 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
     from tokenmill._core import Plan
+    from tokenmill.api.calling import Call
     from tokenmill.engine import Engine
 
-MAX_KEPT_PLANS = 256
-
-
-class PlanOptions(NamedTuple):
-    """The arguments of `Engine.plan`, less the padding id, which the snapshot knows."""
-
-    add_special_tokens: bool = True
-    split_special_tokens: bool = False
-    is_split_into_words: bool = False
-    truncation: str | None = None
-    max_length: int = 0
-    truncation_side: str = "right"
-    stride: int = 0
-    overflow: bool = False
-    padding: str | None = None
-    pad_to_multiple_of: int = 0
-    padding_side: str = "right"
-    match_added_tokens: bool = True
+_MOST_KEPT = 256
 
 
 class Snapshot:
@@ -42,31 +28,43 @@ class Snapshot:
         self.split_special_tokens = split_special_tokens
         self.encoders: dict[bool, Callable[[str], list[int]]] = {}  # by `add_special_tokens`, filled on first use
         self.variants: dict[object, Snapshot] = {}  # the same with another template, for the classes that switch
-        self._plans: dict[PlanOptions, Plan] = {}
+        self.calls: dict[tuple[Any, ...], Call] = {}  # by their arguments
+        self._plans: dict[tuple[Any, ...], Plan] = {}
 
     def replace(self, **changes: Any) -> Snapshot:
         fields = {name: getattr(self, name) for name in ("engine", "roles", "extra_tokens", "split_special_tokens")}
         return Snapshot(**(fields | changes))
 
-    def plan(self, options: PlanOptions) -> Plan:
-        plan = self._plans.get(options)
+    def plan(self, **options: Any) -> Plan:
+        """Takes the arguments of `Engine.plan`, and supplies the padding token and the default for splitting."""
+        key = tuple(options.items())
+        plan = self._plans.get(key)
         if plan is None:
-            arguments = options._asdict()
-            if options.padding:
-                arguments.update(pad_id=self.pad_id(), pad_token=self.roles["pad_token"])
-            plan = self.engine.plan(**arguments)
-            if len(self._plans) >= MAX_KEPT_PLANS:
-                self._plans.clear()
-            self._plans[options] = plan
+            if options.get("split_special_tokens") is None:
+                options["split_special_tokens"] = self.split_special_tokens
+            if options.get("padding"):
+                options.update(pad_id=self.pad_id(), pad_token=self.roles["pad_token"])
+            plan = self.engine.plan(**options)
+            _keep(self._plans, key, plan)
         return plan
 
-    def encoder(self, add_special_tokens: bool) -> Callable[[str], list[int]]:
-        options = PlanOptions(add_special_tokens, self.split_special_tokens)
-        self.encoders[add_special_tokens] = encode = self.plan(options).encode
+    def new_call(self, arguments: tuple[Any, ...]) -> Call:
+        from tokenmill.api.calling import Call
+
+        call = Call(self, *arguments)
+        _keep(self.calls, arguments, call)
+        return call
+
+    def new_encoder(self, add_special_tokens: bool) -> Callable[[str], list[int]]:
+        self.encoders[add_special_tokens] = encode = self.plan(add_special_tokens=add_special_tokens).encode
         return encode
 
     def id_or_unknown(self, token: str) -> int | None:
-        token_id = self.engine.token_to_id(token)
+        try:
+            token_id = self.engine.token_to_id(token)
+        except TypeError:
+            str(token).encode()  # in a token, transformers calls a lone surrogate a UnicodeEncodeError
+            raise
         if token_id is None and (unknown := self.roles["unk_token"]) is not None:
             return self.engine.token_to_id(unknown)
         return token_id
@@ -98,3 +96,9 @@ class Snapshot:
     def skipped_ids(self) -> frozenset[int]:
         """What `skip_special_tokens` leaves out of a decode: it goes by the flag, not by the names."""
         return frozenset(entry.id for entry in self.engine.added_tokens if entry.special)
+
+
+def _keep(kept: dict[Any, Any], key: object, value: object) -> None:
+    if len(kept) >= _MOST_KEPT:
+        kept.clear()
+    kept[key] = value

@@ -23,7 +23,7 @@ def tensor_of_column(rows: Rows, column: str, tensor_type: str) -> Any:
     if array is None or not array.size:
         return tensor_of(rows.lists(column), column, tensor_type)
     if tensor_type == "np":
-        return array
+        return array.view("int64")  # the core's is C's long long, which NumPy tells apart
     import torch
 
     return torch.from_numpy(array)

@@ -1,28 +1,33 @@
-"""The tokenizer: loading, saving and copying. Its other methods are in the classes that it is made of."""
+"""The tokenizer: loading and copying. Its other methods are in the classes that it is made of."""
 
 from __future__ import annotations
 
 import os
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, NoReturn
 
 from tokenmill.api.added_token import fields_of, is_added_token
 from tokenmill.api.bridge import passes_for
+from tokenmill.api.bulk import Bulk
 from tokenmill.api.chat import Chat
 from tokenmill.api.decoder import Decoder
+from tokenmill.api.saver import Saver
 from tokenmill.api.snapshot import Snapshot
-from tokenmill.api.vocabulary import RoleId, RoleToken
+from tokenmill.api.trimmings import Trimmings
+from tokenmill.api.vocabulary import RoleId, RoleToken, Vocabulary
 from tokenmill.engine import Engine, open_engine
 from tokenmill.errors import UnsupportedError
 from tokenmill.load.folder import locate
-from tokenmill.settings import STANDARD_ROLES
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
+    from typing import Any
 
+    from tokenmill.api.responses.parser import ResponseParser
     from tokenmill.settings import Follow, Settings
 
+_STANDARD_ROLES = [name for name, member in vars(Vocabulary).items() if isinstance(member, RoleToken)]
 # Keys of Settings that are attributes of the same name.
 _SETTINGS = (
     "model_max_length",
@@ -44,15 +49,12 @@ _OWN_ATTRIBUTES = frozenset(
 )
 
 
-class Tokenizer(Chat, Decoder):
+class Tokenizer(Chat, Bulk, Decoder, Saver, Trimmings):
     """A tokenizer with the methods and results of transformers' `TokenizersBackend`. Threads may share one."""
 
     __class__ = passes_for("PreTrainedTokenizerFast")
 
-    is_fast = True
-    can_save_slow_tokenizer = False
     name_or_path = ""
-    init_kwargs: dict[str, Any]
 
     def __init__(self) -> None:
         raise TypeError("make a tokenizer with AutoTokenizer.from_pretrained(name_or_path)")
@@ -101,7 +103,7 @@ class Tokenizer(Chat, Decoder):
 
     @classmethod
     def _from_parts(cls, engine: Engine, settings: Settings) -> Tokenizer:
-        roles = dict.fromkeys(STANDARD_ROLES) | settings["special_tokens"]
+        roles = dict.fromkeys(_STANDARD_ROLES) | settings["special_tokens"]
         rule = settings.get("template_rule") or settings.get("decode_rule")
         base: type = cls
         tokenizer: Tokenizer = object.__new__(_class_for(base, rule, tuple(roles)))
@@ -174,28 +176,6 @@ class Tokenizer(Chat, Decoder):
             self.init_kwargs.update(options)
             self._change(engine=engine.with_post_processors(template))
 
-    def save_pretrained(
-        self,
-        save_directory: str | os.PathLike[str],
-        legacy_format: bool | None = None,
-        filename_prefix: str | None = None,
-        push_to_hub: bool = False,
-        *,
-        save_jinja_files: bool = True,
-    ) -> tuple[str, ...]:
-        """Write a folder that tokenmill and transformers load with the same ids, and return the files' paths."""
-        from tokenmill.load.saving import write_folder
-
-        if legacy_format:
-            self.save_vocabulary()
-        if push_to_hub:
-            self.push_to_hub()
-        engine, settings = self._parts()
-        paths = write_folder(
-            save_directory, engine.spec, settings, filename_prefix=filename_prefix, save_jinja_files=save_jinja_files
-        )
-        return tuple(map(os.fspath, paths))
-
     def train_new_from_iterator(
         self,
         text_iterator: Iterable[Any],
@@ -219,32 +199,20 @@ class Tokenizer(Chat, Decoder):
         """The chat message in generated text or ids, or one for each of a batch. `prefix` is the prompt."""
         from tokenmill.api.responses import parse_responses
 
-        template = self.response_template if schema is None else schema
-        if template is None:
-            raise AttributeError("this tokenizer has no response_template to parse a response with")
-        if prefix is None:
-            raise ValueError("pass the prompt as `prefix`, since it may begin the message, or else pass ''")
-        return parse_responses(self, response, template, prefix, tools)
+        return parse_responses(self, response, schema, prefix, tools)
 
-    def get_response_parser(self, *_: Any, **__: Any) -> NoReturn:
-        raise NotImplementedError("tokenmill parses only whole responses: use parse_response")
+    def get_response_parser(
+        self,
+        response_template: dict[str, Any] | None = None,
+        *,
+        prefix: Any = None,
+        tools: Any = None,
+        token_ids: bool = False,
+    ) -> ResponseParser:
+        """A parser to `feed` a response's text or ids as they arrive, and then to `finalize`."""
+        from tokenmill.api.responses import open_parser
 
-    def push_to_hub(self, *_: Any, **__: Any) -> NoReturn:
-        raise NotImplementedError("tokenmill uploads nothing: use save_pretrained, then huggingface_hub.upload_folder")
-
-    def save_vocabulary(self, *_: Any, **__: Any) -> NoReturn:
-        raise NotImplementedError("the vocabulary is saved in tokenizer.json: use save_pretrained")
-
-    def set_truncation_and_padding(self, *_: Any, **__: Any) -> NoReturn:
-        raise NotImplementedError("truncation and padding belong to a call: pass them there")
-
-    @property
-    def decoder(self) -> Any:
-        return self.backend_tokenizer.decoder
-
-    def _set_processor_class(self, name: str) -> None:
-        """transformers' processors call this before they save their tokenizer."""
-        self.init_kwargs["processor_class"] = name
+        return open_parser(self, response_template, prefix, tools, token_ids)
 
     def _user_attributes(self) -> dict[str, Any]:
         return {name: value for name, value in sorted(vars(self).items()) if name not in _OWN_ATTRIBUTES}

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, overload
-
-from tokenmill.added import add_entries
 from tokenmill.api.added_token import AddedToken, entry_from, is_token, token_from
 from tokenmill.api.holder import Holder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Mapping, Sequence
+    from typing import Any, overload
 
 
 class RoleToken:
@@ -78,10 +79,13 @@ class Vocabulary(Holder):
     def added_tokens_decoder(self) -> dict[int, AddedToken]:
         return {entry.id: token_from(entry) for entry in self._snapshot.engine.added_tokens}
 
-    @overload
-    def convert_tokens_to_ids(self, tokens: str) -> int | None: ...  # type: ignore[overload-overlap]
-    @overload
-    def convert_tokens_to_ids(self, tokens: Iterable[str]) -> list[int | None]: ...
+    if TYPE_CHECKING:
+
+        @overload
+        def convert_tokens_to_ids(self, tokens: str) -> int | None: ...  # type: ignore[overload-overlap]
+        @overload
+        def convert_tokens_to_ids(self, tokens: Iterable[str]) -> list[int | None]: ...
+
     def convert_tokens_to_ids(self, tokens: str | Iterable[str]) -> int | list[int | None] | None:
         """A token that is not in the vocabulary gives the unknown token's id, or None without one."""
         look_up = self._snapshot.id_or_unknown
@@ -189,6 +193,8 @@ class Vocabulary(Holder):
             return self._add(tokens, True, roles=roles, extra_tokens=extra)
 
     def _add(self, tokens: Iterable[Any], special: bool, **changes: Any) -> int:
+        from tokenmill.added import add_entries
+
         new = [entry_from(token, special) for token in tokens]
         with self._changing():
             engine = self._snapshot.engine

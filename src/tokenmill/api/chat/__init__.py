@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any
-
-from tokenmill.api.batch_encoding import BatchEncoding
 from tokenmill.api.encoder import Encoder
-from tokenmill.api.lengths import checked_side, resolve_lengths
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any
+
+    from tokenmill.api.batch_encoding import BatchEncoding
 
 
 class Chat(Encoder):
@@ -96,7 +98,9 @@ class Chat(Encoder):
 
     def _fit(self, rows: list[list[int]], keeps_rows: bool, truncation: bool | str, **options: Any) -> BatchEncoding:
         """Truncate and pad ids that were put together piece by piece."""
-        _, truncates, length = resolve_lengths(False, truncation, options["max_length"], self.model_max_length, False)
+        from tokenmill.api.lengths import checked_side, resolve_lengths
+
+        _, truncates, length = resolve_lengths(False, truncation, options["max_length"], self.model_max_length)
         if truncates and length is not None:
             keeps_start = checked_side("truncation_side", self.truncation_side) == "right"
             rows = [row[:length] if keeps_start else row[max(len(row) - length, 0) :] for row in rows]

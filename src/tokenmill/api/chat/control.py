@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any
 
 from tokenmill.api.chat import sandbox
-from tokenmill.api.snapshot import PlanOptions, Snapshot
+from tokenmill.api.snapshot import Snapshot
 
 _OPEN, _CLOSE = "\U000f0000", "\U000f0001"
 _NO_BRACKETS = str.maketrans("", "", _OPEN + _CLOSE)
@@ -51,8 +51,8 @@ def any_of(tokens: tuple[str, ...]) -> re.Pattern[str]:
 
 
 def encode_marked(snapshot: Snapshot, text: str) -> list[int]:
-    encode = snapshot.plan(PlanOptions(False, snapshot.split_special_tokens)).encode
-    encode_as_text = snapshot.plan(PlanOptions(False, match_added_tokens=False)).encode
+    encode = snapshot.plan(add_special_tokens=False).encode
+    encode_as_text = snapshot.plan(add_special_tokens=False, match_added_tokens=False).encode
     added_ids = {entry.content: entry.id for entry in snapshot.engine.added_tokens}
     newline = encode("\n")
 

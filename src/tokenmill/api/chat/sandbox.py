@@ -132,6 +132,8 @@ def _raise(message: str) -> NoReturn:
 
 vars(_new_dict)["fromkeys"] = dict.fromkeys
 
-_SANDBOX = MeteredSandbox({"tojson": _to_json}, trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, loopcontrols])
+_SANDBOX = MeteredSandbox(
+    {"tojson": _to_json}, trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, loopcontrols]
+)
 _SANDBOX.globals.update(dict=_new_dict, namespace=_Namespace, raise_exception=_raise, strftime_now=_strftime_now)
 del _SANDBOX.globals["lipsum"]  # random filler text of any length
