@@ -136,6 +136,9 @@ def _text_of(line: bytes, field: str) -> str:
     try:
         record = json.loads(line.decode(errors="surrogateescape"), parse_int=float)
     except json.JSONDecodeError as error:
+        # Arrow overlooks some faults in the other fields, and a line's fate must not depend on its neighbours.
+        if (texts := _parse_clean_json(field, line)) is not None and len(texts) == 1:
+            return str(texts[0].as_py())
         raise ValueError(f"not one JSON object on one line ({error.msg}: column {error.colno})") from None
     except RecursionError:
         raise ValueError("the JSON is nested too deeply") from None

@@ -44,6 +44,9 @@ class BadRecord(NamedTuple):
     def error(self) -> ValueError:
         return ValueError(f"{self.file}:{self.line}: {self.reason}. --skip-bad goes on without such records")
 
+    def nothing_else_error(self) -> ValueError:
+        return ValueError(f"every record is bad, from {self.file}:{self.line} on: {self.reason}")
+
 
 class Batch(NamedTuple):
     texts: pa.Array  # string or large_string, valid UTF-8, no nulls; may be empty

@@ -69,7 +69,10 @@ def find_sources(paths: Paths, options: ReadOptions, *, outside: str | None = No
     for path in map(os.fspath, [paths] if isinstance(paths, (str, os.PathLike)) else paths):
         everything = options.input_format == "text"
         found = sorted(_find_remote(path, everything) if "://" in path else _find_local(path, everything))
-        found = [file for file in found if outside is None or not file.location.startswith(outside + os.sep)]
+        if found and outside is not None:
+            inside = os.path.join(os.path.realpath(outside), "")
+            if not (found := [file for file in found if not os.path.realpath(file.location).startswith(inside)]):
+                raise ValueError(f"{path} is inside the output folder: the output needs a folder of its own")
         if not found:
             raise FileNotFoundError(
                 f"{_without_secrets(path)} names no input file. A folder gives those that end in "
@@ -188,9 +191,7 @@ def open_piece(piece: Piece) -> Iterator[Opened]:
             stored = stack.enter_context(system.open(path, "rb"))
         else:
             stored = stack.enter_context(open(source.location, "rb"))
-            status = os.fstat(stored.fileno())
-            if status.st_size != source.size:
-                raise ValueError(f"{source.name} changed during the run")
+            _check_unchanged(source)
         content = stored
         if source.compression == "xz":
             content = stack.enter_context(lzma.open(stored))
@@ -202,3 +203,11 @@ def open_piece(piece: Piece) -> Iterator[Opened]:
             kind = OSError if getattr(error, "errno", None) else ValueError
             what = " in ".join(filter(None, (source.format, source.compression)))
             raise kind(f"{source.name} cannot be read as {what}: {error}") from error
+        if "://" not in source.location:
+            _check_unchanged(source)
+
+
+def _check_unchanged(source: Source) -> None:
+    status = os.stat(source.location)
+    if (status.st_size, str(status.st_mtime_ns)) != (source.size, source.version):
+        raise ValueError(f"{source.name} changed during the run")

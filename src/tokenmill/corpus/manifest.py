@@ -1,0 +1,93 @@
+"""manifest.json: what a folder of token files was made from, and what it holds.
+
+Every later release must read every version that was ever written. Keys may be added without a new version.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from itertools import zip_longest
+from typing import Any, TypedDict
+
+NAME = "manifest.json"
+VERSION = 1
+
+
+class FileEntry(TypedDict):
+    name: str
+    size: int
+    crc32: str
+
+
+class ShardEntry(TypedDict):
+    documents: int
+    tokens: int
+    files: list[FileEntry]  # the ids come first
+
+
+class Recipe(TypedDict):
+    """All that decides the shards' bytes."""
+
+    tokenmill_manifest: int  # the version
+    format: str
+    dtype: str
+    tokenizer: dict[str, Any]
+    options: dict[str, Any]
+    inputs: list[dict[str, Any]]
+
+
+class Manifest(Recipe):
+    documents: int
+    tokens: int
+    text_bytes: int
+    skipped: int
+    skipped_file: FileEntry | None
+    shards: list[ShardEntry]
+
+
+def read_versioned(path: str, kind: type) -> Any:
+    """A `Recipe` or a `Manifest`."""
+    with open(path, "rb") as file:
+        try:
+            content = json.load(file)
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"{path} is damaged: {error}") from None
+    if not isinstance(content, dict) or "tokenmill_manifest" not in content:
+        raise ValueError(f"{path} was not written by tokenmill pack")
+    if (version := content["tokenmill_manifest"]) != VERSION:
+        raise ValueError(f"{path} has version {version!r}, from a newer tokenmill: upgrade")
+    if missing := [key for key in kind.__annotations__ if key not in content]:
+        raise ValueError(f"{path} is damaged: it has no {missing[0]!r}")
+    return content
+
+
+def files_of(manifest: Manifest) -> list[FileEntry]:
+    skipped = [manifest["skipped_file"]] if manifest["skipped_file"] else []
+    return [file for shard in manifest["shards"] for file in shard["files"]] + skipped
+
+
+def is_in_place(folder: str, file: FileEntry) -> bool:
+    try:
+        return os.path.getsize(os.path.join(folder, file["name"])) == file["size"]
+    except FileNotFoundError:
+        return False
+
+
+def difference(old: Recipe, new: Recipe) -> str | None:
+    """Why the two cannot share a folder. A tokenizer may move, and `skip_bad` changes no shard."""
+    if old["tokenizer"]["fingerprint"] != new["tokenizer"]["fingerprint"]:
+        return f"another tokenizer ({old['tokenizer']['name'] or 'unnamed'})"
+    before: Mapping[str, Any] = {"format": old["format"], **old["options"]}
+    for name, value in {"format": new["format"], **new["options"]}.items():
+        if name != "skip_bad" and before.get(name) != value:
+            return f"other options (--{name.replace('_', '-')} was {before.get(name)!r}, and is now {value!r})"
+    for was, now in zip_longest(old["inputs"], new["inputs"]):
+        if was is None:
+            return f"other inputs ({now['name']} is new)"
+        if now is None or was["name"] != now["name"]:
+            return f"other inputs ({was['name']} is no longer among them, or not in the same place)"
+        if (was["size"], was["version"]) != (now["size"], now["version"]):
+            return f"other inputs ({now['name']} has been modified since)"
+    return None

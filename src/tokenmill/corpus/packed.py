@@ -1,0 +1,111 @@
+"""`tokenmill.open_packed`: the documents of a packed folder."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import os
+import zlib
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenmill.corpus import manifest
+from tokenmill.corpus.folder import UNFINISHED
+from tokenmill.corpus.manifest import FileEntry, Manifest
+from tokenmill.corpus.shards import LAYOUTS
+
+if TYPE_CHECKING:
+    from tokenmill.corpus.layouts import Reader
+
+# Each mapping holds a file descriptor, of which a process may have as few as 256.
+_MOST_OPEN_SHARDS = 32
+
+
+class PackedCorpus(Sequence[NDArray[Any]]):
+    """Each document's ids, as a read-only array, in input order. `manifest` is the content of manifest.json."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self._folder = os.path.abspath(os.path.expanduser(folder))
+        path = os.path.join(self._folder, manifest.NAME)
+        if not os.path.exists(path):
+            if os.path.exists(os.path.join(self._folder, UNFINISHED)):
+                raise ValueError(f"{self._folder} is not finished: the same pack command carries on")
+            raise FileNotFoundError(f"{self._folder} has no {manifest.NAME}, so it is not the output of tokenmill pack")
+        self.manifest: Manifest = manifest.read_versioned(path, Manifest)
+        if self.manifest["format"] not in list(LAYOUTS):
+            raise ValueError(f"{path} has the format {self.manifest['format']!r}, from a newer tokenmill: upgrade")
+        try:
+            self._check_manifest()
+        except (KeyError, TypeError, ValueError) as error:
+            raise ValueError(f"{path} is damaged: {error!r}") from None
+        for file in manifest.files_of(self.manifest):
+            if not manifest.is_in_place(self._folder, file):
+                raise ValueError(f"{self._path(file)} is missing, or does not have the size that the manifest gives")
+        self._dtype = np.dtype(self.manifest["dtype"]).newbyteorder("<")
+        self._firsts = [0, *accumulate(shard["documents"] for shard in self.manifest["shards"])]
+        self._reader = functools.lru_cache(_MOST_OPEN_SHARDS)(self._open_shard)
+
+    def __len__(self) -> int:
+        return self._firsts[-1]
+
+    @overload
+    def __getitem__(self, index: int) -> NDArray[Any]: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[NDArray[Any]]: ...
+    def __getitem__(self, index: int | slice) -> NDArray[Any] | list[NDArray[Any]]:
+        if isinstance(index, slice):
+            return [self[number] for number in range(len(self))[index]]
+        if not -len(self) <= (number := operator.index(index)) < len(self):
+            raise IndexError(f"there is no document {number} among {len(self)}")
+        number %= len(self)
+        shard = bisect_right(self._firsts, number) - 1
+        return self._reader(shard)(number - self._firsts[shard])
+
+    def __iter__(self) -> Iterator[NDArray[Any]]:
+        for number, shard in enumerate(self.manifest["shards"]):
+            yield from map(self._open_shard(number), range(shard["documents"]))
+
+    def __repr__(self) -> str:
+        return f"PackedCorpus({self._folder!r}, documents={len(self)}, tokens={self.manifest['tokens']})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A data loader's worker maps the files for itself."""
+        return PackedCorpus, (self._folder,)
+
+    def verify(self) -> None:
+        """Read every file, and raise ValueError for the first whose checksum is not the manifest's."""
+        for file in manifest.files_of(self.manifest):
+            crc = 0
+            with open(self._path(file), "rb") as stream:
+                while block := stream.read(1 << 20):
+                    crc = zlib.crc32(block, crc)
+            if f"{crc:08x}" != file["crc32"]:
+                raise ValueError(f"{self._path(file)} is damaged: its checksum is not the manifest's")
+
+    def _check_manifest(self) -> None:
+        if self.manifest["dtype"] not in ("uint16", "uint32", "int32"):
+            raise ValueError("dtype")
+        file_count = len(LAYOUTS[self.manifest["format"]].suffixes)
+        for shard in self.manifest["shards"]:
+            if operator.index(shard["documents"]) < 1 or len(shard["files"]) < file_count:
+                raise ValueError("shards")
+        for file in manifest.files_of(self.manifest):
+            if os.path.basename(file["name"]) != file["name"] or not {"size", "crc32"} <= file.keys():
+                raise ValueError(file["name"])
+
+    def _path(self, file: FileEntry) -> str:
+        return os.path.join(self._folder, file["name"])
+
+    def _open_shard(self, number: int) -> Reader:
+        shard = self.manifest["shards"][number]
+        return LAYOUTS[self.manifest["format"]].reader(list(map(self._path, shard["files"])), shard, self._dtype)
+
+
+def open_packed(folder: str | os.PathLike[str]) -> PackedCorpus:
+    """The documents that `pack` wrote to a folder. All formats but Parquet are memory-mapped."""
+    return PackedCorpus(folder)
