@@ -1,0 +1,51 @@
+"""Makes the tokenizers that the targets run, and each target's first inputs."""
+
+import base64
+import json
+from pathlib import Path
+from random import Random
+
+import random_patterns
+from differential import precompiled
+from hypothesis import HealthCheck, given, seed, settings
+from pipeline_strategies import MODEL_PATTERNS, RULES, SMALL_PATTERNS, Case, any_stages, cases, usual_stages
+
+
+def draw_cases(number: int, count: int) -> list[Case]:
+    # Hypothesis starts with simple values, and follows a value with near copies of it.
+    spacing = 5
+    drawn = []
+
+    @seed(number)
+    @settings(max_examples=spacing * count, database=None, deadline=None, suppress_health_check=list(HealthCheck))
+    @given(cases(any_stages | usual_stages))
+    def keep(case):
+        drawn.append(case)
+
+    keep()
+    return drawn[::-spacing][:count]
+
+
+def write_seeds(folder: Path, number: int, tokenizer_count: int) -> None:
+    """An earlier run's folder is kept, with the inputs that it found."""
+    listing = folder / "tokenizers.json"
+    if listing.exists():
+        return
+    random, drawn = Random(number), draw_cases(number, tokenizer_count)
+    patterns = [*MODEL_PATTERNS, *SMALL_PATTERNS, *(random_patterns.pattern(random) for _ in range(60))]
+    maps = [precompiled(*RULES[:count])["precompiled_charsmap"] for count in (1, 4, len(RULES))]
+    inputs = {
+        "regex": [pattern.encode() for pattern in patterns],
+        "charsmap": list(map(base64.b64decode, maps)),
+        "tables": [bytes([index]) + random.randbytes(8) for index in range(len(drawn)) for _ in range(12)],
+        "coding": [
+            bytes([index]) + random.randbytes(5) + text.encode()
+            for index, case in enumerate(drawn)
+            for text in case.texts[4:20:2]
+        ],
+    }
+    for target, samples in inputs.items():
+        (folder / target).mkdir(parents=True, exist_ok=True)
+        for index, sample in enumerate(samples):
+            (folder / target / f"seed-{index}").write_bytes(sample)
+    listing.write_text(json.dumps([(case.description, case.texts) for case in drawn]))
