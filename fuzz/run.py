@@ -55,7 +55,7 @@ def environment(sanitizer: str, site: Path) -> dict[str, str]:
     return os.environ | {
         # The runtime looks for the function that throws exceptions as it starts.
         "LD_PRELOAD": f"{runtime} {output_of(COMPILER, '-print-file-name=libstdc++.so')}",
-        "ASAN_OPTIONS": "detect_leaks=0:malloc_context_size=0:quarantine_size_mb=32:allocator_release_to_os_interval_ms=-1",
+        "ASAN_OPTIONS": "detect_leaks=0:malloc_context_size=0:quarantine_size_mb=32",
         "UBSAN_OPTIONS": "print_stacktrace=1",
         "TSAN_OPTIONS": "halt_on_error=1",
         "PYTHONMALLOC": "malloc",
