@@ -13,6 +13,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import tokenmill
+from tokenmill.cli.options import (
+    FollowOption,
+    LocalFilesOnlyOption,
+    Reading,
+    RevisionOption,
+    SubfolderOption,
+    TokenizerArgument,
+    open_tokenizer,
+)
 from tokenmill.cli.reading import (
     FieldOption,
     FilesArgument,
@@ -33,6 +42,11 @@ class Model(str, Enum):
     bpe = "bpe"
     unigram = "unigram"
     wordpiece = "wordpiece"
+
+
+class Format(str, Enum):
+    json = "json"
+    tiktoken = "tiktoken"
 
 
 OutOption = Annotated[str, typer.Option("--out", metavar="DIR", help="The folder to write.", show_default=False)]
@@ -114,4 +128,85 @@ def train(
     report(f"wrote {len(tokenizer):,} tokens to {out}")
 
 
-COMMANDS: tuple[Callable[..., None], ...] = (train,)
+def extend(
+    tokenizer: TokenizerArgument,
+    files: FilesArgument,
+    add: Annotated[int, typer.Option("--add", help="How many tokens to learn.", show_default=False)],
+    out: OutOption,
+    max_memory: MaxMemoryOption = None,
+    threads: ThreadsOption = None,
+    force: ForceOption = False,
+    field: FieldOption = "text",
+    input_format: InputFormatOption = None,
+    split: SplitOption = Split.file,
+    separator: SeparatorOption = None,
+    skip_bad: SkipBadOption = False,
+    follow: FollowOption = Reading.transformers,
+    revision: RevisionOption = None,
+    subfolder: SubfolderOption = None,
+    local_files_only: LocalFilesOnlyOption = False,
+) -> None:
+    """Learn more tokens from a text, and keep every old id."""
+    with _working(threads) as progress:
+        extended = tokenmill.extend(
+            open_tokenizer(tokenizer, follow, revision, subfolder, local_files_only),
+            files,
+            add=add,
+            out=out,
+            max_memory=max_memory,
+            force=force,
+            progress=progress,
+            **asdict(read_options(field, input_format, split, separator, skip_bad)),
+        )
+    report(f"wrote {len(extended.tokenizer):,} tokens to {out}; the new ones start at id {min(extended.old_ids)}")
+
+
+def prune(
+    tokenizer: TokenizerArgument,
+    files: FilesArgument,
+    vocab_size: Annotated[int, typer.Option("--vocab-size", help="How many tokens to keep.", show_default=False)],
+    out: OutOption,
+    threads: ThreadsOption = None,
+    force: ForceOption = False,
+    field: FieldOption = "text",
+    input_format: InputFormatOption = None,
+    split: SplitOption = Split.file,
+    separator: SeparatorOption = None,
+    skip_bad: SkipBadOption = False,
+    follow: FollowOption = Reading.transformers,
+    revision: RevisionOption = None,
+    subfolder: SubfolderOption = None,
+    local_files_only: LocalFilesOnlyOption = False,
+) -> None:
+    """Remove the tokens that a text uses least."""
+    with _working(threads) as progress:
+        pruned = tokenmill.prune(
+            open_tokenizer(tokenizer, follow, revision, subfolder, local_files_only),
+            files,
+            vocab_size=vocab_size,
+            out=out,
+            force=force,
+            progress=progress,
+            **asdict(read_options(field, input_format, split, separator, skip_bad)),
+        )
+    report(f"wrote {len(pruned.tokenizer):,} tokens to {out}")
+
+
+def convert(
+    tokenizer: TokenizerArgument,
+    out: OutOption,
+    to: Annotated[Format, typer.Option("--to", help="A tokenizer.json folder, or tiktoken's ranks.")] = Format.json,
+    force: ForceOption = False,
+    follow: FollowOption = Reading.transformers,
+    revision: RevisionOption = None,
+    subfolder: SubfolderOption = None,
+    local_files_only: LocalFilesOnlyOption = False,
+) -> None:
+    """Write a tokenizer as a tokenizer.json folder, or for tiktoken."""
+    with _working():
+        source = open_tokenizer(tokenizer, follow, revision, subfolder, local_files_only)
+        tokenmill.convert(source, out=out, to=to.value, force=force)
+    report(f"wrote {len(source):,} tokens to {out}")
+
+
+COMMANDS: tuple[Callable[..., None], ...] = (train, extend, prune, convert)

@@ -1,0 +1,159 @@
+"""Removes a tokenizer's least used tokens, so that text which needs none of them is tokenized as before."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tokenmill.api.flat import native_texts
+from tokenmill.api.tokenizer import Tokenizer
+from tokenmill.compile.models import tokens_and_ids
+from tokenmill.corpus.records import InputFormat, ReadOptions, Split
+from tokenmill.corpus.sources import Paths
+from tokenmill.engine import Engine
+from tokenmill.spec import Spec
+from tokenmill.spec.models import BPE, Model, Unigram, WordLevel, ids_by_token
+from tokenmill.training.alphabets import Marks, byte_symbols, fallback_tokens
+from tokenmill.training.ancestry import Ancestry
+from tokenmill.training.blueprint import unknown_of
+from tokenmill.training.layout import check_count
+from tokenmill.training.learning import without_sampling
+from tokenmill.training.output import ID_MAP, Made, destination_for, parts_of
+from tokenmill.training.renumbering import renumbered, template_tokens
+from tokenmill.training.words import Progress, no_progress, notice, read_texts
+
+
+class Pruned(NamedTuple):
+    tokenizer: Tokenizer
+    old_to_new: dict[int, int]  # the ids of the tokens that stay, in the order of both
+
+
+def prune(
+    tokenizer: Tokenizer | str | os.PathLike[str],
+    files: Paths,
+    *,
+    vocab_size: int,
+    out: str | os.PathLike[str] | None = None,
+    force: bool = False,
+    field: str = "text",
+    input_format: InputFormat | None = None,
+    split: Split = "file",
+    separator: str | None = None,
+    skip_bad: bool = False,
+    progress: Progress = no_progress,
+) -> Pruned:
+    """Keep the `vocab_size` tokens that serve the files best, and save the tokenizer if `out` is given."""
+    size, destination = check_count("--vocab-size", vocab_size), destination_for(out, force)
+    texts = read_texts(files, ReadOptions(field, input_format, split, separator, skip_bad), progress)
+    spec, settings = parts_of(tokenizer)
+    if size >= len(spec.model.vocab):
+        raise ValueError(f"--vocab-size {size} removes nothing: the vocabulary has {len(spec.model.vocab):,} tokens")
+    choice = _Choice(spec, size)
+    kept = choice.fill(_count_uses(spec, texts))
+    kept |= {*(entry.id for entry in spec.added_tokens), *template_tokens(spec.post_processors)}
+    old_to_new = {old: new for new, old in enumerate(sorted(kept))}
+
+    spec = replace(
+        spec,
+        model=_narrowed(spec.model, old_to_new),
+        added_tokens=tuple(entry._replace(id=old_to_new[entry.id]) for entry in spec.added_tokens),
+        post_processors=renumbered(spec.post_processors, lambda token, old: (token, old_to_new[old])),
+    )
+    made = Made(spec, settings)
+    pruned = Pruned(made.tokenizer(), old_to_new)
+    made.save(destination, {ID_MAP: {"old_to_new": old_to_new}})
+    return pruned
+
+
+def _count_uses(spec: Spec, batches: Iterable[Any]) -> Counter[int]:
+    plan = Engine.from_spec(replace(spec, model=without_sampling(spec.model))).plan(add_special_tokens=False)
+    uses = np.zeros(0, np.int64)
+    for texts in batches:
+        found = np.bincount(plan.flat(native_texts(texts), False)[0], minlength=len(uses))
+        found[: len(uses)] += uses
+        uses = found
+    if not uses.any():
+        raise ValueError("the input holds no text to count tokens in")
+    return Counter({int(token_id): int(uses[token_id]) for token_id in np.flatnonzero(uses)})
+
+
+class _Choice:
+    """The ids that stay. No token joins them without its ancestors."""
+
+    def __init__(self, spec: Spec, size: int) -> None:
+        model, ancestry = spec.model, Ancestry(spec.model)
+        tokens, ids = tokens_and_ids(model)
+        texts, known = dict(zip(ids, tokens, strict=True)), ids_by_token(model)
+        bytes_ = (*fallback_tokens(model), *byte_symbols(spec))
+        needed = {known[token] for token in (unknown_of(model), *bytes_) if token in known}
+        needed |= texts.keys() & {*(entry.id for entry in spec.added_tokens), *template_tokens(spec.post_processors)}
+        if len(needed) > size:
+            raise ValueError(f"--vocab-size {size} is too small: added tokens and bytes alone take {len(needed):,}")
+
+        self._size, self._texts, self._kept = size, texts, needed
+        self._parents = cache(lambda child: [known[text] for text in ancestry.parents(texts[child]) if text in known])
+        bare = Marks.of(model).bare
+        needs_letters = not (bytes_ or isinstance(model, WordLevel))
+        self._letters = {token_id for token_id, text in texts.items() if needs_letters and len(bare(text)) == 1}
+
+    def fill(self, uses: Counter[int]) -> set[int]:
+        worth = self._with_descendants(Counter({key: count for key, count in uses.items() if key in self._texts}))
+        ranking = sorted(self._texts, key=lambda token_id: (-worth[token_id], token_id))
+        # An added token that the model makes too needs its parents.
+        for token_id in sorted(self._kept):
+            if worth[token_id]:
+                self._keep(self._parents(token_id))
+        if 2 * len(self._letters) <= self._size - len(self._kept):
+            self._keep(self._letters)
+        self._keep(self._letters & worth.keys())
+        while len(self._kept) < self._size:
+            for token_id in ranking:
+                if len(self._kept) < self._size and token_id not in self._kept:
+                    self._keep([token_id])
+        if lost := len(self._letters - self._kept):
+            notice(f"the vocabulary has too many characters to keep them all: {lost:,} become unknown")
+        return self._kept
+
+    def _with_ancestors(self, ids: Iterable[int], known: set[int]) -> set[int]:
+        found, pending = set(), list(ids)
+        while pending:
+            if (token_id := pending.pop()) not in found and token_id not in known:
+                found.add(token_id)
+                pending += self._parents(token_id)
+        return found
+
+    def _with_descendants(self, uses: Counter[int]) -> Counter[int]:
+        """A token is used on the way to each of its children too."""
+        family = self._with_ancestors(uses, set())
+        for token_id in sorted(family, key=lambda token_id: (-len(self._texts[token_id]), token_id)):
+            for parent in self._parents(token_id):
+                uses[parent] += uses[token_id]
+        return uses
+
+    def _keep(self, ids: Iterable[int]) -> None:
+        """All of them, if they fit."""
+        family = self._with_ancestors(ids, self._kept)
+        if len(self._kept) + len(family) <= self._size:
+            self._kept |= family
+
+
+def _narrowed(model: Model, new_ids: dict[int, int]) -> Model:
+    if isinstance(model, Unigram):
+        return replace(
+            model,
+            vocab=[entry for token_id, entry in enumerate(model.vocab) if token_id in new_ids],
+            unk_id=None if model.unk_id is None else new_ids[model.unk_id],
+            unmatched_ids=frozenset(new_ids[token_id] for token_id in model.unmatched_ids & new_ids.keys()),
+        )
+    vocab = {token: new_ids[token_id] for token, token_id in model.vocab.items() if token_id in new_ids}
+    if not isinstance(model, BPE):
+        return replace(model, vocab=vocab)
+    skipped = len(Marks.of(model).prefix)
+    merges = [(a, b) for a, b in model.merges if a in vocab and b in vocab and a + b[skipped:] in vocab]
+    return replace(model, vocab=vocab, merges=merges)
