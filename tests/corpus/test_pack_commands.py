@@ -70,7 +70,7 @@ def test_count(threads, tmp_path, set_threads, set_batch_bytes, monkeypatch):
     assert (counts.documents, counts.tokens, counts.bytes_per_token) == (301, LENGTHS.sum(), 1)
     shares = [0, 25, 50, 75, 90, 95, 99, 100]
     assert list(counts.lengths.values()) == np.percentile(LENGTHS, shares, method="inverted_cdf").tolist()
-    too_long = LENGTHS + 2 > limit
+    too_long = limit < LENGTHS + 2
     assert (counts.over_max_length, counts.share_over_max_length) == (too_long.sum(), too_long.mean())
     assert (counts.skipped, [record.line for record in counts.skipped_records]) == (1, [201])
     assert (steps[0], steps[-1]) == ((0, path.stat().st_size), (path.stat().st_size,) * 2)

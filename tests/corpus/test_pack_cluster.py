@@ -1,0 +1,42 @@
+"""`--ray`, on a real cluster of two nodes that lives on this machine."""
+
+import gzip
+import json
+import subprocess
+import sys
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+from corpus_support import as_jsonl, content_of, some_texts, write
+
+import tokenmill
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not all(map(find_spec, ["ray", "psutil"])), reason="needs Ray")
+def test_a_cluster_that_loses_a_worker_writes_the_same_bytes(toy_folder, tmp_path):
+    content = as_jsonl(some_texts(2000))
+    for number in range(8):
+        write(tmp_path / f"in/{number}.jsonl.gz", gzip.compress(content * 4, 1))
+    write(tmp_path / "in/divided.jsonl", content)
+    bad = write(tmp_path / "bad.jsonl", as_jsonl(["a"]) + b"bad\n")
+    script = Path(__file__).with_name("pack_on_ray.py")
+    with tempfile.TemporaryDirectory() as ray_folder:  # a short path, since it holds sockets
+        words = [sys.executable, script, toy_folder, tmp_path / "in", bad, tmp_path / "ray", ray_folder]
+        done = subprocess.run(words, capture_output=True, text=True, timeout=900)
+    assert done.returncode == 0, done.stderr
+    seen = json.loads(done.stdout.splitlines()[-1])
+    assert seen.pop("error").startswith(f"{bad}:2: not one JSON object")
+    assert seen == {"killed_with_both_nodes_at_work": True, "disconnected": True, "still_connected": True}
+    tokenmill.pack(toy_folder, tmp_path / "in", tmp_path / "local", format="megatron", shard_size="100kB")
+    assert content_of(tmp_path / "ray") == content_of(tmp_path / "local")
+
+
+def test_without_ray_the_error_names_the_extra(toy, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    path = write(tmp_path / "a.txt", "a")
+    with pytest.raises(ValueError, match="extra 'ray'"):
+        tokenmill.pack(toy, path, tmp_path / "out", ray="auto")
+    with pytest.raises(ValueError, match="a running cluster"):
+        tokenmill.pack(toy, path, tmp_path / "out", ray="local")
