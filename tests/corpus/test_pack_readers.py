@@ -32,7 +32,8 @@ def test_megatron(name, tmp_path):
     out, expected = pack(name, "megatron", tmp_path)
     found, dtype = [], megatron.DType.optimal_dtype(len(reference(name)))
     for path in sorted(out.glob("*.idx")):
-        rows = [row.tolist() for row in megatron.IndexedDataset(str(path.with_suffix("")))[:]]
+        shard = megatron.IndexedDataset(str(path.with_suffix("")))  # its rows are valid only while it lives
+        rows = [row.tolist() for row in shard[:]]
         found += rows
         # Its own writer makes the same two files.
         builder = megatron.IndexedDatasetBuilder(str(tmp_path / "own.bin"), dtype)
