@@ -67,7 +67,7 @@ void Pipeline::split(size_t step, const Passage& in, Run& run, Finish& finish) c
   if (const auto* splitter = std::get_if<Automaton>(&steps_[step])) {
     splitter->split(in.text, draft.automaton_states, [&](size_t begin, size_t end) {
       Passage word = in.slice(begin, end);
-      word.starts = true;
+      word.starts |= begin > 0;
       split(step + 1, word, run, finish);
     });
   } else {

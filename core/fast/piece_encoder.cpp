@@ -12,6 +12,10 @@ Compiled::Compiled(const Tables& tables)
                         tables.flag("section_end_matters") * Pieces::kEndsSection |
                         tables.flag("text_start_matters") * Pieces::kStartsText) {
   if (tables.has("cuts.edge")) cutter.emplace(tables.group("cuts"), kernel);
+  if (tables.has("short_cuts.edge")) {
+    short_cutter.emplace(tables.group("short_cuts"), kernel);
+    longest_short_text = static_cast<size_t>(tables.number("longest_short_text"));
+  }
 }
 
 PieceEncoder::PieceEncoder(const Compiled& compiled)
@@ -34,17 +38,17 @@ bool PieceEncoder::encode(const Part& part, Tokens& out) {
   out_ = &out;
   const size_t ids_before = out.ids.size(), places_before = out.places.size();
   // A cut may lie inside a word, so words are only counted on uncut text.
-  const bool may_cut = compiled_.cutter && run_.detail != Detail::kWords;
-  encode_sections(may_cut);
-  if (!may_cut || !run_.piece.origins_slipped) return true;
+  const Cutter* const cutter = run_.detail == Detail::kWords ? nullptr : compiled_.cutter_for(part.text.size());
+  encode_sections(cutter);
+  if (!cutter || !run_.piece.origins_slipped) return true;
   out.ids.resize(ids_before);
   out.places.resize(places_before);
   if (!part.starts_text || !part.ends_text) return false;
-  encode_sections(false);
+  encode_sections(nullptr);
   return true;
 }
 
-void PieceEncoder::encode_sections(bool may_cut) {
+void PieceEncoder::encode_sections(const Cutter* cutter) {
   run_.piece.origins_slipped = false;
   run_.next_word = 0;
   id_writer_.reset();
@@ -54,7 +58,7 @@ void PieceEncoder::encode_sections(bool may_cut) {
   pieces_.added_tokens.clear();
   marks_.clear();
   compiled_.pipeline.raw_tokens().split(
-      part_.text, run_.recognize, [&](size_t begin, size_t end) { add_section(begin, end, may_cut); },
+      part_.text, run_.recognize, [&](size_t begin, size_t end) { add_section(begin, end, cutter); },
       [&](const AddedTokens::Match& match) { add_token(match); });
   flush();
   if (writes_ids_only()) id_writer_.finish(*cache_, out_->ids);
@@ -66,12 +70,12 @@ void PieceEncoder::mark(uint32_t flags) {
   if (flags != 0) marks_.push_back({static_cast<uint32_t>(pieces_.count), flags});
 }
 
-void PieceEncoder::add_section(size_t begin, size_t end, bool may_cut) {
+void PieceEncoder::add_section(size_t begin, size_t end, const Cutter* cutter) {
   const uint8_t* const text = part_.text.data();
   mark(begin > 0 ? Pieces::kStartsSection : part_.starts_text ? Pieces::kStartsSection | Pieces::kStartsText : 0);
-  for (size_t at = begin + utf8::length_from(text[begin]); may_cut && at < end;) {
+  for (size_t at = begin + utf8::length_from(text[begin]); cutter && at < end;) {
     uint32_t* cuts = pieces_.bounds + pieces_.count + 1;
-    at = compiled_.cutter->cut(text, begin, end, at, std::min(end, at + Pieces::kStride), cuts);
+    at = cutter->cut(text, begin, end, at, std::min(end, at + Pieces::kStride), cuts);
     pieces_.count = static_cast<size_t>(cuts - pieces_.bounds) - 1;
     if (pieces_.count >= Pieces::kBatch) flush();
   }

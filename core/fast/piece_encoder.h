@@ -10,9 +10,18 @@ namespace tokenmill {
 struct Compiled {
   explicit Compiled(const Tables& tables);
 
+  // The best for a text of this size, or for a part between cuts of `cutter`. May be null.
+  const Cutter* cutter_for(size_t bytes) const {
+    if (short_cutter && bytes <= longest_short_text) return &*short_cutter;
+    return cutter ? &*cutter : nullptr;
+  }
+
   const Kernel& kernel;
   Pipeline pipeline;
   std::optional<Cutter> cutter;  // absent where nothing could be proved
+  // Has more cuts, which hold only in a text of limited size: Unigram's seams.
+  std::optional<Cutter> short_cutter;
+  size_t longest_short_text = 0;
   bool may_cache;
   bool has_normalized_tokens;
   bool origins_may_slip;
@@ -42,8 +51,8 @@ class PieceEncoder {
     uint32_t piece, flags;
   };
 
-  void encode_sections(bool may_cut);
-  void add_section(size_t begin, size_t end, bool may_cut);
+  void encode_sections(const Cutter* cutter);
+  void add_section(size_t begin, size_t end, const Cutter* cutter);
   void add_token(const AddedTokens::Match& match);
   void mark(uint32_t flags);
   void flush();

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from itertools import takewhile
 
 from tokenmill.compile import stages
 from tokenmill.compile.added_tokens import compile_pass
@@ -54,16 +53,14 @@ def compile_search(spec: Spec, base: Tables, added_texts: Mapping[int, str], wit
     tables |= scalars(largest_id=max(len(base["vocabulary.index_by_id"]) // 4 - 1, *added_texts, 0))
     if "cuts" in without or is_random(spec.model):
         return tables
-    cuts = compile_cuts(_lower(spec, without), normalized, spec.model, base, with_seams="seams" not in without)
-    return tables | group("cuts", cuts)
+    return tables | compile_cuts(_lower(spec, without), normalized, spec.model, base, with_seams="seams" not in without)
 
 
 def _edge_flags(lowered: Lowered) -> Tables:
     """Whether it changes a piece's tokens that it starts or ends its section, or starts the text."""
     chain = (*lowered.normalizers, *lowered.steps)
-    unsplit = list(takewhile(lambda stage: not isinstance(stage, stages.Split), chain))
     strips = [stage for stage in chain if isinstance(stage, stages.Strip)]
-    prefixes_section = any(isinstance(stage, stages.Prefix) and not stage.only_at_offset_zero for stage in unsplit)
+    prefixes_section = any(isinstance(stage, stages.Prefix) and not stage.only_at_offset_zero for stage in chain)
     return scalars(
         section_start_matters=prefixes_section or any(strip.left for strip in strips),
         section_end_matters=any(strip.right for strip in strips),

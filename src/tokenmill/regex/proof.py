@@ -16,7 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenmill.regex.automaton import BREAK, END_OF_TEXT, START, Automaton
+from tokenmill.regex.automaton import BREAK, DROP, END_OF_TEXT, START, Automaton
 from tokenmill.unicode.partition import Bools
 
 MAX_CLASSES = 40
@@ -36,6 +36,7 @@ class Proof:
     unchanged: Bools  # [a, b, c, d]: every character gets the same action, bar a break at the cut itself
     breaks: Bools  # [a, b, c, d]: moreover, there always is a break at the cut
     may_break: Bools  # [c, d]: in some context there is a break between the two
+    dropped: Bools  # [c]: in every context the character is left out
 
 
 def any_product(left: NDArray[np.generic], right: NDArray[np.generic]) -> Bools:
@@ -77,7 +78,8 @@ def prove(automaton: Automaton, *, is_replacement: bool) -> Proof:
     # Indexed by a forward state before c, the backward state behind c, and c.
     breaks_after = actions[forward[:, backward], np.arange(futures)[:, None]] & BREAK != 0
     may_break = any_product((breaks_after & automaton.possible[:, backward]).any(axis=0).T, starts_with.T)
-    return Proof(unchanged, breaks, may_break)
+    dropped = ((actions & DROP != 0) | ~automaton.possible)[:, backward].all(axis=(0, 1))
+    return Proof(unchanged, breaks, may_break, np.asarray(dropped))
 
 
 def _diverging_states(automaton: Automaton) -> Bools:

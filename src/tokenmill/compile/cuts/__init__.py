@@ -8,42 +8,48 @@ from tokenmill.added import AddedEntry
 from tokenmill.compile import stages
 from tokenmill.compile.cuts import rewrites, splits
 from tokenmill.compile.cuts.cover import cover_tables
+from tokenmill.compile.cuts.exact_sums import longest_exact_text
 from tokenmill.compile.cuts.seams import Seams
 from tokenmill.compile.cuts.windows import Windows
 from tokenmill.compile.lowering import Lowered
-from tokenmill.compile.tables import Tables, group
+from tokenmill.compile.tables import Tables, group, scalars
 from tokenmill.regex.proof import TooLargeError
-from tokenmill.spec.models import Model
+from tokenmill.spec.models import BPE, Model, Unigram
 
 
 def compile_cuts(
     lowered: Lowered, normalized_tokens: Mapping[AddedEntry, str], model: Model, base: Tables, *, with_seams: bool
 ) -> Tables:
-    """The tables of core/fast/cutter.h, or none where nothing can be proved."""
-    seams = Seams(model if with_seams else None, lowered.model_reads_bytes, base)
-    try:
-        always = _carry_back(seams.certain(), lowered, normalized_tokens, keep_neighbours=False)
-        at_seam = seams.possible and _carry_back(seams.possible, lowered, normalized_tokens, keep_neighbours=True)
-        tables = cover_tables(always, at_seam)
-    except TooLargeError:
-        return {}
-    return tables and tables | group("spanned", seams.spanned_tables())
+    """The tables of each Cutter in core/fast/piece_encoder.h, or none where nothing can be proved."""
+
+    def cutter(seamed_model: Model | None) -> Tables:
+        seams = Seams(seamed_model, lowered.model_reads_bytes, base)
+        try:
+            always = _carry_back(seams.certain(), lowered, normalized_tokens, keep_neighbours=False)
+            at_seam = seams.possible and _carry_back(seams.possible, lowered, normalized_tokens, keep_neighbours=True)
+            tables = cover_tables(always, at_seam)
+        except TooLargeError:
+            return {}
+        return tables and tables | group("spanned", seams.spanned_tables())
+
+    tables = group("cuts", cutter(model if with_seams and isinstance(model, BPE) else None))
+    if with_seams and isinstance(model, Unigram) and (limit := longest_exact_text(lowered, base)):
+        tables |= group("short_cuts", cutter(model)) | scalars(longest_short_text=limit)
+    return tables
 
 
 def _carry_back(
     windows: Windows, lowered: Lowered, normalized_tokens: Mapping[AddedEntry, str], *, keep_neighbours: bool
 ) -> Windows:
     """With `keep_neighbours`, the two characters at a cut must reach the model as they are in the raw text."""
-    chain = (*lowered.normalizers, None, *lowered.steps)
-    for index, stage in reversed(list(enumerate(chain))):
+    for stage in reversed((*lowered.normalizers, None, *lowered.steps)):
         match stage:
             case None:
                 windows = splits.before_added_tokens(windows, normalized_tokens)
             case stages.Split():
                 windows = splits.before_split(windows, stage.automaton)
             case stages.Prefix():
-                after_split = any(isinstance(earlier, stages.Split) for earlier in chain[:index])
-                windows = splits.before_prefix(windows, stage, after_split=after_split)
+                windows = splits.before_prefix(windows, stage)
             case stages.Strip():
                 windows = splits.before_strip(windows, stage)
             case _:

@@ -1,27 +1,29 @@
-"""Seams: places inside a word that no BPE token spans, so that no merge crosses them.
+"""Seams: places inside a word that no token spans, so that no BPE merge and no Unigram piece crosses them.
 
-Only BPE has them. A Unigram path is chosen by sums whose rounding depends on all that came before, and WordPiece and
-WordLevel look at the whole word.
+Unigram's hold only while its sums are exact. WordPiece and WordLevel have none: they look at the whole word.
 """
 
 from __future__ import annotations
 
 import functools
+import string
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokenmill.compile import byte_level
 from tokenmill.compile.cuts.windows import Windows
-from tokenmill.compile.models import fallback_ids
+from tokenmill.compile.models import fallback_ids, tokens_and_ids
 from tokenmill.compile.tables import NO_ID, Tables, code_points
-from tokenmill.spec.models import BPE, Model
+from tokenmill.spec.models import BPE, Model, Unigram
 from tokenmill.unicode.charset import EVERYTHING, CharSet
 
 # In scripts below this, words are short and nearly every pair is spanned.
 UNSPACED_SCRIPTS = ~CharSet((0, 0x0E00))
 # Seams before these are worked out ahead of time, for the ASCII kernel. They give a model with no splitter its cuts.
 _LIKELY_OPENERS = ("▁", " ", ".,", "\n")
+# So are the seams between these and ASCII letters.
+_MARKS = CharSet.of(string.punctuation + string.digits + "\t\n‘’“”–—")
 
 _SEPARATOR = "\ud800"
 _FIRST_FRAGMENT, _FIRST_LEAD_FRAGMENT = 0xDC80, 0xDCC0  # a stray byte decodes to a surrogate from here on
@@ -31,8 +33,8 @@ _HASH_FACTOR = 0x9E3779B97F4A7C15  # as in core/fast/cutter.h
 class Seams:
     def __init__(self, model: Model | None, reads_bytes: bool, base: Tables) -> None:
         self._reads_bytes = reads_bytes
-        self._known = _known_characters(model, reads_bytes) if isinstance(model, BPE) else CharSet()
-        texts = _token_texts(model, reads_bytes) if isinstance(model, BPE) and self._known else []
+        self._known = _known_characters(model, reads_bytes)
+        texts = _token_texts(model, reads_bytes) if model is not None and self._known else []
 
         codes = code_points(_SEPARATOR.join(texts))
         inside = (codes[:-1] != ord(_SEPARATOR)) & (codes[1:] != ord(_SEPARATOR))
@@ -51,13 +53,19 @@ class Seams:
 
     def certain(self) -> Windows:
         """The seams that need no look-up."""
-        pairs = []
-        for characters in () if self._reads_bytes else _LIKELY_OPENERS:
-            spanning = self._lefts[np.isin(self._rights, code_points(characters))]
-            pairs.append(
-                (self._closing - CharSet.from_codes(spanning.tolist()), self._opening & CharSet.of(characters))
-            )
-        return Windows.between(pairs)
+        if self._reads_bytes:
+            return Windows.between([])
+        pairs = [(self._unspanned_before(openers), CharSet.of(openers)) for openers in _LIKELY_OPENERS]
+        letters = CharSet.of(string.ascii_letters)
+        pairs.append((self._unspanned_before(string.ascii_letters) & _MARKS, letters))
+        pairs.append((letters, self._unspanned_after(string.ascii_letters) & _MARKS))
+        return Windows.between([(left & self._closing, right & self._opening) for left, right in pairs])
+
+    def _unspanned_before(self, characters: str) -> CharSet:
+        return ~CharSet.from_codes(self._lefts[np.isin(self._rights, code_points(characters))].tolist())
+
+    def _unspanned_after(self, characters: str) -> CharSet:
+        return ~CharSet.from_codes(self._rights[np.isin(self._lefts, code_points(characters))].tolist())
 
     @functools.cached_property
     def possible(self) -> Windows | None:
@@ -84,15 +92,21 @@ def _is_whole(codes: NDArray[np.integer]) -> NDArray[np.bool_]:
     return (codes < _FIRST_FRAGMENT) | (codes >= _FIRST_FRAGMENT + 0x80)
 
 
-def _token_texts(model: BPE, reads_bytes: bool) -> list[str]:
+def _token_texts(model: Model, reads_bytes: bool) -> list[str]:
+    tokens, _ = tokens_and_ids(model)
     if not reads_bytes:
-        return list(model.vocab)
-    return [(data or b"").decode(errors="surrogateescape") for data in byte_level.unspell(list(model.vocab))]
+        return tokens
+    return [(data or b"").decode(errors="surrogateescape") for data in byte_level.unspell(tokens)]
 
 
-def _known_characters(model: BPE, reads_bytes: bool) -> CharSet:
+def _known_characters(model: Model | None, reads_bytes: bool) -> CharSet:
     """The characters that may stand at a seam: their symbols are their own text, or merge with nothing."""
-    if model.continuing_subword_prefix or model.end_of_word_suffix:
+    if isinstance(model, Unigram):
+        # Neighbouring unknowns fuse, and text that spells the unknown token is one of them.
+        unknown = "" if model.unk_id is None else model.vocab[model.unk_id][0]
+        pieces = (piece for piece_id, (piece, _) in enumerate(model.vocab) if piece_id not in model.unmatched_ids)
+        return CharSet.of(piece for piece in pieces if len(piece) == 1) - CharSet.of(unknown[:1] + unknown[-1:])
+    if not isinstance(model, BPE) or model.continuing_subword_prefix or model.end_of_word_suffix:
         return CharSet()
     if reads_bytes:
         return EVERYTHING if model.vocab.keys() >= set(byte_level.LETTERS_OF_UTF8) else CharSet()

@@ -28,23 +28,25 @@ def before_split(after: Windows, automaton: Automaton) -> Windows:
     """Safe where words always part, or where the splitter is unmoved and the cut is safe inside the word."""
     proof = prove(automaton, is_replacement=False)
     windows, [labels] = after.refined(automaton.classes)
-    word_may_end = at(2, proof.may_break[np.ix_(labels, labels)])
-    inside_word = windows.safe & (windows.safe[..., EDGE, None] | ~word_may_end)
-    return Windows(windows.classes, spread(proof.breaks, labels) | spread(proof.unchanged, labels) & inside_word)
+    may_break, edge = proof.may_break[np.ix_(labels, labels)], is_edge(windows.size)
+    inside_word = windows.safe & (windows.safe[..., EDGE, None] | ~at(2, may_break))
+    safe = spread(proof.breaks, labels) | spread(proof.unchanged, labels) & inside_word
+    # A word that begins right at the cut takes itself for the rest of an earlier one, and so gets no prefix.
+    needs_no_start = inside_word[EDGE, EDGE] | (proof.dropped[labels] | edge)[:, None]
+    return Windows(windows.classes, safe & (at(2, needs_no_start) | ~at(1, may_break | edge[:, None])))
 
 
-def before_prefix(after: Windows, stage: stages.Prefix, *, after_split: bool) -> Windows:
+def before_prefix(after: Windows, stage: stages.Prefix) -> Windows:
     windows, [is_last_of_prefix] = after.told_apart(CharSet.of(stage.prefix[-1]))
     safe = windows.safe.copy()
     # Where b is the first character, the prefix may come before it.
     safe[EDGE, :EDGE] &= safe[is_last_of_prefix, :EDGE][0]
     if stage.only_at_offset_zero:
         return Windows(windows.classes, safe)
-    # The right side gets no prefix of its own, except as a word that a splitter made. Where the left side is empty, the
-    # uncut text would give it one. Either way, the prefix must then have no effect.
+    # The right side gets no prefix. Where the left side is empty, the uncut text would give it one.
     edge = is_edge(windows.size)
     has_no_effect = at(2, edge | (is_last_of_prefix & stage.unless_present))
-    return Windows(windows.classes, safe & (has_no_effect | (~at(1, edge) & (not after_split))))
+    return Windows(windows.classes, safe & (has_no_effect | ~at(1, edge)))
 
 
 def before_strip(after: Windows, stage: stages.Strip) -> Windows:
