@@ -141,7 +141,9 @@ def main() -> None:
     parser.add_argument("--job", action="append", choices=UNITS, help="default: all")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--checked-mb", type=float, default=2, help="text whose results are compared with transformers'")
+    parser.add_argument(
+        "--checked-mb", type=float, default=2, help="text whose results are compared with transformers'"
+    )
     parser.add_argument("--python", action="append", default=[], metavar="LIBRARY=PYTHON", help="where a library is")
     parser.add_argument("--save", type=Path, help="append the results to this JSON Lines file")
     options = parser.parse_args()

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import random_texts
 from differential import BEHAVIORS, FLAGS, oracle_for, outcome, precompiled, replace, split, tokenizer_json
+from hypothesis import assume
 from hypothesis import strategies as st
 from tokenizers.pre_tokenizers import ByteLevel
 
@@ -205,6 +206,26 @@ models = st.one_of(
     ),
     component("WordLevel", unk_token="<unk>"),
 )
+seamed_models = st.one_of(
+    component("Unigram", unk_id=0, byte_fallback=flag),
+    component("BPE", unk_token="<unk>", fuse_unk=flag, byte_fallback=flag, ignore_merges=flag),
+)
+small_splitters = st.one_of(
+    *plain("WhitespaceSplit", "WhitespaceSplit", "Whitespace", "BertPreTokenizer"),
+    component("Digits", individual_digits=flag),
+    component("Punctuation", behavior=one_of(BEHAVIORS)),
+    component("Split", pattern=patterns(SMALL_PATTERNS), behavior=one_of(BEHAVIORS), invert=flag),
+)
+prefixers = metaspace | byte_level(add_prefix_space=True)
+prefixed_stages = stages(
+    st.one_of(st.none(), replacement, component("Strip", strip_left=flag, strip_right=flag), *plain("Nmt")),
+    st.one_of(
+        sequence("pretokenizers", small_splitters, prefixers),
+        sequence("pretokenizers", small_splitters, small_splitters, prefixers),
+        sequence("pretokenizers", metaspace, small_splitters, prefixers),
+    ),
+    st.none(),
+)
 added_tokens = st.lists(
     st.fixed_dictionaries({"content": one_of(ADDED)} | dict.fromkeys(FLAGS, flag)),
     max_size=4,
@@ -241,8 +262,8 @@ def with_vocabulary(random, model, words):
         tokens += [f"<0x{byte:02X}>" for byte in range(256) if random.random() < share]
     tokens = list(dict.fromkeys(["<unk>", "<s>", "</s>", *tokens]))
     if model["type"] == "Unigram":
-        # Whole scores give ties, and tenths give sums that depend on the order of adding.
-        unit = random.choice([1, 10, 1000])
+        # Whole scores give ties, tenths give sums that depend on the order of adding, and powers of two give seams.
+        unit = random.choice([1, 1, 10, 1000, 2**22, 2**44])
         return model | {"vocab": [[token, -random.randint(unit, 4 * unit) / unit] for token in tokens]}
     vocab = {token: token_id for token_id, token in enumerate(tokens)}
     return model | {"vocab": vocab} | ({"merges": merges} if model["type"] == "BPE" else {})
@@ -263,6 +284,13 @@ def numbered(tokens, oracle):
     return kept
 
 
+def garbles_inserted_text(parts):
+    """The reference's ByteLevel repeats a word that an empty match put before the text. See docs/patterns.md."""
+    normalizer = str(parts["normalizer"])
+    may_insert = any(str(pattern) in normalizer for pattern in ({"String": ""}, {"Regex": r"\b"}, {"Regex": "a*"}))
+    return may_insert and "ByteLevel" in str(parts["pre_tokenizer"])
+
+
 class Case(NamedTuple):
     description: dict
     texts: list
@@ -273,9 +301,10 @@ class Case(NamedTuple):
 
 
 @st.composite
-def cases(draw, stages):
+def cases(draw, stages, models=models):
     parts, model, added = draw(stages), draw(models), draw(added_tokens)
     parts = parts | {"post_processor": draw(post_processors)}
+    assume(not garbles_inserted_text(parts))
     random = Random(draw(st.integers(0, 2**32)))
     letters = random_texts.alphabet(random)
     known = random_texts.words(random, letters) + [token["content"] for token in added] * 2

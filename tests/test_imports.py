@@ -11,7 +11,7 @@ from differential import tokenizer_json
 SOURCE = Path(__file__).resolve().parents[1] / "src" / "tokenmill"
 # A part may import those of its own layer and of the layers before it.
 LAYERS = [
-    {"errors", "added", "settings", "_core"},
+    {"errors", "added", "settings", "lazy", "_core"},
     *({part} for part in ["spec", "unicode", "regex", "load", "compile", "engine", "api"]),
     *({part} for part in ["corpus", "training", "inspection"]),
     {"__init__"},

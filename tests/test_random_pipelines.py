@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 from differential import FULL, PANICKED, assert_same, assert_same_encodings, engine_for, oracle_for, outcome
 from hypothesis import assume, given, settings
-from pipeline_strategies import any_stages, cases, usual_stages
+from pipeline_strategies import any_stages, cases, prefixed_stages, seamed_models, usual_stages
 
 from tokenmill.engine import SHORTCUTS
 
@@ -37,9 +37,15 @@ def check_without_shortcuts(case):
 
 @both_kinds
 def test_results_equal_the_reference(stages):
-    settings(max_examples=5000 if FULL else 150)(given(cases(stages))(check_encoding_and_decoding))()
+    settings(max_examples=5000 if FULL else 70)(given(cases(stages))(check_encoding_and_decoding))()
 
 
 @both_kinds
 def test_no_shortcut_changes_a_result(stages):
-    settings(max_examples=1000 if FULL else 20)(given(cases(stages))(check_without_shortcuts))()
+    settings(max_examples=1000 if FULL else 8)(given(cases(stages))(check_without_shortcuts))()
+
+
+def test_seams_under_prefixes_equal_the_reference():
+    """A cut inside a word must not earn the rest of it a prefix, and a cut between words must not lose one."""
+    strategy = cases(prefixed_stages, seamed_models)
+    settings(max_examples=3000 if FULL else 80)(given(strategy)(check_encoding_and_decoding))()

@@ -39,7 +39,7 @@ class Automaton {
       future = future_at[at] = (backward + char_class * backward_count_)[future];
     }
     const uint32_t* const forward = forward_.data();
-    for (size_t at = 0, row = 0;; ) {
+    for (size_t at = 0, row = 0;;) {
       const uint32_t step = (forward + future_at[at])[row];
       row = step >> kActionBits;
       if (const uint32_t actions = step % (1 << kActionBits); actions != 0) act(at, actions);

@@ -41,7 +41,7 @@ size_t IdWriter::write_hits(const Pieces& pieces, Skipped* skipped) {
   size_t position = hits_.size(), skipped_count = 0;
   for (uint32_t i = 0; i < count; ++i) {
     memory::prefetch(pieces.buckets[i + Pieces::kLookAhead]);
-const WordCache::Key key = pieces.keys[i];
+    const WordCache::Key key = pieces.keys[i];
     const WordCache::Slot& slot = pieces.buckets[i]->candidate(key);
     const uint32_t ids = slot.count(), last = slot.value[3] % kIdLimit;
     const size_t is_hit = (slot.key == key) & (ids <= WordCache::Slot::kPlainIds);

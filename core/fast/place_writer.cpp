@@ -4,8 +4,9 @@ namespace tokenmill {
 
 void PlaceWriter::write(const Pieces& pieces, WordCache* cache, Tokens& out) {
   for (size_t i = 0; cache && i < pieces.count; ++i) {
-memory::prefetch(pieces.buckets[i + Pieces::kLookAhead]);
- cache->prefetch_record(pieces.buckets[i]->candidate(pieces.keys[i]));}
+    memory::prefetch(pieces.buckets[i + Pieces::kLookAhead]);
+    cache->prefetch_record(pieces.buckets[i]->candidate(pieces.keys[i]));
+  }
   const AddedTokens::Match* next_added = pieces.added_tokens.data();
   for (size_t i = 0; i < pieces.count; ++i) {
     const WordCache::Key& key = pieces.keys[i];

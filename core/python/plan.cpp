@@ -1,5 +1,6 @@
 #include <chrono>
 
+#include "python/detached.h"
 #include "python/encoding.h"
 
 namespace tokenmill::python {
@@ -13,11 +14,10 @@ template <class Work>
 auto run_detached(const Inputs& inputs, Work work) {
   if (inputs.units < kSmallInput) return work(std::function<void()>());
   using Clock = std::chrono::steady_clock;
-  const nb::gil_scoped_release release;
-  return work([last = Clock::now()]() mutable {
+  Detached detached;
+  return work([&detached, last = Clock::now()]() mutable {
     if (Clock::now() - last < std::chrono::milliseconds(100)) return;
-    const nb::gil_scoped_acquire acquire;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    detached.check_signals();
     last = Clock::now();
   });
 }

@@ -6,12 +6,17 @@ Rows::Rows(const Encoder& encoder, const Layout& layout, std::span<const Text> t
            Detail detail, std::function<void()> poll)
     : layout_(layout), detail_(detail) {
   BatchRequest request = {.detail = detail, .recognize = layout.recognize, .poll = std::move(poll)};
-  // How a pair is truncated depends on both full lengths.
-  if (!layout.keeps_overflow && std::ranges::none_of(samples, &Sample::is_pair)) {
-    request.enough = layout.budget(false);
+  const bool has_pairs = std::ranges::any_of(samples, &Sample::is_pair);
+  if (!layout.keeps_overflow && layout.budget(false) && layout.budget(has_pairs)) {
+    request.enough = std::max(layout.budget(false), layout.budget(has_pairs));
     request.from_end = layout.truncates_left;
   }
   batch_ = encode_batch(encoder, texts, request);
+  if (request.enough &&
+      std::ranges::any_of(samples, [&](const Sample& sample) { return needs_full_lengths(sample); })) {
+    request.enough.reset();
+    batch_ = encode_batch(encoder, texts, request);
+  }
 
   rows_.reserve(samples.size());
   size_t longest = 0;
@@ -24,6 +29,15 @@ Rows::Rows(const Encoder& encoder, const Layout& layout, std::span<const Text> t
   padded_length_ = layout.padding == Padding::kLongest ? longest : layout.max_length;
   if (const size_t multiple = layout.pad_multiple)
     padded_length_ = (padded_length_ + multiple - 1) / multiple * multiple;
+}
+
+// Where both sequences overflow, the odd token goes to the longer one, which stopping early has hidden.
+bool Rows::needs_full_lengths(const Sample& sample) const {
+  if (!sample.is_pair || layout_.truncation != Truncation::kLongestFirst) return false;
+  const int64_t budget = static_cast<int64_t>(*layout_.budget(true));
+  const Buffer<int64_t>& starts = batch_.starts;
+  return budget % 2 == 1 && starts[sample.second] - starts[sample.first] > budget &&
+         starts[sample.end] - starts[sample.second] > budget;
 }
 
 void Rows::add_sample(size_t index, const Sample& sample) {

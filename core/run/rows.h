@@ -47,6 +47,7 @@ class Rows {
     size_t length;
   };
 
+  bool needs_full_lengths(const Sample& sample) const;
   void add_sample(size_t index, const Sample& sample);
   std::array<size_t, 2> kept_lengths(std::array<size_t, 2> lengths, bool is_pair) const;
   void cut_windows(Window whole, size_t kept, std::vector<Window>& windows) const;

@@ -1,11 +1,16 @@
 """Runs Hugging Face tokenizers with the results of transformers."""
 
+from __future__ import annotations
+
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
 from tokenmill.errors import LoadError, UnsupportedError
 
+# Importing this from typing would take a quarter of a cached load.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from tokenmill.api.added_token import AddedToken
     from tokenmill.api.batch_encoding import BatchEncoding
     from tokenmill.api.encoding import Encoding

@@ -28,6 +28,7 @@ _TIDY_SPACES = (
     *((" .", "."), (" ?", "?"), (" !", "!"), (" ,", ","), (" ' ", "'"), (" n't", "n't"), (" 'm", "'m")),
     *((" do not", " don't"), (" 's", "'s"), (" 've", "'ve"), (" 're", "'re")),
 )
+_UNTIDY = re.compile("|".join(re.escape(spaced) for spaced, _ in _TIDY_SPACES))
 
 
 def decode_tokens(decoders: Sequence[d.Decoder] | None, tokens: Sequence[str], errors: str = "replace") -> str:
@@ -149,7 +150,7 @@ def _rewrite(decoder: _TokenWise, tokens: Sequence[str], position: Position) -> 
 
 @functools.lru_cache(maxsize=16)
 def _replacer(decoder: d.Replace) -> Callable[[str], str]:
-    return _core.Rewriter(numbered([stage.tables() for stage in lower_normalizers([decoder])])).apply
+    return _core.Rewriter(numbered([stage.tables() for stage in lower_normalizers((decoder,))])).apply
 
 
 def _strip(token: str, decoder: d.Strip) -> str:
@@ -159,6 +160,8 @@ def _strip(token: str, decoder: d.Strip) -> str:
 
 
 def _tidy(token: str) -> str:
+    if not _UNTIDY.search(token):
+        return token
     for spaced, tidy in _TIDY_SPACES:
         token = token.replace(spaced, tidy)
     return token

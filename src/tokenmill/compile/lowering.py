@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
@@ -49,7 +49,8 @@ def _can_read_bytes(model: models.Model) -> bool:
     return model.unk_token is not None or all(symbol in model.vocab for symbol in symbols)
 
 
-def lower_normalizers(components: Iterable[normalizers.Normalizer]) -> tuple[Stage, ...]:
+@functools.lru_cache(maxsize=4)
+def lower_normalizers(components: tuple[normalizers.Normalizer, ...]) -> tuple[Stage, ...]:
     return _fuse([stage for component in components for stage in _normalizer(component)])
 
 

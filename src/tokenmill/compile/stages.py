@@ -52,7 +52,8 @@ class CharMap:
     images: dict[int, str]
 
     def then(self, other: CharMap) -> CharMap:
-        return CharMap(other.images | {code: image.translate(other.images) for code, image in self.images.items()})
+        translated = {code: image and image.translate(other.images) for code, image in self.images.items()}
+        return CharMap(other.images | translated)
 
     def tables(self) -> Tables:
         distinct = {image: number for number, image in enumerate(dict.fromkeys(self.images.values()), start=1)}
@@ -98,19 +99,24 @@ class UnicodeForm:
         }
 
     def tables(self) -> Tables:
-        properties = _summed(
-            Partition.of_values(unicode.combining_classes()),
-            Partition.of_values(dict.fromkeys(self.changed() | self.second_halves(), 0x100)),
-            Partition.of_values({code: number << 9 for number, code in enumerate(self.decompositions, start=1)}),
-        )
-        pairs = unicode.compositions() if self.composes else {}
-        compositions = sorted((first << 21 | second) << 21 | code for (first, second), code in pairs.items())
-        return {
-            **scalars(kind="UnicodeForm"),
-            **group("decompositions", string_list(["", *self.decompositions.values()])),
-            **group("properties", code_table(properties, np.uint32)),
-            "compositions": array(compositions, np.uint64),
-        }
+        return _form_tables(self)
+
+
+@functools.cache
+def _form_tables(form: UnicodeForm) -> Tables:
+    properties = _summed(
+        Partition.of_values(unicode.combining_classes()),
+        Partition.of_values(dict.fromkeys(form.changed() | form.second_halves(), 0x100)),
+        Partition.of_values({code: number << 9 for number, code in enumerate(form.decompositions, start=1)}),
+    )
+    pairs = unicode.compositions() if form.composes else {}
+    compositions = sorted((first << 21 | second) << 21 | code for (first, second), code in pairs.items())
+    return {
+        **scalars(kind="UnicodeForm"),
+        **group("decompositions", string_list(["", *form.decompositions.values()])),
+        **group("properties", code_table(properties, np.uint32)),
+        "compositions": array(compositions, np.uint64),
+    }
 
 
 @functools.cache

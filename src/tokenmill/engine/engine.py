@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
 
 from tokenmill import _core
-from tokenmill.added import AddedEntry
+from tokenmill.lazy import cached_property
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping, Sequence
+    from typing import Any, Literal
+
+    from tokenmill.added import AddedEntry
     from tokenmill.compile.tables import Tables
     from tokenmill.settings import Side
     from tokenmill.spec import Spec
@@ -139,6 +141,8 @@ class Engine:
 
     @cached_property
     def added_tokens(self) -> tuple[AddedEntry, ...]:
+        from tokenmill.added import AddedEntry
+
         return tuple(AddedEntry(*row) for row in json.loads(bytes(self._base["stored.added_tokens"])))
 
     @cached_property

@@ -6,15 +6,17 @@ import contextlib
 import functools
 import json
 import os
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
 
 from tokenmill import _core
 from tokenmill.engine import store
 from tokenmill.engine.engine import Engine
 from tokenmill.errors import LoadError
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
     from tokenmill.load.folder import Folder
     from tokenmill.settings import Follow, Settings
 

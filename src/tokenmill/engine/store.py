@@ -9,10 +9,10 @@ import contextlib
 import json
 import mmap
 import os
-from typing import TYPE_CHECKING
 
 from tokenmill import _core
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tokenmill.compile.tables import Tables
 

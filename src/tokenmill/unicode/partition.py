@@ -15,6 +15,12 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
 
+def distinct(values: NDArray[Any]) -> NDArray[Any]:
+    """In order. `np.unique` hashes, which is many times slower on these nearly sorted arrays."""
+    ordered = np.sort(values)
+    return ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]
+
+
 def number_rows(columns: Sequence[NDArray[Any]]) -> tuple[Ints, Ints]:
     """Give equal rows equal numbers. Returns each row's number, and a row for each number."""
     numbers = np.zeros(len(columns[0]), np.int64)
@@ -40,7 +46,7 @@ class Partition:
     def of_values(cls, values: Mapping[int, int], default: int = 0) -> Partition:
         """Each given code point has its value as its label, and all others the default."""
         codes = np.fromiter(values, np.int64, len(values))
-        starts = np.unique(np.concatenate([[0], codes, codes + 1]))
+        starts = distinct(np.concatenate([[0], codes, codes + 1]))
         labels = np.full(len(starts), default, np.int64)
         labels[np.searchsorted(starts, codes)] = np.fromiter(values.values(), np.int64, len(values))
         return cls.of_runs(starts, labels)
@@ -49,7 +55,7 @@ class Partition:
     def of_set(cls, members: CharSet) -> Partition:
         """Label 1 for members, and 0 for the rest."""
         bounds = np.array(members.bounds, np.int64)
-        starts = np.union1d([0], bounds)
+        starts = distinct(np.append(0, bounds))
         return cls.of_runs(starts, np.searchsorted(bounds, starts, side="right") % 2)
 
     @classmethod
@@ -61,7 +67,7 @@ class Partition:
     @classmethod
     def refine(cls, parts: Sequence[Partition]) -> tuple[Partition, Ints]:
         """The coarsest partition that tells apart what any part does, and each class's label in each part."""
-        starts = np.unique(np.concatenate([[0], *(part.starts for part in parts)]))
+        starts = distinct(np.concatenate([[0], *(part.starts for part in parts)]))
         columns = [part.at(starts) for part in parts]
         labels, firsts = number_rows([np.zeros_like(starts), *columns])
         table = np.array([column[firsts] for column in columns], np.int64).reshape(len(parts), len(firsts)).T

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import string
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -98,8 +99,9 @@ def _cover(windows: Windows) -> NDArray[np.int64]:
         seeds = [_heaviest(uncovered, b, c) for b, c in pairs if by_pair[b, c] > 0]
         if not seeds:
             break
-        candidates = [_grow(safe, seed, order) for seed in seeds for order in _GROWTH_ORDERS]
-        best = max(candidates, key=lambda product: uncovered[np.ix_(*product)].sum())
+        grown = (_grow(safe, seed, order) for seed in seeds for order in _GROWTH_ORDERS)
+        candidates = {np.array(product).tobytes(): product for product in grown}.values()
+        best = max(candidates, key=lambda product: _within(uncovered, product).sum())
         uncovered[np.ix_(*best)] = 0
         bits |= np.array(best).T << bit
     return bits
@@ -115,8 +117,15 @@ def _grow(safe: Bools, seed: tuple[int, ...], order: tuple[int, ...]) -> Product
     product = [np.arange(len(safe)) == member for member in seed]
     for place in order:
         product[place] = np.ones(len(safe), bool)
-        product[place] = np.moveaxis(safe[np.ix_(*product)], place, 0).all(axis=(1, 2, 3))
+        product[place] = np.moveaxis(_within(safe, product), place, 0).all(axis=(1, 2, 3))
     return product
+
+
+def _within(windows: NDArray[Any], product: Product) -> NDArray[Any]:
+    """The narrowest place goes first, which leaves the least to copy."""
+    for place in sorted(range(4), key=lambda place: np.count_nonzero(product[place])):
+        windows = windows.compress(product[place], place)
+    return windows
 
 
 def _ascii_masks(bits: NDArray[np.int64]) -> bytes:

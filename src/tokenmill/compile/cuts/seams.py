@@ -5,7 +5,6 @@ Unigram's hold only while its sums are exact. WordPiece and WordLevel have none:
 
 from __future__ import annotations
 
-import functools
 import string
 
 import numpy as np
@@ -15,8 +14,10 @@ from tokenmill.compile import byte_level
 from tokenmill.compile.cuts.windows import Windows
 from tokenmill.compile.models import fallback_ids, tokens_and_ids
 from tokenmill.compile.tables import NO_ID, Tables, code_points
+from tokenmill.lazy import cached_property
 from tokenmill.spec.models import BPE, Model, Unigram
 from tokenmill.unicode.charset import EVERYTHING, CharSet
+from tokenmill.unicode.partition import distinct
 
 # In scripts below this, words are short and nearly every pair is spanned.
 UNSPACED_SCRIPTS = ~CharSet((0, 0x0E00))
@@ -38,7 +39,7 @@ class Seams:
 
         codes = code_points(_SEPARATOR.join(texts))
         inside = (codes[:-1] != ord(_SEPARATOR)) & (codes[1:] != ord(_SEPARATOR))
-        pairs = np.unique(codes[:-1][inside].astype(np.uint64) << np.uint64(21) | codes[1:][inside])
+        pairs = distinct(codes[:-1][inside].astype(np.uint64) << np.uint64(21) | codes[1:][inside])
         self._lefts, self._rights = (pairs >> np.uint64(21)).astype(np.int64), pairs.astype(np.int64) & 0x1FFFFF
         self._whole_left, self._whole_right = _is_whole(self._lefts), _is_whole(self._rights)
 
@@ -67,7 +68,7 @@ class Seams:
     def _unspanned_after(self, characters: str) -> CharSet:
         return ~CharSet.from_codes(self._rights[np.isin(self._lefts, code_points(characters))].tolist())
 
-    @functools.cached_property
+    @cached_property
     def possible(self) -> Windows | None:
         """The windows that are seams unless their pair is in `spanned_tables`."""
         closing, opening = self._closing & UNSPACED_SCRIPTS, self._opening & UNSPACED_SCRIPTS

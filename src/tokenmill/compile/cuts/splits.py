@@ -9,7 +9,7 @@ import numpy as np
 
 from tokenmill.added import AddedEntry
 from tokenmill.compile import stages
-from tokenmill.compile.cuts.windows import EDGE, Windows, at, is_edge
+from tokenmill.compile.cuts.windows import EDGE, Windows, at, is_edge, reindexed
 from tokenmill.regex.automaton import Automaton
 from tokenmill.regex.proof import prove
 from tokenmill.unicode import tables as unicode
@@ -19,7 +19,7 @@ from tokenmill.unicode.partition import Bools, Ints
 
 def spread(proved: Bools, labels: Ints) -> Bools:
     """A proof's windows over finer classes. With one side empty, the automaton sees the same text cut or not."""
-    result = proved[np.ix_(labels, labels, labels, labels)]
+    result = reindexed(proved, labels)
     result[:, EDGE] = result[:, :, EDGE] = True
     return result
 

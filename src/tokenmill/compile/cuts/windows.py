@@ -48,7 +48,7 @@ class Windows:
         if len(labels) > MAX_CLASSES:
             raise TooLargeError
         own, *others = (np.append(column, EDGE) for column in labels.T)
-        return Windows(classes, self.safe[np.ix_(own, own, own, own)]), others
+        return Windows(classes, reindexed(self.safe, own)), others
 
     def told_apart(self, *sets: CharSet) -> tuple[Windows, list[Bools]]:
         """Like `refined`, with whether each class lies in each set. The edge lies in none."""
@@ -67,15 +67,22 @@ class Windows:
         safe[:, EDGE] = safe[EDGE, EDGE]
         safe[:, :, EDGE] = safe[:, :, EDGE, EDGE, None]
         numbers: dict[bytes, int] = {}
-        signatures = (b"".join(safe.take(k, axis).tobytes() for axis in range(4)) for k in range(self.size - 1))
-        merged = np.array([numbers.setdefault(signature, len(numbers)) for signature in signatures])
+        by_class = np.hstack([np.packbits(np.moveaxis(safe, axis, 0).reshape(self.size, -1), 1) for axis in range(4)])
+        merged = np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in by_class[:EDGE]])
         kept = np.append(np.unique(merged, return_index=True)[1], EDGE)
-        return Windows(self.classes.relabel(merged), safe[np.ix_(kept, kept, kept, kept)])
+        return Windows(self.classes.relabel(merged), reindexed(safe, kept))
 
 
 def at(place: int, by_class: Bools) -> Bools:
     """A condition on one place of a window, or on it and those behind it, shaped to combine with `safe`."""
     return by_class.reshape((1,) * place + by_class.shape + (1,) * (4 - place - by_class.ndim))
+
+
+def reindexed(safe: Bools, classes: Ints) -> Bools:
+    """`safe[np.ix_(classes, classes, classes, classes)]`, an axis at a time, which is much quicker."""
+    for axis in (3, 2, 1, 0):
+        safe = safe.take(classes, axis)
+    return safe
 
 
 def is_edge(size: int) -> Bools:
