@@ -91,7 +91,7 @@ def test_following_the_files_keeps_indentation():
         assert (output("decode", t5, "--follow", follow, "--skip-special-tokens", stdin=ids) == code) == unchanged
 
 
-@pytest.mark.parametrize("item", ["-1", "1.5", "٣", "4294967296", "[2]", "9" * 5000], ids=lambda item: item[:10])
+@pytest.mark.parametrize("item", ["-1", "1.5", "٣", "4294967296", "024", "[2]", "9" * 5000], ids=lambda item: item[:10])
 def test_what_is_no_id_is_named(folder, item):
     assert f"item 2, {item[:40]!r}, is not an id" in error("decode", folder, stdin=f"1 {item}".encode())
 
@@ -131,12 +131,21 @@ def start(*arguments):
 
 @posix_only
 @pytest.mark.parametrize("length", [1, 200_000])
-def test_a_closed_pipe_ends_quietly(folder, length):
+def test_a_closed_pipe_ends_quietly(folder, length, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     with start("encode", folder) as process:
         process.stdout.close()
         process.stdin.write(b"a" * length)
         process.stdin.close()
         assert process.stderr.read() == b""
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_is_one_line(folder, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    with open("/dev/full", "wb") as full:
+        done = subprocess.run([*COMMAND, "encode", folder, "a"], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (1, "tokenmill: [Errno 28] No space left on device\n")
 
 
 @posix_only

@@ -1,6 +1,7 @@
 """Random combinations of a call's options give the reference's whole result."""
 
 import importlib.util
+import inspect
 import pickle
 import random
 
@@ -158,12 +159,26 @@ def test_random_padding(both):
         ), (shaped(), options)
 
 
-def test_every_public_name_of_the_reference_is_here(toy, toy_reference):
+def test_the_public_names_are_the_references_and_five_more(toy, toy_reference):
     from transformers import TokenizersBackend
 
+    def public(names):
+        return {name for name in names if not name.startswith("_")}
+
+    def positional(method):
+        parameters = inspect.signature(method).parameters.values()
+        return [each.name for each in parameters if each.kind == each.POSITIONAL_OR_KEYWORD]
+
     generic = TokenizersBackend(tokenizer_object=toy_reference.backend_tokenizer)
-    for ours, theirs in ((toy, generic), (toy("a"), generic("a"))):
-        assert {name for name in dir(theirs) if not name.startswith("_")} - {*dir(type(ours)), *vars(ours)} == set()
+    by_role = {role + suffix for role in generic.SPECIAL_TOKENS_ATTRIBUTES for suffix in ("", "_id")}
+    by_role |= {"extra_special_tokens", "extra_special_tokens_ids", "do_lower_case"}
+    added = {"chunk", "count", "decode_stream", "encode_batch", "token_bytes"}
+    for ours, theirs, more in ((toy, generic, by_role | added), (toy("a"), generic("a"), set())):
+        assert public([*dir(type(ours)), *vars(ours)]) == public(dir(theirs)) | more
+        for name in {"__call__", *public(dir(theirs))} - {"from_pretrained"}:
+            if inspect.ismethod(method := getattr(ours, name, None)) and (names := positional(method)):
+                expected = positional(getattr(theirs, name))
+                assert names[: len(expected)] == expected, name
 
 
 @pytest.mark.parametrize(

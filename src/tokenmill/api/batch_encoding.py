@@ -35,7 +35,9 @@ class BatchEncoding(UserDict[str, Any]):
         encoding: Encoding | Sequence[Encoding] | EncodedCall | None = None,
         tensor_type: str | None = None,
         prepend_batch_axis: bool = False,
+        n_sequences: int | None = None,
     ) -> None:
+        self._n_sequences = n_sequences
         self.data = {} if data is None else dict(data)
         self._rows = [encoding] if isinstance(encoding, Encoding) else encoding
         if tensor_type is not None:
@@ -55,7 +57,7 @@ class BatchEncoding(UserDict[str, Any]):
 
     @property
     def n_sequences(self) -> int | None:
-        return self.encodings[0].n_sequences if self.encodings else None
+        return self._n_sequences or (self.encodings[0].n_sequences if self.encodings else None)
 
     def __getitem__(self, item: str | int | slice) -> Any:
         if isinstance(item, str):

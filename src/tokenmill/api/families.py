@@ -104,7 +104,8 @@ class InfillingTokenizer(Tokenizer):
     """Code Llama: a text with a gap in it, or with a `suffix`, becomes a request to fill that gap."""
 
     def encode(self, text: Any, text_pair: Any = None, add_special_tokens: bool = True, *rest: Any, **more: Any) -> Any:
-        return super().encode(text, text_pair, add_special_tokens, *rest, **{"suffix": None} | more)
+        more.setdefault("suffix", None)  # any option keeps `encode` off its quick path, which looks for no gap
+        return super().encode(text, text_pair, add_special_tokens, *rest, **more)
 
     def tokenize(self, text: Any, suffix: Any = None, suffix_first: bool = False, **options: Any) -> list[str]:  # type: ignore[override]
         text, suffix = self._around_gap(text, suffix)

@@ -42,9 +42,8 @@ class Saver:
             save_directory, engine.spec, settings, filename_prefix=filename_prefix, save_jinja_files=save_jinja_files
         )
         if push_to_hub:
-            _upload(
-                save_directory, paths, **{"repo_id": os.path.basename(os.path.abspath(save_directory))} | hub_options
-            )
+            hub_options.setdefault("repo_id", os.path.basename(os.path.abspath(save_directory)))
+            _upload(save_directory, paths, **hub_options)
         return paths
 
     def push_to_hub(self, repo_id: str, **options: Any) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from tokenmill.cli.streams import report
+from tokenmill.cli.streams import flush_output, report
 
 _INTERRUPTED = 130
 
@@ -14,12 +14,17 @@ def main() -> None:
     if not os.isatty(2):
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
-        # Imported here so that an early Ctrl-C is quiet too. Typer sees to later ones, and to a closed pipe.
+        # Imported here so that an early Ctrl-C is quiet too. Typer sees to later ones.
         from tokenmill.cli.app import app
 
-        app(prog_name="tokenmill")
+        try:
+            app(prog_name="tokenmill")
+        finally:
+            flush_output()
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
-    except (OSError, ValueError, OverflowError, MemoryError) as error:
+    except BrokenPipeError:
+        sys.exit(1)
+    except (OSError, ValueError, OverflowError, MemoryError, ImportError) as error:
         report(str(error) or type(error).__name__)
         sys.exit(1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from typing import Annotated
 
 import typer
@@ -11,6 +12,7 @@ from tokenmill.cli import options
 from tokenmill.cli.streams import read_text, write_text
 
 _LARGEST_ID = 2**32 - 1
+_ID = re.compile("0|[1-9][0-9]{0,9}")  # with no leading zero, which would be the end of a number such as 1,024
 
 
 def encode(
@@ -61,6 +63,6 @@ def _parse_ids(text: str) -> list[int]:
         text = text[1:-1]
     words = text.replace(",", " ").split()
     for place, word in enumerate(words, 1):
-        if not (word.isascii() and word.isdigit() and len(word) <= 20 and int(word) <= _LARGEST_ID):
+        if not (_ID.fullmatch(word) and int(word) <= _LARGEST_ID):
             raise ValueError(f"item {place}, {word[:40]!r}, is not an id: a whole number from 0 to {_LARGEST_ID}")
     return list(map(int, words))

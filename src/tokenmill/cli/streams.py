@@ -41,6 +41,16 @@ def write_text(text: str) -> None:
     sys.stdout.buffer.flush()
 
 
+def flush_output() -> None:
+    """Raises now what Python would otherwise print in its own words on the way out."""
+    try:
+        if sys.stdout is not None:
+            sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
+
+
 def report(message: str) -> None:
     """One line on standard error."""
     print("tokenmill:", harmless(" ".join(filter(None, message.split("\n")))), file=sys.stderr)

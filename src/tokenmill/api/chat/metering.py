@@ -11,6 +11,7 @@ from jinja2.compiler import CodeGenerator, Frame
 from jinja2.exceptions import SecurityError
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment, SandboxedFormatter
+from jinja2.tests import test_in
 
 from tokenmill.api.chat import growth
 from tokenmill.api.chat.budget import current
@@ -61,9 +62,10 @@ class MeteredSandbox(ImmutableSandboxedEnvironment):
 
     def __init__(self, filters: Mapping[str, Callable[..., Any]], **options: Any) -> None:
         super().__init__(optimized=False, finalize=_printed, **options)
-        self.filters = {name: _metered(name, run) for name, run in {**self.filters, **filters}.items()}
+        unmetered: dict[str, Any] = {**self.filters, **filters}
+        self.filters = {name: _metered(name, run) for name, run in unmetered.items()}
         self.filters[_TICKING] = lambda items: current.get().ticking(items)
-        self.tests["in"] = _metered("in", self.tests["in"])
+        self.tests["in"] = _metered("in", test_in)
 
     def keep(self, value: Any) -> Any:
         return current.get().keep(value)
@@ -91,7 +93,7 @@ class MeteredSandbox(ImmutableSandboxedEnvironment):
                     budget.allow(budget.size_of(sequence) * times)
         return budget.keep(super().call_binop(context, operator, left, right))
 
-    def call(self, context: Context, function: Any, /, *arguments: Any, **options: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Context, function: Any, /, *arguments: Any, **options: Any) -> Any:
         budget = current.get()
         budget.tick()
         subject = getattr(function, "__self__", None)
