@@ -1,7 +1,10 @@
 """Compare what the loader builds with what transformers builds, field by field."""
 
 import json
+import os
+import subprocess
 
+import pytest
 from tokenizers import Tokenizer
 from transformers import AutoTokenizer
 
@@ -19,6 +22,16 @@ def reference_of(folder, **arguments):
     reference = AutoTokenizer.from_pretrained(folder, **arguments)
     reference("")  # SeamlessM4T has its target template until the first call.
     return reference
+
+
+def in_version_4(code, given):
+    """The `answer` that `code` makes of `given` with transformers 4's AutoTokenizer. Both are JSON values."""
+    python = os.environ.get("TOKENMILL_TRANSFORMERS4_PYTHON")
+    if not python:
+        pytest.skip("TOKENMILL_TRANSFORMERS4_PYTHON is not set")
+    start = "import json, sys\nfrom transformers import AutoTokenizer\ngiven = json.load(sys.stdin)"
+    program = f"{start}\n{code}\njson.dump(answer, sys.stdout)"
+    return json.loads(subprocess.check_output([python, "-c", program], input=json.dumps(given), text=True))
 
 
 def in_tokenizers(spec):

@@ -1,17 +1,21 @@
 """Each class's recipe builds what transformers builds, and the same class is chosen."""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
 import transformers
+from differential import FULL
 from load_support import assert_same, read, reference_of
-from toy_folders import DECLARED, other_options, write_class_folder, write_config, write_json
+from toy_folders import DECLARED, TEXTS, other_options, write_class_folder, write_config, write_json
 from transformers import AutoTokenizer, TokenizersBackend
 from transformers.models.auto.tokenization_auto import TOKENIZER_MAPPING_NAMES
 from transformers.tokenization_utils_base import PreTrainedTokenizerBase
 
+import tokenmill
 from tokenmill.errors import UnsupportedError
-from tokenmill.load.classes import REFUSED, choose_recipe
+from tokenmill.load.classes import ALIASES, REFUSED, choose_recipe
 from tokenmill.load.folder import locate
 from tokenmill.load.model_types import CLASS_BY_TYPE
 from tokenmill.load.recipes import RECIPES
@@ -39,6 +43,36 @@ def test_recipe_builds_the_references_pipeline(name, variant, tmp_path):
     for saved_config in (json.loads((saved / "tokenizer_config.json").read_text()), config):
         write_config(saved, **saved_config | {"tokenizer_class": name})
         assert_same(read(saved), reference_of(saved))
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_class_gives_the_references_results(name, tmp_path):
+    write_class_folder(tmp_path, RECIPES[FIRST_WRITTEN_AS.get(name, name)])
+    if name in FIRST_WRITTEN_AS:
+        reference_of(tmp_path).save_pretrained(tmp_path)
+        write_config(tmp_path, tokenizer_class=name)
+    ours, reference = tokenmill.AutoTokenizer.from_pretrained(tmp_path), reference_of(tmp_path)
+    texts = [*TEXTS, f"a<x> b {' '.join(reference.all_special_tokens[:9])}c"]
+    for batch in ([texts], [texts, texts[::-1]]):
+        expected = reference(*batch, return_offsets_mapping=True)
+        assert dict(ours(*batch, return_offsets_mapping=True)) == dict(expected)
+        assert ours.batch_decode(expected["input_ids"]) == [reference.decode(ids) for ids in expected["input_ids"]]
+
+
+def test_the_docs_list_every_class():
+    page = (Path(__file__).parents[1] / "docs" / "classes.md").read_text(encoding="utf-8")
+    supported, aliases, refused = (
+        {name: row for row in section.splitlines() if row.startswith("| `") for name in first_cell(row)}
+        for section in page.split("\n## ")[1:4]
+    )
+    assert set(supported) == set(RECIPES)
+    assert all(f"`{recipe.vocab_file}`" in supported[name] for name, recipe in RECIPES.items() if recipe.vocab_file)
+    assert {name: re.findall(r"`(\w+)`", row)[-1] for name, row in aliases.items()} == ALIASES
+    assert set(refused) == set(REFUSED)
+
+
+def first_cell(row):
+    return re.findall(r"`(\w+)`", row.split("|")[1])
 
 
 def test_every_class_of_the_reference_has_a_recipe_or_a_reason(tmp_path):
@@ -71,7 +105,10 @@ def test_the_model_types_are_the_references():
     assert set(CLASS_BY_TYPE) == set(TOKENIZER_MAPPING_NAMES)
 
 
-@pytest.mark.parametrize("declared", [None, "BertTokenizerFast", "LlamaTokenizer", "PreTrainedTokenizerFast", "Novel"])
+DECLARED_CLASSES = [None, "BertTokenizerFast", "LlamaTokenizer", "PreTrainedTokenizerFast", "Novel"]
+
+
+@pytest.mark.parametrize("declared", DECLARED_CLASSES if FULL else DECLARED_CLASSES[:3])
 def test_class_choice_for_every_model_type(declared, tmp_path, references_choice):
     write_config(tmp_path, tokenizer_class=declared)
     (tmp_path / "tokenizer.json").write_text('"ByteLevel"')

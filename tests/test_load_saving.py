@@ -2,11 +2,10 @@
 
 import json
 import os
-import subprocess
 from dataclasses import replace
 
 import pytest
-from load_support import in_tokenizers, read, reference_of
+from load_support import in_tokenizers, in_version_4, read, reference_of
 from support import SHARED, TARGETS, source
 from toy_folders import DECLARED, TEXTS, other_options, write_class_folder
 
@@ -18,18 +17,16 @@ from tokenmill.spec.models import ids_by_token
 
 INPUTS = [[text] for text in TEXTS] + [["a <one> plain<new> b</s>c <mask> [MASK]"], TEXTS[:2]]
 IN_VERSION_4 = """
-import json, sys
-from transformers import AutoTokenizer
-
 def results(folder):
     try:
         tokenizer = AutoTokenizer.from_pretrained(folder)
-        return [tokenizer(*texts)["input_ids"] for texts in inputs]
+        # In a batch and unpadded, or Code Llama would fill a gap and SeamlessM4T would pad.
+        return [tokenizer(*([text] for text in texts), padding=False)["input_ids"][0] for texts in inputs]
     except Exception as error:
         return repr(error)
 
-folders, inputs = json.load(sys.stdin)
-json.dump({folder: results(folder) for folder in folders}, sys.stdout)
+folders, inputs = given
+answer = {folder: results(folder) for folder in folders}
 """
 
 
@@ -69,9 +66,13 @@ def differing(saved, results):
     return {os.path.basename(folder): str(ids)[:200] for folder, ids in results.items() if ids != saved[folder]}
 
 
-@pytest.mark.parametrize("follow", ["transformers", "files"])
-def test_tokenmill_loads_the_same_ids(saved, follow):
-    assert not differing(saved, {folder: ids_of(read(folder, follow)[0]) for folder in saved})
+def test_tokenmill_loads_the_same_ids(saved):
+    assert not differing(saved, {folder: ids_of(read(folder)[0]) for folder in saved})
+
+
+def test_the_files_reading_loads_its_own_ids(saved):
+    folders = [folder for folder in saved if folder.endswith("-files")]
+    assert not differing(saved, {folder: ids_of(read(folder, "files")[0]) for folder in folders})
 
 
 def test_transformers_5_loads_the_same_ids(saved):
@@ -81,12 +82,7 @@ def test_transformers_5_loads_the_same_ids(saved):
 
 
 def test_transformers_4_loads_the_same_ids(saved):
-    python = os.environ.get("TOKENMILL_TRANSFORMERS4_PYTHON")
-    if not python:
-        pytest.skip("TOKENMILL_TRANSFORMERS4_PYTHON is not set")
-    request = json.dumps([list(saved), INPUTS])
-    run = subprocess.run([python, "-c", IN_VERSION_4], input=request, stdout=subprocess.PIPE, text=True, check=True)
-    assert not differing(saved, json.loads(run.stdout))
+    assert not differing(saved, in_version_4(IN_VERSION_4, [list(saved), INPUTS]))
 
 
 def class_in(folder):
@@ -98,7 +94,8 @@ def test_the_class_is_kept_where_both_versions_have_it(saved):
     plain = {os.path.basename(folder).removesuffix("-plain"): folder for folder in saved if folder.endswith("-plain")}
     generic = {name.removesuffix("Tokenizer") for name, folder in plain.items() if class_in(folder) != name}
     only_in_5 = {"Ergo", "Esmc", "Lasr", "Qwen3_5", "Siglip2", "Tipsv2", "VideoPrism"}
-    assert generic == {"TokenizersBackend", *only_in_5}
+    # RemBERT has its template only when it comes from tokenizer.json.
+    assert generic == {"TokenizersBackend", "RemBert", *only_in_5}
 
 
 @pytest.mark.parametrize(

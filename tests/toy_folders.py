@@ -5,6 +5,8 @@ import functools
 import io
 import json
 import random
+import tempfile
+from pathlib import Path
 
 import sentencepiece
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
@@ -30,15 +32,19 @@ def sentencepiece_model(**options):
     """The bytes of a model. Lists of symbols are given as tuples."""
     model = io.BytesIO()
     options = {key: list(value) if isinstance(value, tuple) else value for key, value in options.items()}
-    sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter(_lines()),
-        model_writer=model,
-        vocab_size=400 if options.get("byte_fallback") else 130,
-        hard_vocab_limit=False,
-        minloglevel=2,
-        num_threads=1,
-        **options,
-    )
+    with tempfile.TemporaryDirectory() as folder:
+        if "normalization_rule_name" not in options:  # The usual map is 240 kB, and slow to write and read.
+            options["normalization_rule_tsv"] = f"{folder}/rules.tsv"
+            Path(folder, "rules.tsv").write_text("9\t20\nA\t20\nFB01\t66 69\n1\t\n")
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter(_lines()),
+            model_writer=model,
+            vocab_size=(400 if options.get("byte_fallback") else 130) + len(options.get("user_defined_symbols", ())),
+            hard_vocab_limit=False,
+            minloglevel=2,
+            num_threads=1,
+            **options,
+        )
     return model.getvalue()
 
 
@@ -78,14 +84,12 @@ def write_word_list(folder):
 
 
 def ranks():
-    tokens = [bytes([byte]) for byte in range(256)] + b"he,th,the, t, the,ll,llo,ello,Hello,  ,    ,or,\xc3\xa9".split(
-        b","
-    )
+    tokens = [bytes([byte]) for byte in range(256)] + "he,th,the, t, the,ll,llo,Hello,  ,é".encode().split(b",")
     return {token: rank for rank, token in enumerate(tokens)}
 
 
-def write_ranks(path):
-    path.write_bytes(b"".join(b"%s %d\n" % (base64.b64encode(token), rank) for token, rank in ranks().items()))
+def write_ranks(path, mergeable):
+    path.write_bytes(b"".join(b"%s %d\n" % (base64.b64encode(token), rank) for token, rank in mergeable.items()))
 
 
 def write_class_folder(folder, recipe, **config):
@@ -99,7 +103,7 @@ def write_class_folder(folder, recipe, **config):
         options = {"model_type": "bpe", "byte_fallback": True} if recipe.merges_pieces else {}
         if recipe.vocab_file == "spiece.model" or not recipe.layout:
             # With the unknown piece where the class assumes it.
-            unk_id = recipe.fixed_ids.get("unk_token", 2)
+            unk_id = recipe.fixed_ids.get("unk_token", recipe.defaults.get("unk_id", 2))
             others = [index for index in range(4) if index != unk_id]
             options |= dict(zip(("pad_id", "eos_id", "bos_id"), others, strict=True))
             options |= {"unk_id": unk_id, "control_symbols": ("[CLS]", "[SEP]")}

@@ -20,7 +20,7 @@ from tokenmill.load.recipes import RECIPES
 from tokenmill.load.recipes.recipe import Recipe
 
 MODEL_KEYS = ("model_type", "tokenizer_class", "model_name")
-_ALIASES = {
+ALIASES = {
     **dict.fromkeys(("PreTrainedTokenizer", "PythonBackend", "BloomTokenizer"), GENERIC),
     **dict.fromkeys(("BartTokenizer", "LEDTokenizer", "MvpTokenizer"), "RobertaTokenizer"),
     **dict.fromkeys(("LxmertTokenizer", "MobileBertTokenizer", "SqueezeBertTokenizer"), "BertTokenizer"),
@@ -34,7 +34,7 @@ _REASONS = {
     _IN_PYTHON: ("Pop2Piano", "Basic", "Wordpiece", "Character", "Mecab"),
 }
 REFUSED = {
-    **{name: _IN_PYTHON for name in CLASS_BY_TYPE.values() if name not in RECIPES and name not in _ALIASES},
+    **{name: _IN_PYTHON for name in CLASS_BY_TYPE.values() if name not in RECIPES and name not in ALIASES},
     **dict.fromkeys(("BertTokenizerLegacy", "MistralCommonBackend", "SentencePieceBackend"), _IN_PYTHON),
     **{f"{family}Tokenizer": reason for reason, families in _REASONS.items() for family in families},
 }
@@ -72,8 +72,8 @@ def _read_model_config(folder: Folder) -> dict[str, Any]:
 
 def _known(name: str) -> str | None:
     for spelling in (name, name.removesuffix("Fast")):
-        if spelling in RECIPES or spelling in REFUSED or spelling in _ALIASES:
-            return _ALIASES.get(spelling, spelling)
+        if spelling in RECIPES or spelling in REFUSED or spelling in ALIASES:
+            return ALIASES.get(spelling, spelling)
     return None
 
 

@@ -10,7 +10,16 @@ from collections.abc import Callable, Sequence
 from types import UnionType
 from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
-from tokenmill.load.faults import Fault, Unsupported, checked_id, checked_text, shown, wrong_type
+from tokenmill.load.faults import (
+    MAX_COMPONENTS,
+    Fault,
+    Unsupported,
+    checked_id,
+    checked_text,
+    checked_token,
+    shown,
+    wrong_type,
+)
 from tokenmill.spec.decoders import Decoder
 from tokenmill.spec.models import Sampling
 from tokenmill.spec.normalizers import Normalizer, UnicodeForm
@@ -57,11 +66,12 @@ def read_stage(stage: Stage, data: object, extensions: bool = False, place: str 
         members = data.get(stage.members_key)
         if not isinstance(members, list):
             raise wrong_type(place, "a list", members)
-        return tuple(
-            component
-            for index, member in enumerate(members)
-            for component in read_stage(stage, member, extensions, f"{place}[{index}]")
-        )
+        components: tuple[Any, ...] = ()
+        for index, member in enumerate(members):
+            components += read_stage(stage, member, extensions, f"{place}[{index}]")
+            if max(len(members), len(components)) > MAX_COMPONENTS:
+                raise Fault(f"{place} has too many components; the limit is {MAX_COMPONENTS}")
+        return components
     if stage is NORMALIZER and kind in _UNICODE_FORMS:
         return (read_fields(UnicodeForm, {"form": kind}, place),)
     if kind not in stage.classes:
@@ -123,7 +133,9 @@ def _read_value(hint: Any, value: Any, place: str) -> Any:
     if hint is Pattern:
         if not isinstance(value, dict) or list(value) not in (["String"], ["Regex"]):
             raise wrong_type(place, '{"String": ...} or {"Regex": ...}', value)
-        return Pattern(checked_text(*value.values(), place=place), "Regex" in value)  # type: ignore[misc]
+        if "Regex" in value:  # Its compiler has limits of its own.
+            return Pattern(checked_text(value["Regex"], place), is_regex=True)
+        return Pattern(checked_token(value["String"], place))
     if hint is Sampling:
         if not isinstance(value, dict):
             raise wrong_type(place, "an object", value)
@@ -133,7 +145,7 @@ def _read_value(hint: Any, value: Any, place: str) -> Any:
 
 def _read_scalar(hint: type, value: Any, place: str) -> Any:
     if hint is str:
-        return checked_text(value, place)
+        return checked_token(value, place)
     if hint is bytes:
         try:
             return base64.b64decode(checked_text(value, place).encode(), validate=True)

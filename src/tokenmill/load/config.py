@@ -17,7 +17,7 @@ EXTRA = "extra_special_tokens"
 ADDITIONAL = "additional_special_tokens"
 _OWN_ROLES = "model_specific_special_tokens"
 # Keys that describe where a folder once was, or which the reader resolves by itself. No path in them is ever opened.
-_DROPPED = frozenset(
+DROPPED = frozenset(
     {
         *("tokenizer_class", "name_or_path", "init_inputs", "fast_tokenizer_files", "added_tokens_decoder"),
         *("tokenizer_file", "vocab_file", "merges_file", "special_tokens_map_file", "added_tokens_file"),
@@ -46,7 +46,7 @@ def merge_config(
     merged = stored | _template_files(folder) | dict(arguments)
     states_ids = "added_tokens_decoder" in merged
     with blaming(path):
-        options = {key: _with_tokens(key, value) for key, value in merged.items() if key not in _DROPPED}
+        options = {key: _with_tokens(key, value) for key, value in merged.items() if key not in DROPPED}
         added = _read_decoder(merged["added_tokens_decoder"]) if states_ids else {}
     if ADDITIONAL in options and not options.get(EXTRA):
         options[EXTRA] = options.pop(ADDITIONAL)
@@ -57,8 +57,10 @@ def merge_config(
 
     config = Config(path, options, own_roles or stored_roles, added, states_ids)
     if not states_ids:
-        _apply_special_tokens_map(config, folder.files.get(SPECIAL_TOKENS_MAP), arguments)
-        _apply_added_tokens(config, folder.files.get(ADDED_TOKENS))
+        mapped = read_object(folder.files.get(SPECIAL_TOKENS_MAP))
+        with blaming(folder.files.get(SPECIAL_TOKENS_MAP, path)):
+            _apply_special_tokens_map(config, mapped, arguments)
+        _apply_added_tokens(config, folder.files.get(ADDED_TOKENS), replaced={*mapped, *arguments})
         added.update(file_tokens or ())
     by_content = {token.content: token for token in added.values()}
     for role in STANDARD_ROLES:
@@ -99,32 +101,32 @@ def _read_decoder(decoder: object) -> dict[int, Token]:
     return added
 
 
-def _apply_special_tokens_map(config: Config, path: str | None, arguments: Mapping[str, Any]) -> None:
-    if path is None:
-        return
+def _apply_special_tokens_map(config: Config, mapped: Options, arguments: Mapping[str, Any]) -> None:
     options = config.options
-    with blaming(path):
-        for key, stored in read_object(path).items():
-            if arguments.get(key) or key in _DROPPED:
-                continue
-            if isinstance(stored, dict) and key not in (EXTRA, ADDITIONAL):
-                options[key] = as_special(read_token(stored, key))
-                continue
-            value = _with_tokens(key, stored)
-            if isinstance(value, list) and key in (EXTRA, ADDITIONAL):
-                value = [token if isinstance(token, str) else as_special(token) for token in value]
-                if key == EXTRA:
-                    value = list(dict.fromkeys([*(options.get(EXTRA) or ()), *value]))
-            options[key] = value
+    for key, stored in mapped.items():
+        if arguments.get(key) or key in DROPPED:
+            continue
+        if isinstance(stored, dict) and key not in (EXTRA, ADDITIONAL):
+            options[key] = as_special(read_token(stored, key))
+            continue
+        value = _with_tokens(key, stored)
+        if isinstance(value, list) and key in (EXTRA, ADDITIONAL):
+            value = [token if isinstance(token, str) else as_special(token) for token in value]
+            if key == EXTRA:
+                value = list(dict.fromkeys([*(options.get(EXTRA) or ()), *value]))
+        options[key] = value
     if isinstance(options.get(EXTRA), dict):
         config.own_roles |= options.pop(EXTRA)
 
 
-def _apply_added_tokens(config: Config, path: str | None) -> None:
+def _apply_added_tokens(config: Config, path: str | None, replaced: set[str]) -> None:
+    """`replaced` are the keys that no longer have the config's value."""
     if path is None:
         return
-    named = (config.options.get(role) for role in STANDARD_ROLES)
-    special = {str(token) for token in (*named, *(config.options.get(EXTRA) or ())) if token}
+    tokens = [(role, config.options.get(role)) for role in STANDARD_ROLES]
+    tokens += [(EXTRA, token) for token in config.options.get(EXTRA) or ()]
+    # At this point transformers has not yet read the tokens that the config writes as objects.
+    special = {str(token) for key, token in tokens if token and (isinstance(token, str) or key in replaced)}
     with blaming(path):
         for content, token_id in read_object(path).items():
             token = Token(checked_token(content, "a token"), normalized=content not in special)

@@ -8,12 +8,17 @@ from contextlib import contextmanager
 
 from tokenmill.errors import LoadError, UnsupportedError
 
-MAX_FILE_BYTES = 256 << 20
 MAX_NESTING = 64
-MAX_VOCABULARY = 1 << 22
-ID_LIMIT = 1 << 24
-MAX_TOKEN_LENGTH = 1 << 14
-MAX_NUMBERED_TOKENS = 1 << 20  # tokens that a number in a config calls into being, such as `extra_ids`
+MAX_JSON_PARTS = 16_000_000  # commas and opening brackets
+MAX_LINES = 4_000_000
+MAX_VOCABULARY = 2_000_000
+MAX_MERGES = 4_000_000
+MAX_ID = 2_097_150  # what the core takes for BPE; every id up to the largest costs memory, used or not
+MAX_TOKEN_LENGTH = 16_000  # at four bytes a character, still within the core's limit
+MAX_SQUARED_LENGTHS = 250_000_000  # of tokens whose merges have to be worked out
+MAX_SENTENCEPIECE_BYTES = 32_000_000  # two bytes can become fifty in memory
+MAX_COMPONENTS = 128  # in one stage
+MAX_NUMBERED_TOKENS = 1_000_000  # tokens that a number in a config calls into being, such as `extra_ids`
 
 _short = reprlib.Repr()
 _short.maxstring = _short.maxother = 60
@@ -43,8 +48,8 @@ def wrong_type(place: str, expected: str, value: object) -> Fault:
 
 
 def checked_id(value: object, place: str) -> int:
-    if type(value) is not int or not 0 <= value < ID_LIMIT:
-        raise wrong_type(place, f"a whole number from 0 to {ID_LIMIT - 1:,}", value)
+    if type(value) is not int or not 0 <= value <= MAX_ID:
+        raise wrong_type(place, f"a whole number from 0 to {MAX_ID:,}", value)
     return value
 
 

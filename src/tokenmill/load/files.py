@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import json
-import os
 import re
-import stat
 from collections.abc import Callable
 from typing import Any
 
-from tokenmill.load.faults import MAX_FILE_BYTES, MAX_NESTING, Fault, blaming, wrong_type
+from tokenmill.load.faults import MAX_JSON_PARTS, MAX_LINES, MAX_NESTING, Fault, blaming, wrong_type
+from tokenmill.load.folder import check_file
 
 _LFS_POINTER = re.compile(rb"(\xef\xbb\xbf)?version https://git-lfs")
 _WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*(<!doctype html|<html[^\n]*<head|<html[^>\n]*>\s*<head)", re.IGNORECASE)
@@ -20,13 +19,9 @@ _TOO_DEEP = f"the JSON is nested more than {MAX_NESTING} levels deep"
 
 
 def read_bytes(path: str) -> bytes:
+    check_file(path)
     with blaming(path):
         try:
-            status = os.stat(path)
-            if not stat.S_ISREG(status.st_mode):
-                raise Fault("not a regular file")
-            if status.st_size > MAX_FILE_BYTES:
-                raise Fault(f"the file has {status.st_size:,} bytes; the limit is {MAX_FILE_BYTES:,}")
             with open(path, "rb") as file:
                 data = file.read()
         except OSError as error:
@@ -49,10 +44,12 @@ def read_text(path: str) -> str:
             raise Fault(f"line {line} is not UTF-8; save the file in that encoding") from None
 
 
-def read_lines(path: str) -> list[str]:
+def split_lines(text: str) -> list[str]:
     """The lines without their ends. Only newlines divide them: tokens may hold any other separator."""
-    text = read_text(path)
-    lines = text.replace("\r\n", "\n").split("\n" if "\n" in text else "\r")
+    end = "\n" if "\n" in text else "\r"
+    if (count := text.count(end)) > MAX_LINES:
+        raise Fault(f"the file has {count:,} lines; the limit is {MAX_LINES:,}")
+    lines = text.replace("\r\n", "\n").split(end)
     return lines if lines[-1] else lines[:-1]
 
 
@@ -63,6 +60,9 @@ def parse_object(text: str, path: str, parse_float: Callable[[str], float] | Non
     with blaming(path):
         if start == len(text):
             raise Fault("the file is empty")
+        # Three bytes of JSON can become 64 in memory.
+        if len(text) > MAX_JSON_PARTS and sum(map(text.count, ",[{")) > MAX_JSON_PARTS:
+            raise Fault(f"the JSON has too many parts; the limit is {MAX_JSON_PARTS:,} commas and opening brackets")
         try:
             value, end = json.JSONDecoder(parse_float=parse_float).raw_decode(text, start)
             if not _PASTED_ENDING.fullmatch(text, end):

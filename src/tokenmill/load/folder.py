@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
-from typing import NamedTuple
+import stat
 
 from tokenmill.errors import LoadError
 
@@ -27,10 +26,13 @@ MODEL_FILES = (
     "spm.model",
 )
 
+MAX_FILE_BYTES = 256 << 20
 
-class Folder(NamedTuple):
-    name: str  # as the caller gave it
-    files: dict[str, str]  # relative name to local path, for every file that can affect the result
+
+class Folder:
+    def __init__(self, name: str, files: dict[str, str]) -> None:
+        self.name = name  # as the caller gave it
+        self.files = files  # relative name to local path, for every file that can affect the result
 
 
 def locate(
@@ -48,10 +50,11 @@ def locate(
     A tokenizer.json, SentencePiece model or rank file stands alone. A config or a text vocabulary means its folder.
     """
     name = os.fspath(source)
-    if os.path.isfile(name):
-        return Folder(name, _files_meant_by(name))
     if os.path.isdir(name):
         return Folder(name, _files_in(os.path.join(name, subfolder) if subfolder else name))
+    if os.path.lexists(name):
+        check_file(name)
+        return Folder(name, _files_meant_by(name))
     if not name or os.path.isabs(name) or name.startswith((".", "~")) or name.count("/") > 1:
         raise LoadError(f"{name or repr(name)}: no such file or folder")
 
@@ -85,10 +88,26 @@ def _files_in(directory: str) -> dict[str, str]:
             names += [f"{TEMPLATE_FOLDER}/{name}" for name in os.listdir(templates)]
     except OSError as error:
         raise LoadError(f"{directory}: {error.strerror}") from error
-    return {name: os.path.join(directory, name) for name in needed_files(names)}
+    files = {name: os.path.join(directory, name) for name in needed_files(names)}
+    for path in files.values():
+        check_file(path)
+    return files
 
 
-def needed_files(names: Iterable[str]) -> list[str]:
+def check_file(path: str) -> None:
+    """Refuse, without opening it, a file that could take for ever to read."""
+    try:
+        status = os.stat(path)
+    except OSError as error:
+        cause = "this is a link to a file that is not there" if os.path.islink(path) else error.strerror
+        raise LoadError(f"{path}: {cause}") from error
+    if not stat.S_ISREG(status.st_mode):
+        raise LoadError(f"{path}: not a regular file")
+    if status.st_size > MAX_FILE_BYTES:
+        raise LoadError(f"{path}: the file has {status.st_size:,} bytes; the limit is {MAX_FILE_BYTES:,}")
+
+
+def needed_files(names: list[str]) -> list[str]:
     """Those of a folder's files that loading may read. tokenizer.json makes the other vocabularies needless."""
     names = sorted(names)
     whole = TOKENIZER_JSON in names

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from tokenmill.load.faults import wrong_type
+from tokenmill.load.recipes.byte_level import cased_word_pattern
 from tokenmill.load.recipes.recipe import Recipe, substitute
 from tokenmill.load.recipes.unigram import STRIP_END
 from tokenmill.load.sentencepiece_pipelines import read_sampling
@@ -18,17 +19,12 @@ from tokenmill.spec.patterns import Pattern
 from tokenmill.spec.post_processors import RobertaProcessing
 from tokenmill.spec.pre_tokenizers import ByteLevel, Metaspace, Split, WhitespaceSplit
 
-_BERT_FIELDS = {
+BERT_FIELDS = {
     "do_lower_case": ("lowercase",),
     "strip_accents": ("strip_accents",),
     "tokenize_chinese_chars": ("handle_chinese_chars",),
     "do_lowercase_and_remove_accent": ("lowercase", "strip_accents"),
 }
-_CAPITALS, _SMALL = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
-_TEKKEN_WORDS = (
-    rf"[^\r\n\p{{L}}\p{{N}}]?{_CAPITALS}*{_SMALL}+|[^\r\n\p{{L}}\p{{N}}]?{_CAPITALS}+{_SMALL}*"
-    r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
 _MISTRAL_TYPES = (None, "mistral", "mistral3", "voxtral", "ministral", "pixtral")
 
 
@@ -40,7 +36,7 @@ def obey_keys(spec: Spec, recipe: Recipe, declared: Mapping[str, Any]) -> Spec:
     """Apply the keys that the folder or the caller set, and that the class knows."""
     known = (*recipe.defaults, *recipe.file_keys)
     keys = {key: value for key, value in declared.items() if key in known and value is not None}
-    for key, fields in _BERT_FIELDS.items():
+    for key, fields in BERT_FIELDS.items():
         if key in keys:
             normalizers = _changed(spec.normalizers, BertNormalizer, **dict.fromkeys(fields, keys[key]))
             spec = replace(spec, normalizers=normalizers)
@@ -114,4 +110,4 @@ def with_mistral_split(spec: Spec, model_config: Mapping[str, Any]) -> Spec:
     rest = spec.pre_tokenizers[1:] or spec.pre_tokenizers
     if len(spec.pre_tokenizers) == 1 and isinstance(rest[0], Metaspace):
         rest = (ByteLevel(False, use_regex=False),)
-    return replace(spec, pre_tokenizers=(Split(Pattern(_TEKKEN_WORDS, is_regex=True)), *rest))
+    return replace(spec, pre_tokenizers=(Split(Pattern(cased_word_pattern(), is_regex=True)), *rest))

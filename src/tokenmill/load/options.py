@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import codecs
 from collections.abc import Mapping
 from typing import Any
 
 from tokenmill.load.classes import MODEL_KEYS
-from tokenmill.load.config import ADDITIONAL, EXTRA, Options, is_own_role, read_chat_template
+from tokenmill.load.config import ADDITIONAL, DROPPED, EXTRA, Options, is_own_role, read_chat_template
 from tokenmill.load.faults import wrong_type
 from tokenmill.load.recipes.recipe import TYPED_INPUTS, Recipe
 from tokenmill.load.special_tokens import SpecialTokens
@@ -24,24 +23,26 @@ _KEPT_ONLY = (
     *("max_length", "stride", "truncation_strategy", "pad_to_multiple_of", "pad_token_type_id"),
     *("id2lang", "lang2id", "backend", "is_local", "processor_class", "verbose"),
 )
+# Scripts pass these to any model. As in a config, they act only where the class has a use for them.
+_PASSED_BLINDLY = ("add_prefix_space", "do_lower_case", "legacy", "trim_offsets", "sp_model_kwargs")
 _FOR_EVERY_CLASS = frozenset(
     {
+        *_PASSED_BLINDLY,
         *(*CLASS_CHOICE, *STANDARD_ROLES, *_SWITCHES, *_KEPT_ONLY, EXTRA, ADDITIONAL, "added_tokens_decoder"),
         *("model_max_length", "max_len", "padding_side", "truncation_side", "model_input_names", "errors"),
         *("chat_template", "response_template", "chat_control_tokens"),
     }
 )
 _SWITCHES_OFF_BY_NULL = ("add_prefix_space", "strip_accents", "legacy", "do_lowercase_and_remove_accent")
+_ERROR_HANDLERS = ("replace", "ignore", "strict", "backslashreplace", "surrogateescape", "surrogatepass")
 _TEXTS = ("src_lang", "tgt_lang", "language", "task", "wordpieces_prefix")
 
 
-def check_overrides(overrides: Mapping[str, Any], recipe: Recipe, follow: Follow, has_ranks: bool) -> None:
-    """Refuse an argument that would be ignored."""
-    known = {*_FOR_EVERY_CLASS, *recipe.defaults}
-    if recipe.pipeline is not None or follow == "files":
-        known.update(recipe.file_keys)
-    if str(recipe.vocab_file).endswith(".model"):
-        known.update(("sp_model_kwargs", "legacy"))
+def check_overrides(
+    overrides: Mapping[str, Any], stored: Options, recipe: Recipe, follow: Follow, has_ranks: bool
+) -> None:
+    """Refuse an argument that is neither an option of the class nor a key of the `stored` config."""
+    known = {*_FOR_EVERY_CLASS, *recipe.defaults, *recipe.file_keys, *(stored.keys() - DROPPED)}
     if follow == "files":
         known.add("seed")
     if has_ranks:
@@ -60,7 +61,7 @@ def check_types(options: Options, recipe: Recipe) -> None:
             raise wrong_type(key, "true or false", value)
         if key in _TEXTS and not isinstance(value, str | None):
             raise wrong_type(key, "a string", value)
-        if key == "mask_token_sent" and not isinstance(value, str | Token | None):
+        if "_token" in key and not is_switch and not isinstance(value, str | Token | None):
             raise wrong_type(key, "a token", value)
 
 
@@ -118,8 +119,6 @@ def _texts(value: Any, key: str) -> list[str]:
 def _error_handler(name: Any) -> str:
     if name is None:
         return "replace"
-    try:
-        codecs.lookup_error(name)
-    except (LookupError, TypeError, ValueError):
-        raise wrong_type("errors", 'a handler of bytes.decode, such as "replace" or "ignore"', name) from None
+    if name not in _ERROR_HANDLERS:
+        raise wrong_type("errors", f"one of {', '.join(_ERROR_HANDLERS)}", name)
     return str(name)

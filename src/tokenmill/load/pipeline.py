@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 from tokenmill.errors import LoadError, UnsupportedError
@@ -12,12 +13,12 @@ from tokenmill.load.config import ADDITIONAL, EXTRA, Config
 from tokenmill.load.faults import MAX_NUMBERED_TOKENS, Fault, blaming, checked_text
 from tokenmill.load.files import read_bytes
 from tokenmill.load.folder import MODEL_FILES, TOKENIZER_JSON, Folder
-from tokenmill.load.recipes.byte_level import word_pattern
+from tokenmill.load.rank_files import default_pattern, read_ranks
 from tokenmill.load.recipes.recipe import Recipe, Vocabulary, when
 from tokenmill.load.recipes.unigram import DROP_ACCENTS
 from tokenmill.load.sentencepiece_model import PieceType, SentencePieceModel, merges_by_score, parse_model
 from tokenmill.load.sentencepiece_pipelines import converted, faithful
-from tokenmill.load.text_vocabularies import read_ranks, read_vocab_and_merges, read_word_list
+from tokenmill.load.text_vocabularies import read_vocab_and_merges, read_word_list
 from tokenmill.load.tokenizer_json import merge_place, numbered, read_model, spec_from_json, stored_defaults
 from tokenmill.load.tokens import Token
 from tokenmill.load.vocabulary import check_merges, halves
@@ -133,7 +134,7 @@ class Builder:
         self.has_ranks = True
         model, options, added = read_ranks(path), self.config.options, self.config.added
         with blaming(self.config.path):
-            pattern = checked_text(options.get("split_pattern", word_pattern(digits=r"\p{N}{1,3}")), "split_pattern")
+            pattern = checked_text(options.get("split_pattern", default_pattern(path)), "split_pattern")
             stated_ids = range(len(model.vocab), max(added, default=0) + 1)
             if len(stated_ids) > MAX_NUMBERED_TOKENS:
                 raise Fault(f"the added token {stated_ids[-1]} leaves more than {MAX_NUMBERED_TOKENS:,} ids to fill")
@@ -175,7 +176,7 @@ class Builder:
             merges = self._ergo_merges(source)
         elif recipe.merges_pieces:
             known = dict(source.pieces)
-            merges = [pair for piece in known for pair in halves(piece, known)]
+            merges = list(chain.from_iterable(halves(known, known)))
         return self._by_recipe(Vocabulary(pieces, merges, source.charsmap))
 
     def _ergo_merges(self, source: SentencePieceModel) -> list[tuple[str, str]]:

@@ -79,7 +79,7 @@ def _read(folder: Folder, follow: Follow, overrides: Mapping[str, Any]) -> tuple
 
     builder = Builder(folder, recipe, config, files)
     spec = builder.from_json(data, json_path) if json_path else builder.from_other_files()
-    check_overrides(overrides, recipe, follow, builder.has_ranks)
+    check_overrides(overrides, stored, recipe, follow, builder.has_ranks)
     as_written = files and json_path is not None
 
     with blaming(config.path):

@@ -15,6 +15,7 @@ from tokenmill.errors import LoadError
 from tokenmill.load.config import ADDITIONAL, EXTRA
 from tokenmill.load.folder import CHAT_TEMPLATE, CONFIG, TEMPLATE_FOLDER, TOKENIZER_JSON, locate
 from tokenmill.load.model_types import GENERIC
+from tokenmill.load.obeying import BERT_FIELDS
 from tokenmill.load.options import FORCE_CLEAN_UP
 from tokenmill.load.reader import read_tokenizer
 from tokenmill.load.recipes import RECIPES
@@ -24,6 +25,7 @@ from tokenmill.load.write_json import spec_to_text, with_pinned_ids
 from tokenmill.settings import STANDARD_ROLES, Settings
 from tokenmill.spec import Spec, post_processors
 from tokenmill.spec.models import BPE, ids_by_token
+from tokenmill.spec.normalizers import BertNormalizer
 from tokenmill.spec.pre_tokenizers import ByteLevel
 
 _GENERIC_NAME = "PreTrainedTokenizerFast"  # the one that both versions know
@@ -152,6 +154,11 @@ def _for_version_4(recipe: Recipe, config: dict[str, Any], spec: Spec, ids: dict
         return None
     if family in _PREFIX_KEY_NEEDS_MODEL_FILE_IN_4:
         config = {key: value for key, value in config.items() if key != "add_prefix_space"}
+    if family == "Splinter":  # It makes that list itself, and fails on a second one.
+        return None if config[ADDITIONAL] else {key: value for key, value in config.items() if key != ADDITIONAL}
+    if len(spec.normalizers) == 1 and isinstance(normalizer := spec.normalizers[0], BertNormalizer):
+        imposed = {key: fields[0] for key, fields in BERT_FIELDS.items() if key in recipe.defaults}
+        config = config | {key: getattr(normalizer, field) for key, field in imposed.items()}
     if family not in _TEMPLATE_FROM_KEYS_IN_4:
         return config
     templates = [step for step in spec.post_processors if not isinstance(step, post_processors.ByteLevel)]

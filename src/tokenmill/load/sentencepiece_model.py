@@ -5,10 +5,11 @@ from __future__ import annotations
 import functools
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import chain
 from typing import Any
 
-from tokenmill.load.faults import Fault, Unsupported, blaming
-from tokenmill.load.vocabulary import Merges, Pieces, checked_pieces, halves
+from tokenmill.load.faults import MAX_SENTENCEPIECE_BYTES, Fault, Unsupported, blaming
+from tokenmill.load.vocabulary import Merges, Pieces, check_size, checked_pieces, halves
 
 
 class PieceType(IntEnum):
@@ -71,16 +72,19 @@ class SentencePieceModel:
 
 def merges_by_score(pieces: Pieces) -> Merges:
     """sentencepiece's BPE joins whichever neighbours spell the piece with the best score."""
-    known = {piece for piece, _ in pieces}
-    return [pair for piece, _ in sorted(pieces, key=lambda entry: -entry[1]) for pair in halves(piece, known)]
+    ranked = [piece for piece, _ in sorted(pieces, key=lambda entry: -entry[1])]
+    return list(chain.from_iterable(halves(ranked, set(ranked))))
 
 
 def parse_model(data: bytes, path: str) -> SentencePieceModel:
     from google.protobuf.message import DecodeError
 
     with blaming(path):
+        if len(data) > MAX_SENTENCEPIECE_BYTES:
+            raise Fault(f"the SentencePiece model has {len(data):,} bytes; the limit is {MAX_SENTENCEPIECE_BYTES:,}")
         try:
             message = _model_class().FromString(data)
+            check_size(message.pieces, "the model")
             pieces = [(piece.piece.decode(), piece.score) for piece in message.pieces]
             trainer, normalizer = message.trainer, message.normalizer
             named = {

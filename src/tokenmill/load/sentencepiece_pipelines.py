@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 import struct
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
+from tokenmill.added import AddedEntry
 from tokenmill.load.config import Options
 from tokenmill.load.faults import Unsupported, shown, wrong_type
 from tokenmill.load.recipes.character_bpe import DROP_FIRST_SPACE, MARK_SPACES, UNMARK_SPACES
@@ -62,19 +64,32 @@ def faithful(source: SentencePieceModel, pieces: Pieces, options: Options) -> Sp
         (text for text in (source.pieces[source.unk_id][0], str(options.get("unk_token"))) if text in known), ""
     )
     model: Model
+    added: tuple[AddedEntry, ...] = ()
     if source.is_unigram:
         model = _unigram(source, pieces, unknown)
     else:
         normal = dict(source.of_type(PieceType.NORMAL))
-        if any(any(halves(piece, normal)) for piece, _ in source.of_type(PieceType.UNUSED)):
+        if any(halves(dict(source.of_type(PieceType.UNUSED)), normal)):
             raise Unsupported("a BPE model whose merges lead to unused pieces is not supported")
         model = _bpe(source, pieces, unknown)
-        pre_tokenizers += _isolating(user_defined)
+        if prefixed or source.remove_extra_whitespaces or any(" " in piece for piece in user_defined):
+            pre_tokenizers += _isolating(user_defined)
+            # `ignore_merges` must not find a byte's piece by its name. Unless a piece holds "<0", no merge joins those.
+            if (
+                model.ignore_merges
+                and source.byte_fallback
+                and not any("<0" in text for text in (*normal, *user_defined))
+            ):
+                pre_tokenizers += (Split(Pattern("<(?=0x)", is_regex=True), "MergedWithPrevious"),)
+        else:  # Nothing marks the ends of a stretch, so added tokens do the same, and there can be thousands.
+            added = tuple(AddedEntry(model.vocab[piece], piece) for piece in user_defined if piece in model.vocab)
+            model = replace(model, ignore_merges=False)
     return Spec(
         model,
+        added,
         normalizers=_normalizers(source, user_defined, prefixed and not first_only, keep_start=first_only),
         pre_tokenizers=pre_tokenizers,
-        decoders=_decoders(source, prefixed),
+        decoders=_decoders(source, prefixed or source.remove_extra_whitespaces),
     )
 
 

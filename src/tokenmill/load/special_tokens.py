@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tokenmill.added import NO_ID, AddedEntry, add_entries
+from tokenmill.added import AddedEntry, add_entries
 from tokenmill.load.config import ADDITIONAL, EXTRA, Config, is_own_role
 from tokenmill.load.faults import Fault, shown
 from tokenmill.load.tokens import Token, as_special
@@ -36,8 +36,7 @@ def take_special_tokens(config: Config) -> SpecialTokens:
 
 def tokens_to_add(present: Entries, declared: dict[int, Token], special: SpecialTokens) -> list[AddedEntry]:
     """What transformers adds, in its order. A later entry for the same text replaces the flags of an earlier one."""
-    unchanged = {entry._replace(id=NO_ID) for entry in present}
-    queue = [token for _, token in sorted(declared.items()) if token.entry() not in unchanged]
+    queue = [token for _, token in sorted(declared.items())]
     known = {entry.content for entry in present} | {token.content for token in queue}
     fresh = {
         token if isinstance(token, str) else token.entry(): token for token in special.all() if str(token) not in known

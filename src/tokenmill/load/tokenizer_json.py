@@ -55,10 +55,13 @@ def check_layout(data: dict[str, Any]) -> None:
     if data.get("version", "1.0") != "1.0":
         raise Unsupported(f"version {shown(data['version'])} is unknown")
     if "model" not in data:
+        if "tokenizer_class" in data or "added_tokens_decoder" in data:
+            raise Fault("this is a config; name it tokenizer_config.json, in a folder with the vocabulary's files")
         raise Fault("there is no model, so this is not a tokenizer.json")
     if not isinstance(data["model"], dict):
         raise wrong_type("model", "an object", data["model"])
-    check_nesting({key: value for key, value in data.items() if key != "model"})
+    settings = {key: value for key, value in data["model"].items() if key not in ("vocab", "merges")}
+    check_nesting(data | {"model": settings})
 
 
 def read_model(data: dict[str, Any], extensions: bool = False) -> Model:

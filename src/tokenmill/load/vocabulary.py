@@ -11,7 +11,9 @@ from itertools import chain
 from typing import Any
 
 from tokenmill.load.faults import (
-    ID_LIMIT,
+    MAX_ID,
+    MAX_MERGES,
+    MAX_SQUARED_LENGTHS,
     MAX_TOKEN_LENGTH,
     MAX_VOCABULARY,
     Fault,
@@ -26,9 +28,13 @@ Pieces = list[tuple[str, float]]
 Merges = list[tuple[str, str]]
 
 
-def check_tokens(tokens: Collection[Any], place: str) -> None:
+def check_size(tokens: Collection[Any], place: str) -> None:
     if len(tokens) > MAX_VOCABULARY:
         raise Fault(f"{place} has {len(tokens):,} tokens; the limit is {MAX_VOCABULARY:,}")
+
+
+def check_tokens(tokens: Collection[Any], place: str) -> None:
+    check_size(tokens, place)
     try:
         "".join(tokens).encode()
         if max(map(len, tokens), default=0) <= MAX_TOKEN_LENGTH:
@@ -44,11 +50,11 @@ def checked_ids(vocab: object, place: str) -> dict[str, int]:
         raise wrong_type(place, "an object of tokens and ids", vocab)
     check_tokens(vocab, place)
     ids = vocab.values()
-    if set(map(type, ids)) == {int} and min(ids) >= 0 and max(ids) < ID_LIMIT and len(set(ids)) == len(ids):
+    if set(map(type, ids)) == {int} and min(ids) >= 0 and max(ids) <= MAX_ID and len(set(ids)) == len(ids):
         return vocab
     owners: dict[int, str] = {}
     for token, token_id in vocab.items():
-        if type(token_id) is not int or not 0 <= token_id < ID_LIMIT:
+        if type(token_id) is not int or not 0 <= token_id <= MAX_ID:
             checked_id(token_id, f"the id of {shown(token)} in {place}")
         if owners.setdefault(token_id, token) != token:
             raise Fault(f"{place} gives the id {token_id} to both {shown(owners[token_id])} and {shown(token)}")
@@ -58,6 +64,7 @@ def checked_ids(vocab: object, place: str) -> dict[str, int]:
 def checked_pieces(vocab: object, place: str) -> Pieces:
     if not isinstance(vocab, list):
         raise wrong_type(place, "a list of pieces and scores", vocab)
+    check_size(vocab, place)
     pieces: Pieces = []
     for entry in vocab:
         try:
@@ -73,6 +80,7 @@ def checked_pieces(vocab: object, place: str) -> Pieces:
 
 def merge_pairs(merges: list[Any], place: Callable[[int], str]) -> Merges:
     """Merges written as "a b" or as ["a", "b"]. `place` names an index."""
+    _check_merge_count(len(merges))
     pairs: list[Any]
     if set(map(type, merges)) <= {list, tuple}:
         pairs = list(map(tuple, merges))
@@ -85,6 +93,11 @@ def merge_pairs(merges: list[Any], place: Callable[[int], str]) -> Merges:
         return pairs
     index = next(index for index, pair in enumerate(pairs) if len(pair) != 2)
     raise wrong_type(place(index), "two tokens", merges[index])
+
+
+def _check_merge_count(count: int) -> None:
+    if count > MAX_MERGES:
+        raise Fault(f"there are too many merges; the limit is {MAX_MERGES:,}")
 
 
 def check_merges(model: BPE, place: Callable[[int], str]) -> None:
@@ -105,8 +118,15 @@ def check_merges(model: BPE, place: Callable[[int], str]) -> None:
             raise Fault(f"{place(index)} makes {shown(merged)}, which is not in the vocabulary")
 
 
-def halves(token: str, known: Container[str]) -> Iterator[tuple[str, str]]:
-    """Every way to make `token` of two known tokens, the shortest left part first."""
-    for cut in range(1, len(token)):
-        if token[:cut] in known and token[cut:] in known:
-            yield token[:cut], token[cut:]
+def halves(tokens: Collection[str], known: Container[str]) -> Iterator[Merges]:
+    """For each token, every way to make it of two known tokens, the shortest left part first."""
+    if sum(length * length for length in map(len, tokens)) > MAX_SQUARED_LENGTHS:
+        raise Fault(
+            f"the tokens are too long; the limit on the sum of their squared lengths is {MAX_SQUARED_LENGTHS:,}"
+        )
+    count = 0
+    for token in tokens:
+        cuts = range(1, len(token))
+        pairs = [(left, right) for cut in cuts if (left := token[:cut]) in known and (right := token[cut:]) in known]
+        _check_merge_count(count := count + len(pairs))
+        yield pairs

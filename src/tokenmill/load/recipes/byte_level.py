@@ -42,6 +42,16 @@ def word_pattern(letters: str = r"\p{L}", not_symbols: str = r"\p{L}", digits: s
     )
 
 
+def cased_word_pattern(ending: str = "", digits: str = r"\p{N}") -> str:
+    """The split of GPT-4o and Mistral, in which a capital after a small letter starts a word."""
+    lead = r"[^\r\n\p{L}\p{N}]?"
+    capitals, small = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+    return (
+        f"{lead}{capitals}*{small}+{ending}|{lead}{capitals}+{small}*{ending}|{digits}"
+        r"| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+    )
+
+
 def _spec(vocabulary: Vocabulary, *pre_tokenizers: PreTokenizer, normalizers: tuple[Normalizer, ...] = ()) -> Spec:
     model = BPE(vocabulary.ids, vocabulary.merges, continuing_subword_prefix="", end_of_word_suffix="")
     return Spec(model, normalizers=normalizers, pre_tokenizers=pre_tokenizers, decoders=(ByteLevel(),))
