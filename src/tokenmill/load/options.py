@@ -61,7 +61,7 @@ def check_types(options: Options, recipe: Recipe) -> None:
             raise wrong_type(key, "true or false", value)
         if key in _TEXTS and not isinstance(value, str | None):
             raise wrong_type(key, "a string", value)
-        if "_token" in key and not is_switch and not isinstance(value, str | Token | None):
+        if key.endswith(("_token", "_token_sent")) and not is_switch and not isinstance(value, str | Token | None):
             raise wrong_type(key, "a token", value)
 
 
