@@ -25,7 +25,7 @@ _KEPT_ONLY = (
 )
 # Scripts pass these to any model. As in a config, they act only where the class has a use for them.
 _PASSED_BLINDLY = ("add_prefix_space", "do_lower_case", "legacy", "trim_offsets", "sp_model_kwargs")
-_FOR_EVERY_CLASS = frozenset(
+FOR_EVERY_CLASS = frozenset(
     {
         *_PASSED_BLINDLY,
         *(*CLASS_CHOICE, *STANDARD_ROLES, *_SWITCHES, *_KEPT_ONLY, EXTRA, ADDITIONAL, "added_tokens_decoder"),
@@ -42,7 +42,7 @@ def check_overrides(
     overrides: Mapping[str, Any], stored: Options, recipe: Recipe, follow: Follow, has_ranks: bool
 ) -> None:
     """Refuse an argument that is neither an option of the class nor a key of the `stored` config."""
-    known = {*_FOR_EVERY_CLASS, *recipe.defaults, *recipe.file_keys, *(stored.keys() - DROPPED)}
+    known = {*FOR_EVERY_CLASS, *recipe.defaults, *recipe.file_keys, *(stored.keys() - DROPPED)}
     if follow == "files":
         known.add("seed")
     if has_ranks:
