@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+from tokenmill.api.chat import budget
+
 BIG = "{% set s = 'x' * 10 ** 6 %}"
 
 
@@ -114,6 +116,13 @@ def test_the_limits_grow_with_the_conversation(toy):
         "{% set n = namespace(v='') %}{% for m in messages %}{% set n.v = n.v + m.content %}{% endfor %}{{ n.v }}"
     )
     assert len(toy.apply_chat_template(chat, chat_template=template, tokenize=False)) == 12_000_000
+
+
+def test_a_template_may_look_at_every_pair_of_messages(toy, monkeypatch):
+    monkeypatch.setattr(budget, "BASE_SECONDS", 0)
+    monkeypatch.setattr(budget, "SECONDS_PER_INPUT", 0)
+    template = "{% for a in messages %}{% for b in messages if a.role != b.role %}{% endfor %}.{% endfor %}"
+    assert toy.apply_chat_template([{"role": "user"}] * 300, chat_template=template, tokenize=False) == "." * 300
 
 
 @pytest.mark.parametrize(

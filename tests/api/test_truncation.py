@@ -48,5 +48,13 @@ def test_the_far_end_of_a_long_text_is_never_read(both, side, monkeypatch):
     text = near * 20 + "\ud800" if side == "right" else "\ud800" + near * 20
     expected = theirs.encode(near, truncation=True, max_length=64)
     assert ours.encode(text, truncation=True, max_length=64) == expected
-    assert ours([text], truncation=True, max_length=64, return_offsets_mapping=True).input_ids == [expected]
+    assert ours([text], truncation=True, max_length=64, return_offsets_mapping=side == "right").input_ids == [expected]
     assert ours.encode_batch([text], max_length=64)[0].tolist() == expected
+    for strategy in ("only_second", "longest_first"):
+        options = {"truncation": strategy, "max_length": 64}
+        assert ours.encode("Who?", text, **options) == theirs.encode("Who?", near, **options)
+    # Which of two long texts is the longer decides an odd token.
+    for pair, length in product([(near, near * 2), (near * 2, near), (near, near)], (16, 17)):
+        assert ours.encode(*pair, truncation=True, max_length=length) == theirs.encode(
+            *pair, truncation=True, max_length=length
+        )

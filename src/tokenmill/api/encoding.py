@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from tokenmill.engine import IDS, OFFSETS, WORDS
+from tokenmill.lazy import cached_property
 
 if TYPE_CHECKING:
     from tokenmill._core import Rows

@@ -17,6 +17,7 @@ ITEM_SIZE = 16  # what each item of a list or dict counts for, beside its own si
 BYTES_PER_SIZE = 20
 BASE_SECONDS = 3.0
 SECONDS_PER_INPUT = 2e-5
+SECONDS_PER_MESSAGE_PAIR = 5e-5  # some real templates look through all the messages for each one
 
 _SMALL = 256  # strings up to this length are too many to keep track of
 _BYTES_PER_ITEM = 64
@@ -35,7 +36,8 @@ class Budget:
         given = self.size_of(variables)
         self._most_size = BASE_SIZE + SIZE_PER_INPUT * given
         self._next_sweep = 2 * self._bytes + (1 << 20)
-        self._seconds = BASE_SECONDS + SECONDS_PER_INPUT * given
+        pairs = len(variables["messages"]) ** 2
+        self._seconds = BASE_SECONDS + SECONDS_PER_INPUT * given + SECONDS_PER_MESSAGE_PAIR * pairs
         self._deadline = thread_time() + self._seconds
         self._next_look = monotonic() + self._seconds
 
