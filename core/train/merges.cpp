@@ -20,7 +20,11 @@ class MergeLearner {
     std::vector<bool> is_frozen(rules_.first_id);
     for (const uint32_t id : rules_.frozen) is_frozen.at(id) = true;
     std::unordered_map<uint64_t, uint32_t> pair_by_symbols;
+    // Pages cost nothing until they are touched, and growing would copy.
     nodes_.room(words.text_size());
+    entered_.room(words.text_size());
+    places_.room(2 * words.text_size());
+    pairs_.room(words.text_size() / 2);
     words.segment(model, progress, [&](std::span<const Subword> tokens, uint64_t count) {
       if (tokens.size() < 2) return;
       uint32_t previous = kNone;

@@ -17,7 +17,6 @@ constexpr uint32_t kNone = 0xFFFFFFFF;
 constexpr uint32_t kMaxLength = Substrings::kMaxLength;
 constexpr size_t kSeedsPerPiece = 12, kFewestSeeds = 50'000;
 constexpr double kKeptShare = 0.75;
-constexpr int kStepsPerRound = 2;
 constexpr double kOneUse = 1 << 20;
 constexpr double kLeastProbability = 1e-12;  // keeps sums over kMaxLength characters within a double's range
 constexpr double kFewestUses = 0.1;
@@ -30,12 +29,14 @@ class PieceLearner {
   std::vector<std::pair<std::string, double>> learn() {
     seed();
     const double first_excess = excess();
-    while (true) {
-      for (int step = 0; step < kStepsPerRound; ++step) estimate();
-      if (droppable_ <= rules_.wanted) break;
+    estimate();
+    while (droppable_ > rules_.wanted) {
+      estimate();
       drop_down_to(std::max(rules_.wanted, static_cast<size_t>(kKeptShare * static_cast<double>(droppable_))));
       done_ = 1 - excess() / first_excess;
     }
+    estimate();
+    estimate();
     return result();
   }
 
@@ -50,9 +51,14 @@ class PieceLearner {
     const GivenPiece* given;
     double uses;
   };
+  struct Step {
+    double share;
+    uint32_t piece, begin, end;
+  };
   struct Lane {
-    std::vector<uint64_t> uses;
-    Buffer<double> sums, shares;
+    Buffer<uint64_t> uses;
+    Buffer<double> sums;
+    Buffer<Step> steps;
   };
 
   static std::vector<bool> alphabet_of(const PieceRules& rules) {
@@ -119,17 +125,16 @@ class PieceLearner {
     const std::span<const Substrings::Run> runs = strings_.runs();
     std::vector<Lane> lanes(pool::thread_count());
     const auto count_task = [&](size_t task, size_t thread) {
-      lanes[thread].uses.resize(pieces_.size());
+      if (lanes[thread].uses.empty()) lanes[thread].uses = Buffer<uint64_t>::zeroed(pieces_.size());
       const size_t first = task * kRunsPerTask;
       for (const auto& run : runs.subspan(first, std::min(kRunsPerTask, runs.size() - first))) {
         count_uses(run, lanes[thread]);
       }
     };
     run_tasks((runs.size() + kRunsPerTask - 1) / kRunsPerTask, lanes.size(), count_task, [&] { progress_(done_); });
-    std::erase_if(lanes, [](const Lane& lane) { return lane.uses.empty(); });
     for (size_t i = 0; i < pieces_.size(); ++i) {
       uint64_t uses = 0;
-      for (const Lane& lane : lanes) uses += lane.uses[i];
+      for (const Lane& lane : lanes) uses += lane.uses.empty() ? 0 : lane.uses[i];
       pieces_[i].uses = static_cast<double>(uses) / kOneUse;
     }
     set_probabilities();
@@ -140,33 +145,35 @@ class PieceLearner {
     constexpr double kSmall = 1e-50;
     const uint32_t size = run.end - run.begin;
     const uint32_t* const longest = &longest_[run.begin];
+    for (uint32_t at = 0; at < size; ++at) memory::prefetch(&edges_[longest[at]]);
     lane.sums.resize(size + 1);
-    lane.shares.clear();
+    lane.steps.clear();
     double* const sums = lane.sums.data();
     sums[size] = 1;
     for (uint32_t at = size; at-- > 0;) {
-      double *const first = lane.shares.room(kMaxLength), *last = first, sum = 0;
-      for (uint32_t id = longest[at]; id != kNone; id = edges_[id].shorter) {
-        sum += * last++ = edges_[id].probability * sums[at + edges_[id].length];
+      Step *const first = lane.steps.room(kMaxLength), *last = first;
+      double sum = 0;
+      for (uint32_t id = longest[at]; id != kNone; id = edges_[id].shorter, ++last) {
+        const uint32_t end = at + edges_[id].length;
+        *last = {edges_[id].probability * sums[end], id, at, end};
+        sum += last->share;
+        memory::prefetch(&lane.uses[id]);
       }
-      std::reverse(first, last);
-      for (double* share = first; share < last; ++share) *share /= sum;
-      lane.shares.set_end(last);
+      const double scale = 1 / sum;
+      for (Step* step = first; step < last; ++step) step->share *= scale;
+      lane.steps.set_end(last);
       sums[at] = sum;
       if (sum > kSmall && sum < 1 / kSmall) continue;
-      for (uint32_t i = at; i <= std::min(size, at + kMaxLength); ++i) sums[i] /= sum;
+      for (uint32_t i = at; i <= std::min(size, at + kMaxLength); ++i) sums[i] *= scale;
     }
     double* const arriving = sums;
     std::fill_n(arriving, size + 1, 0);
     arriving[0] = static_cast<double>(run.count) * kOneUse;
-    const double* share = lane.shares.end();
-    for (uint32_t at = 0; at < size; ++at) {
-      const double here = arriving[at];
-      for (uint32_t id = longest[at]; id != kNone; id = edges_[id].shorter) {
-        const double flow = here * *--share;
-        arriving[at + edges_[id].length] += flow;
-        lane.uses[id] += static_cast<uint64_t>(static_cast<int64_t>(flow));
-      }
+    for (size_t i = lane.steps.size(); i-- > 0;) {
+      const Step& step = lane.steps[i];
+      const double flow = arriving[step.begin] * step.share;
+      arriving[step.end] += flow;
+      lane.uses[step.piece] += static_cast<uint64_t>(static_cast<int64_t>(flow));
     }
   }
 
@@ -226,7 +233,7 @@ class PieceLearner {
   const PieceRules& rules_;
   const Progress& progress_;
   Substrings strings_;
-  std::vector<Edge> edges_;
+  Buffer<Edge> edges_;
   std::vector<Piece> pieces_;
   std::vector<const GivenPiece*> unseen_;
   Buffer<uint32_t> longest_;  // by position

@@ -8,34 +8,52 @@ namespace tokenmill::train {
 
 class Tally {
  public:
-  struct Entry {
-    uint64_t digest;  // with the size, it tells strings of up to eight bytes apart
-    uint64_t count;   // 0 in an empty slot
-    uint64_t start;
-    uint32_t size, flags;
-  };
+  // Bytes that must be readable from the start of a string on, however short it is.
+  static constexpr size_t kPadding = 16;
 
-  static uint64_t digest_of(Bytes text) {
-    return text.size() <= 8 ? load_short(text.data(), text.size()) : hash_bytes(text);
-  }
+  // A short string's bytes, or a long one's hash and size. The last byte holds a short one's size, and the flags.
+  struct Key {
+    uint64_t low, high;
+
+    static Key of(Bytes text) {
+      const size_t size = text.size();
+      if (size >= kPadding) [[unlikely]]
+        return {hash_bytes(text), size | kLong};
+      static constexpr uint64_t kOnesThenZeros[] = {~uint64_t{0}, ~uint64_t{0}, 0, 0};
+      const uint8_t* const mask = reinterpret_cast<const uint8_t*>(kOnesThenZeros) + kPadding - size;
+      return {load<uint64_t>(text.data()) & load<uint64_t>(mask),
+              (load<uint64_t>(text.data() + 8) & load<uint64_t>(mask + 8)) | uint64_t{size} << 56};
+    }
+
+    // Equal strings with different flags, of which there are three, are counted apart.
+    void add_flags(uint32_t flags) { high |= uint64_t{flags} << 60; }
+    uint32_t flags() const { return high >> 60 & 7; }
+    bool is_long() const { return high & kLong; }
+    size_t size() const { return is_long() ? static_cast<uint32_t>(high) : high >> 56 & 15; }
+    uint64_t hash(uint64_t seed = 0) const { return mix(low * kOddA + std::rotl(high * kOddB, 32) + seed); }
+  };
+  struct Entry {
+    Key key;
+    uint64_t count;  // 0 in an empty slot
+    uint64_t start;
+  };
 
   size_t size() const { return size_; }
   size_t text_size() const { return bytes_.size(); }
-  Bytes text_of(const Entry& entry) const { return bytes_.view().subspan(entry.start, entry.size); }
+  Bytes text_of(const Entry& entry) const { return bytes_.view().subspan(entry.start, entry.key.size()); }
 
-  void prefetch(uint64_t digest) const { memory::prefetch(&slots_[home_of(digest)]); }
+  void prefetch(Key key) const { memory::prefetch(&slots_[home_of(key)]); }
 
-  // Equal strings with different flags are counted apart.
-  void add(Bytes text, uint64_t digest, uint32_t flags, uint64_t count) {
-    for (size_t at = home_of(digest);; at = (at + 1) & (slots_.size() - 1)) {
+  void add(Bytes text, Key key, uint64_t count) {
+    for (size_t at = home_of(key);; at = (at + 1) & (slots_.size() - 1)) {
       Entry& entry = slots_[at];
-      if (entry.digest == digest && entry.size == text.size() && entry.flags == flags &&
-          (text.size() <= 8 || std::ranges::equal(text_of(entry), text))) {
+      if (((entry.key.low ^ key.low) | (entry.key.high ^ key.high)) == 0 &&
+          (!key.is_long() || std::ranges::equal(text_of(entry), text))) {
         entry.count += count;
         return;
       }
       if (entry.count != 0) continue;
-      entry = {digest, count, bytes_.size(), static_cast<uint32_t>(text.size()), flags};
+      entry = {key, count, bytes_.size()};
       bytes_.append(text);
       if (++size_ > slots_.size() / 3 * 2) grow();
       return;
@@ -57,14 +75,16 @@ class Tally {
   }
 
  private:
+  static constexpr uint64_t kLong = uint64_t{1} << 63;
+
   // Each size of table has its own order, or copying a large table into a growing one would pile entries up.
-  size_t home_of(uint64_t digest) const { return mix(digest + slots_.size()) >> 24 & (slots_.size() - 1); }
+  size_t home_of(Key key) const { return key.hash(slots_.size()) >> 24 & (slots_.size() - 1); }
 
   void grow() {
     const Buffer<Entry> old = std::exchange(slots_, Buffer<Entry>::zeroed(2 * slots_.size()));
     for (const Entry& entry : old) {
       if (entry.count == 0) continue;
-      size_t at = home_of(entry.digest);
+      size_t at = home_of(entry.key);
       while (slots_[at].count != 0) at = (at + 1) & (slots_.size() - 1);
       slots_[at] = entry;
     }

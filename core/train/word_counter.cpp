@@ -3,6 +3,9 @@
 namespace tokenmill::train {
 namespace {
 
+static_assert(Tally::kPadding <= Kernel::kPadding &&
+              (Pieces::kStartsSection | Pieces::kEndsSection | Pieces::kStartsText) < 8);
+
 // What a word takes at the peak of counting or training.
 size_t cost_of(size_t words, size_t bytes) { return 96 * words + 56 * bytes; }
 
@@ -29,7 +32,7 @@ class WordCounter::Lane : Segmenter {
   void hand_over() {
     pieces_.for_each([&](const Tally::Entry& piece) {
       run_.queue.clear();
-      compiled_.pipeline.enqueue(piece_for_pipeline(pieces_.text_of(piece), piece.flags), run_);
+      compiled_.pipeline.enqueue(piece_for_pipeline(pieces_.text_of(piece), piece.key.flags()), run_);
       piece_count_ = piece.count;
       run_.queue.encode(*this);
       if (waiting_.size() >= kBatch) deliver();
@@ -42,13 +45,15 @@ class WordCounter::Lane : Segmenter {
   static constexpr size_t kBatch = 512, kLookAhead = 8;
 
   struct Waiting {
-    size_t start, size;
-    uint64_t digest, count;
+    size_t start;
+    Tally::Key key;
+    uint64_t count;
   };
 
   void count_section(const uint8_t* text, size_t begin, size_t end, uint32_t first_flags, uint32_t last_flags) {
-    uint32_t bounds[kBatch + 4 * Cutter::kSlack] = {static_cast<uint32_t>(begin)};
-    uint64_t digests[std::size(bounds)];
+    uint32_t bounds[kBatch + 4 * Cutter::kSlack];
+    bounds[0] = static_cast<uint32_t>(begin);
+    Tally::Key keys[std::size(bounds)];
     const auto piece = [&](size_t i) { return Bytes(text + bounds[i], text + bounds[i + 1]); };
     size_t at = compiled_.cutter ? begin + utf8::length_from(text[begin]) : end;
     for (bool is_last = false; !is_last;) {
@@ -56,28 +61,30 @@ class WordCounter::Lane : Segmenter {
       if (at < end) at = compiled_.cutter->cut(text, begin, end, at, std::min(end, at + kBatch), cuts);
       if ((is_last = at >= end)) *cuts++ = static_cast<uint32_t>(end);
       const size_t count = static_cast<size_t>(cuts - bounds) - 1;
-      for (size_t i = 0; i < count; ++i) pieces_.prefetch(digests[i] = Tally::digest_of(piece(i)));
-      for (size_t i = 0; i < count; ++i) {
-        const uint32_t flags = std::exchange(first_flags, 0) | (bounds[i + 1] == end ? last_flags : 0);
-        pieces_.add(piece(i), digests[i], flags & compiled_.edges_that_matter, 1);
-      }
+      if (count == 0) continue;
+      for (size_t i = 0; i < count; ++i) pieces_.prefetch(keys[i] = Tally::Key::of(piece(i)));
+      keys[0].add_flags(std::exchange(first_flags, 0) & compiled_.edges_that_matter);
+      if (is_last) keys[count - 1].add_flags(last_flags & compiled_.edges_that_matter);
+      for (size_t i = 0; i < count; ++i) pieces_.add(piece(i), keys[i], 1);
       bounds[0] = bounds[count];
     }
   }
 
   void segment(std::span<const Bytes> words) override {
     for (const Bytes word : words) {
-      waiting_.push_back({waiting_text_.size(), word.size(), Tally::digest_of(word), piece_count_});
-      waiting_text_.append(word);
+      uint8_t* const copy = waiting_text_.room(word.size() + Tally::kPadding);
+      std::fill_n(std::ranges::copy(word, copy).out, Tally::kPadding, 0);
+      waiting_.push_back({waiting_text_.size(), Tally::Key::of({copy, word.size()}), piece_count_});
+      waiting_text_.set_end(copy + word.size());
     }
   }
 
   void deliver() {
     const std::lock_guard lock(owner_.words_mutex_);
     for (size_t i = 0; i < waiting_.size(); ++i) {
-      if (i + kLookAhead < waiting_.size()) owner_.words_.prefetch(waiting_[i + kLookAhead].digest);
+      if (i + kLookAhead < waiting_.size()) owner_.words_.prefetch(waiting_[i + kLookAhead].key);
       const Waiting& word = waiting_[i];
-      owner_.words_.add(waiting_text_.view().subspan(word.start, word.size), word.digest, 0, word.count);
+      owner_.words_.add(waiting_text_.view().subspan(word.start, word.key.size()), word.key, word.count);
     }
     waiting_.clear();
     waiting_text_.clear();
@@ -94,7 +101,7 @@ class WordCounter::Lane : Segmenter {
 };
 
 WordCounter::WordCounter(const Encoder& encoder, size_t budget)
-    : encoder_(encoder), budget_(budget), round_size_(std::min(budget / 32, size_t{32} << 20)) {}
+    : encoder_(encoder), budget_(budget), round_size_(std::min(budget / 32, size_t{64} << 20)) {}
 
 WordCounter::~WordCounter() = default;
 
@@ -145,13 +152,13 @@ void WordCounter::drop_rarest() {
   // Among equals the hash decides, which favours no part of the alphabet.
   std::ranges::sort(order, [this](const Tally::Entry* a, const Tally::Entry* b) {
     if (a->count != b->count) return a->count > b->count;
-    if (a->digest != b->digest) return mix(a->digest) < mix(b->digest);
+    if (a->key.hash() != b->key.hash()) return a->key.hash() < b->key.hash();
     return view_of(words_.text_of(*a)) < view_of(words_.text_of(*b));
   });
   Tally kept;
   for (const Tally::Entry* word : order) {
-    if (cost_of(kept.size() + 1, kept.text_size() + word->size) <= budget_ / 4 * 3) {
-      kept.add(words_.text_of(*word), word->digest, 0, word->count);
+    if (cost_of(kept.size() + 1, kept.text_size() + word->key.size()) <= budget_ / 4 * 3) {
+      kept.add(words_.text_of(*word), word->key, word->count);
     } else {
       dropped_ += word->count;
     }

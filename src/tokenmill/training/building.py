@@ -59,8 +59,8 @@ def build(
         tokens = [token for token in (*fallback_tokens(model), *scores) if token not in layout.ids]
     elif isinstance(model, BPE):
         merges = learner.merges(replace(model, vocab=known, merges=[], unk_token=unknown), wanted)
-        model = replace(model, merges=[(left, right) for left, right, _ in merges])
-        tokens = base + [merge.token for merge in merges]
+        model = replace(model, merges=list(merges.values()))
+        tokens = [*base, *merges]
     elif isinstance(model, WordPiece):
         tokens = base + learner.word_pieces(replace(model, vocab=known, unk_token=str(unknown)), wanted)
     else:

@@ -92,11 +92,9 @@ def _grown(old: Model, learner: Learner, add: int) -> tuple[Model, dict[int, lis
     model: Model
     if isinstance(old, BPE):
         merges = learner.merges(replace(old, vocab=vocab), wanted)
-        for left, right, token in merges:
-            old_ids[token] = [
-                part for half in (left, right) for part in ([known[half]] if half in known else old_ids[half])
-            ]
-        model = replace(old, merges=old.merges + [(left, right) for left, right, _ in merges])
+        for token, halves in merges.items():
+            old_ids[token] = [part for half in halves for part in ([known[half]] if half in known else old_ids[half])]
+        model = replace(old, merges=[*old.merges, *merges.values()])
     elif isinstance(old, WordPiece):
         model, ancestry = old, Ancestry(old)
         for token in learner.word_pieces(replace(old, vocab=vocab), wanted):

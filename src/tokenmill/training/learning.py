@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -23,12 +22,6 @@ _SURPLUS, _TRIMMING_ROUNDS = 1.3, 3
 _SCORE_DECIMALS = 6
 
 
-class Merge(NamedTuple):
-    left: str
-    right: str
-    token: str
-
-
 @dataclass(frozen=True)
 class Learner:
     words: _core.Words
@@ -36,8 +29,8 @@ class Learner:
     min_count: int = 1  # of a pair that merges, or of a whole word
     max_chars: int = MAX_TOKEN_LENGTH
 
-    def merges(self, model: BPE | WordPiece, wanted: int) -> list[Merge]:
-        """Fewer than `wanted` only if every word has become one token."""
+    def merges(self, model: BPE | WordPiece, wanted: int) -> dict[str, tuple[str, str]]:
+        """Each new token and its halves, in order. Fewer than `wanted` only if every word has become one token."""
         marks, first_id = Marks.of(model), max(model.vocab.values(), default=-1) + 1
         found = self.words.learn_merges(
             _tables(model),
@@ -52,11 +45,11 @@ class Learner:
         )
         texts = {token_id: token for token, token_id in model.vocab.items()}
         texts |= {first_id + rank: token for rank, (_, _, token) in enumerate(found)}
-        return [Merge(texts[left], texts[right], token) for left, right, token in found]
+        return {token: (texts[left], texts[right]) for left, right, token in found}
 
     def word_pieces(self, model: WordPiece, wanted: int) -> list[str]:
         """Merging leaves steps towards longer tokens, which WordPiece does not need: the least used of them go."""
-        tokens = [merge.token for merge in self.merges(model, int(wanted * _SURPLUS))]
+        tokens = list(self.merges(model, int(wanted * _SURPLUS)))
         first_id = max(model.vocab.values(), default=-1) + 1
         for rounds_left in range(_TRIMMING_ROUNDS, 0, -1):
             if len(tokens) <= wanted:
