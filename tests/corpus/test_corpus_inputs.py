@@ -4,11 +4,14 @@ import bz2
 import codecs
 import csv
 import gzip
+import http.server
 import io
 import json
 import lzma
 import os
 import random
+import re
+import threading
 import zipfile
 
 import fsspec
@@ -74,6 +77,8 @@ FILES = {
     "view.arrow": as_table(pa.ipc.new_stream, pa.array(TEXTS, pa.string_view())),
     "a.csv": as_csv(TEXTS),
     "excel.csv": codecs.BOM_UTF8 + as_csv(TEXTS, delimiter=";", lineterminator="\n").replace(b"\n", b"\r\n") + b";\r\n",
+    "hinted.csv": b"sep=|\r\n" + as_csv(TEXTS, delimiter="|").replace(b"id|text", b"ID|Text"),
+    "spaced.csv": b'id, "text"\n' + b"".join(b'1, "%s"\n' % text.replace('"', '""').encode() for text in TEXTS),
     "a.tsv.gz": gzip.compress(as_csv(TEXTS, delimiter="\t")),
 }
 
@@ -112,7 +117,9 @@ def test_files_come_in_the_order_given_and_by_name_within_a_folder_or_glob(tmp_p
         read(f"{tmp_path}/*.parquet")
 
 
-def test_urls_go_through_fsspec(toy, tmp_path):
+def test_urls_go_through_fsspec(toy, tmp_path, set_threads, set_batch_bytes):
+    set_threads(12)
+    set_batch_bytes(700)
     names, memory = ["a.parquet", "members.jsonl.gz", "plain.jsonl", "a.csv"], fsspec.filesystem("memory")
     with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
         for name in names:
@@ -121,6 +128,34 @@ def test_urls_go_through_fsspec(toy, tmp_path):
     for number, url in enumerate([f"memory://{tmp_path.name}", f"zip://*::{tmp_path / 'all.zip'}"]):
         assert texts_of(tokenmill.pack(toy, url, tmp_path / str(number), shard_size=9000)) == TEXTS * len(names)
     memory.rm(f"/{tmp_path.name}", recursive=True)
+
+
+def test_a_file_on_a_server_is_fetched_about_once(toy, tmp_path):
+    pytest.importorskip("aiohttp")
+    texts, sent = ["a" * 99_999] * 150, []
+    content = as_jsonl(texts)
+
+    class Ranges(http.server.BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            first, last = map(int, re.findall(r"\d+", self.headers.get("Range", f"0-{len(content) - 1}")))
+            self.send_response(206 if "Range" in self.headers else 200)
+            self.send_header("Content-Length", len(part := content[first : last + 1]))
+            self.end_headers()
+            return part
+
+        def do_GET(self):
+            sent.append(self.wfile.write(self.do_HEAD()))
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Ranges) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/a.jsonl"
+        try:
+            packed = tokenmill.pack(toy, url + "?signature=secret", tmp_path / "out", shard_size="12MB")
+        finally:
+            server.shutdown()
+    assert [len(document) for document in packed] == [100_000] * 150
+    assert packed.manifest["inputs"][0]["name"] == url
+    assert sum(sent) < 1.5 * len(content)
 
 
 BAD_LINES = {
@@ -133,6 +168,7 @@ BAD_LINES = {
     b'{"text": ["a"]}': "is a list",
     b"null": "holds null",
     b'["text"]': "holds a list",
+    b"[": "holds a list",
     b'{"text": "caf\xe9"}': "not UTF-8",
     b'{"text": "\\ud83d"}': "surrogate",
     b'{"text": "\\ude00"}': "surrogate",

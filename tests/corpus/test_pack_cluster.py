@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import socket
 import subprocess
 import sys
 import tempfile
@@ -40,3 +41,12 @@ def test_without_ray_the_error_names_the_extra(toy, tmp_path, monkeypatch):
         tokenmill.pack(toy, path, tmp_path / "out", ray="auto")
     with pytest.raises(ValueError, match="a running cluster"):
         tokenmill.pack(toy, path, tmp_path / "out", ray="local")
+
+
+def test_an_address_where_nothing_listens_is_an_error_at_once(toy, tmp_path):
+    pytest.importorskip("ray")
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{ours.getsockname()[1]}"
+        with pytest.raises(ConnectionError, match="no Ray cluster answers"):
+            tokenmill.pack(toy, write(tmp_path / "a.txt", "a"), tmp_path / "out", ray=address)

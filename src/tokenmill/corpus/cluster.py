@@ -5,9 +5,11 @@ from __future__ import annotations
 import functools
 import os
 import pickle
+import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from tokenmill.corpus.job import Job, Receipt
 from tokenmill.corpus.threads import Advance
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from tokenmill.corpus.documents import Framing
 
 _RETRIES = 5
+_SECONDS_TO_CONNECT = 20
 
 
 @contextmanager
@@ -35,11 +38,22 @@ def _connected(address: str) -> Iterator[Any]:
             raise ValueError(f"this process is connected to the Ray cluster at {current}, not {address}: pass 'auto'")
         yield ray
         return
+    _check_reachable(address)
     ray.init(address, logging_level="ERROR", log_to_driver=False)
     try:
         yield ray
     finally:
         ray.shutdown()
+
+
+def _check_reachable(address: str) -> None:
+    """Ray would go on trying a mistyped address for many minutes."""
+    parts = urlsplit(address if "://" in address else f"//{address}")
+    if parts.port is not None:
+        try:
+            socket.create_connection((parts.hostname, parts.port), _SECONDS_TO_CONNECT).close()
+        except OSError as error:
+            raise ConnectionError(f"no Ray cluster answers at {address}: {error}") from None
 
 
 def pack_on_cluster(

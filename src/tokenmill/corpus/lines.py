@@ -27,6 +27,7 @@ from tokenmill.corpus.records import (
 from tokenmill.corpus.sources import Piece, open_piece
 
 _JSON_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "true or false", type(None): "null"}
+_LIST = "the line holds a list, not a JSON object: save a list's items one on a line, as `jq -c '.[]'` does"
 _OTHER_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 
@@ -75,8 +76,7 @@ def _blocks(piece: Piece) -> Iterator[tuple[bytes, int]]:
 
 def _rest_of_line(file: IO[bytes], name: str) -> bytes:
     parts, size = [], 0
-    # The files of fsspec take no limit here.
-    while part := file.readline(BATCH_BYTES) if not hasattr(file, "readuntil") else file.readline():
+    while part := file.readline(BATCH_BYTES):
         parts.append(part)
         if (size := size + len(part)) > LARGEST_RECORD:
             raise too_long(name)
@@ -139,9 +139,13 @@ def _text_of(line: bytes, field: str) -> str:
         # Arrow overlooks some faults in the other fields, and a line's fate must not depend on its neighbours.
         if (texts := _parse_clean_json(field, line)) is not None and len(texts) == 1:
             return str(texts[0].as_py())
+        if line.startswith(b"["):
+            raise ValueError(_LIST) from None
         raise ValueError(f"not one JSON object on one line ({error.msg}: column {error.colno})") from None
     except RecursionError:
         raise ValueError("the JSON is nested too deeply") from None
+    if isinstance(record, list):
+        raise ValueError(_LIST)
     if not isinstance(record, dict):
         raise ValueError(f"the line holds {_JSON_NAMES.get(type(record), 'a number')}, not a JSON object")
     if field not in record:

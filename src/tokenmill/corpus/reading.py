@@ -1,4 +1,4 @@
-"""Reads documents from files of any supported format, a few megabytes at a time.
+"""Reads documents from files of any supported format, about a megabyte at a time.
 
     sources = find_sources(["data/", "more/*.jsonl.gz", "s3://bucket/key.parquet"], options)
     for batch in read_batches(sources, options):

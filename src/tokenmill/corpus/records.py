@@ -12,7 +12,7 @@ import pyarrow as pa
 InputFormat = Literal["jsonl", "parquet", "arrow", "csv", "tsv", "text"]
 Split = Literal["file", "line", "paragraph"]
 
-BATCH_BYTES = 4 << 20
+BATCH_BYTES = 1 << 20  # more would leave the CPU's cache, and take fresh pages for each batch
 LARGEST_RECORD = 1 << 30
 NOT_UTF8 = "the text is not UTF-8"
 _MOST_FIELDS_LISTED = 30

@@ -34,6 +34,7 @@ _FORMAT_OF: dict[str, InputFormat] = {
 _NOT_DATA = frozenset({"dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json"})
 # The names under which file systems tell one version of a file from another, best first.
 _VERSION_KEYS = ("ETag", "etag", "blob_id", "mtime", "LastModified", "last_modified", "updated", "created")
+_REMOTE_BUFFER = 4 << 20
 
 
 class Source(NamedTuple):
@@ -189,6 +190,10 @@ def open_piece(piece: Piece) -> Iterator[Opened]:
 
             system, path = fsspec.core.url_to_fs(source.location)
             stored = stack.enter_context(system.open(path, "rb"))
+            if isinstance(stored, io.BytesIO):  # `memory://` hands every reader the same file, with one position
+                stored = io.BytesIO(stored.getvalue())
+            elif source.format != "parquet":  # fsspec's own `readline` reads far ahead, goes back, and fetches again
+                stored = io.BufferedReader(stored, _REMOTE_BUFFER)
         else:
             stored = stack.enter_context(open(source.location, "rb"))
             _check_unchanged(source)

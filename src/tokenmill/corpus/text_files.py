@@ -23,7 +23,8 @@ from tokenmill.corpus.records import (
 from tokenmill.corpus.sources import Opened, Piece, open_piece
 
 _BLANK_LINE = re.compile(r"\n[ \t]*\n")
-_DELIMITERS = {"csv": ",;\t|", "tsv": "\t"}
+_BEFORE_HEADER = re.compile(r"(sep=.)?[ \t,;]*$")  # an empty row, or Excel's hint
+_DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;|"}
 
 
 @contextmanager
@@ -82,11 +83,12 @@ def read_delimited(piece: Piece, options: ReadOptions) -> Iterator[Parse]:
     builder = BatchBuilder(name)
     csv.field_size_limit(max(csv.field_size_limit(), LARGEST_RECORD))
     with _open_text(piece) as (file, opened):
-        heading = next(((number, line) for number, line in enumerate(file) if line.strip(" \t\n,;")), None)
+        heading = next(((number, line) for number, line in enumerate(file) if not _BEFORE_HEADER.match(line)), None)
         if heading is not None:
             lines_before, header = heading
             delimiter, column, width = _find_column(name, header, _DELIMITERS[piece.source.format], options.field)
-            rows = csv.reader(file, delimiter=delimiter, strict=True)
+            is_spaced = 0 < header.count(delimiter + " ") == width - 1
+            rows = csv.reader(file, delimiter=delimiter, strict=True, skipinitialspace=is_spaced)
             while True:
                 line = lines_before + rows.line_num + 2
                 try:
@@ -109,10 +111,13 @@ def read_delimited(piece: Piece, options: ReadOptions) -> Iterator[Parse]:
 
 def _find_column(file: str, header: str, delimiters: str, field: str) -> tuple[str, int, int]:
     """The delimiter with which the header has the field, the field's place, and the number of columns."""
-    readings = {mark: [cell.strip() for cell in next(csv.reader([header], delimiter=mark))] for mark in delimiters}
-    for delimiter, names in readings.items():
-        if names.count(field) > 1:
-            raise ValueError(f"{file}: the header has more than one field {field!r}")
-        if field in names:
-            return delimiter, names.index(field), len(names)
+    cells = {mark: next(csv.reader([header], delimiter=mark, skipinitialspace=True)) for mark in delimiters}
+    readings = {mark: [cell.strip() for cell in row] for mark, row in cells.items()}
+    for form in (str, str.casefold):
+        for delimiter, names in readings.items():
+            places = [place for place, name in enumerate(names) if form(name) == form(field)]
+            if len(places) > 1:
+                raise ValueError(f"{file}: the header has more than one field {field!r}")
+            if places:
+                return delimiter, places[0], len(names)
     raise ValueError(f"{file}: in the first row, {missing_field(field, max(readings.values(), key=len))}")
