@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import logging
 import os
 import pickle
 import socket
@@ -39,7 +40,7 @@ def _connected(address: str) -> Iterator[Any]:
         yield ray
         return
     _check_reachable(address)
-    ray.init(address, logging_level="ERROR", log_to_driver=False)
+    ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     try:
         yield ray
     finally:
@@ -66,7 +67,7 @@ def pack_on_cluster(
         )
         pickled = ray.put(pickle.dumps(tokenizer))
         sizes = {task.remote(job, pickled, number, unit): size_of(unit) for number, unit in units}
-        receipts, pending = {}, list(sizes)
+        receipts, pending = dict[Any, Receipt](), list(sizes)
         try:
             while pending:
                 ended, pending = ray.wait(pending, num_returns=len(pending), timeout=0.2)

@@ -67,7 +67,7 @@ class _Found(NamedTuple):
 def find_sources(paths: Paths, options: ReadOptions, *, outside: str | None = None) -> list[Source]:
     """In the order given, and by name within a folder or a glob. Nothing under the folder `outside` is taken."""
     sources = []
-    for path in map(os.fspath, [paths] if isinstance(paths, (str, os.PathLike)) else paths):
+    for path in [os.fspath(each) for each in ([paths] if isinstance(paths, (str, os.PathLike)) else paths)]:
         everything = options.input_format == "text"
         found = sorted(_find_remote(path, everything) if "://" in path else _find_local(path, everything))
         if found and outside is not None:
@@ -112,7 +112,7 @@ def _is_data(relative: str, everything: bool) -> bool:
 def _find_local(path: str, everything: bool) -> set[_Found]:
     is_pattern = glob.has_magic(path) and not os.path.lexists(path)
     matches = glob.glob(os.path.expanduser(path), recursive=True) if is_pattern else [os.path.expanduser(path)]
-    files = []
+    files: list[str] = []
     for match in matches:
         files += _files_under(match, everything) if os.path.isdir(match) else [match]
     found = set()
