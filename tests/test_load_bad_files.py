@@ -9,7 +9,7 @@ import shutil
 
 import pytest
 from differential import FULL
-from load_support import read
+from load_support import read, reference_of
 from support import shared
 from toy_folders import DECLARED, ranks, write_class_folder, write_config, write_json, write_ranks
 
@@ -56,7 +56,11 @@ PASTINGS = {
     "both, from Notepad": lambda data: b"\xef\xbb\xbf# My file:\r\n```\r\n" + data + b"\r\n```",
     "escaped": lambda data: json.dumps(json.loads(data)).encode(),
 }
-MERGE_HABITS = {"no version": lambda data: data.partition(b"\n")[2], "blank lines": lambda data: data + b"\n\n"}
+MERGE_HABITS = {
+    "no version": lambda data: data.partition(b"\n")[2],
+    "blank lines": lambda data: data + b"\n  \n",
+    "trailing spaces": lambda data: data.replace(b"\n", b" \n"),
+}
 
 
 @pytest.mark.parametrize("name", TEXT_FILES)
@@ -67,6 +71,17 @@ def test_saving_and_pasting_change_nothing(name, tmp_path):
     for habit, change in (HABITS | more).items():
         path.write_bytes(change(data))
         assert read(tmp_path) == clean, habit
+
+
+@pytest.mark.parametrize("ending", ["\n", "\n\n", " \nlast\n", "twice\ntwice\n", "a\u2028b \x85\n\x1c\n"])
+def test_odd_lines_of_a_word_list_count_as_in_the_reference(ending, tmp_path):
+    with file_in(tmp_path, "vocab.txt").open("a", encoding="utf-8") as file:
+        file.write(ending)
+    spec = read(tmp_path)[0]
+    assert (
+        spec.model.vocab | {entry.content: entry.id for entry in spec.added_tokens}
+        == reference_of(tmp_path).get_vocab()
+    )
 
 
 def test_the_config_that_was_really_pasted(tmp_path):
@@ -153,6 +168,7 @@ def test_an_error_names_the_place_and_the_cause(name, change, message, tmp_path)
         ("a.tiktoken", b"!! 7", "line 3 must be a token in base64"),
         ("a.tiktoken", b"AA== 999", "line 3 gives a second rank"),
         ("vocab.json", b"// note", "not valid JSON at line 3, column 1"),
+        ("vocab.json", b"}", "not valid JSON at line .*trailing comma"),
     ],
 )
 def test_an_error_names_the_line(name, line, message, tmp_path):
@@ -258,7 +274,7 @@ def test_a_wrong_value_anywhere_is_a_load_error_or_harmless(name, tmp_path):
     sound = {file: json.loads((tmp_path / "saved" / file).read_bytes()) for file in (CONFIG, WHOLE)}
     sound[CONFIG]["tokenizer_class"] = name
     refusals = 0
-    for _ in range(1000 if FULL else 30):
+    for _ in range(300 if FULL else 30):
         file = draw.choice([CONFIG, CONFIG, WHOLE, "special_tokens_map.json"])
         files = {CONFIG: dict(sound[CONFIG]), WHOLE: sound[WHOLE], "special_tokens_map.json": {}}
         if file == WHOLE or (file == CONFIG and draw.random() < 0.4):

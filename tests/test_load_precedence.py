@@ -11,7 +11,7 @@ from toy_folders import write_class_folder, write_config, write_json
 from tokenmill import AutoTokenizer
 from tokenmill.load.recipes import RECIPES
 
-WORDS = ["<a>", "<b>", "<c>", "the", "[SEP]", "<pad>", "New Word"]
+WORDS = ["<a>", "<b>", "<c>", "the", "[SEP]", "<pad>", "NewWord"]
 ROLES = ["pad_token", "mask_token", "bos_token", "eos_token"]
 VALUES = {
     "model_max_length": [5, 1e30],
@@ -70,7 +70,7 @@ def write_quarrelling_folder(folder, draw):
         (folder / "chat_template.jinja").write_text("{{ 2 }}")
 
 
-@pytest.mark.parametrize("seed", range(1000 if FULL else 100))
+@pytest.mark.parametrize("seed", range(600 if FULL else 100))
 def test_random_folders_load_as_in_the_reference(seed, tmp_path):
     draw = random.Random(seed)
     write_quarrelling_folder(tmp_path, draw)

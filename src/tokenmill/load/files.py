@@ -71,7 +71,9 @@ def parse_object(text: str, path: str, parse_float: Callable[[str], float] | Non
             place = f"line {error.lineno}, column {error.colno}"
             if error.msg.startswith("Unterminated") or re.fullmatch(r"[\w\\.+-]*\s*", text[error.pos :]):
                 raise Fault(f"the JSON breaks off at {place}; the file looks cut short") from None
-            raise Fault(f"not valid JSON at {place}: {error.msg.removesuffix(' at')}") from None
+            has_last_comma = text[error.pos] in "]}" and text[: error.pos].rstrip().endswith(",")
+            cause = "Illegal trailing comma" if has_last_comma else error.msg.removesuffix(" at")
+            raise Fault(f"not valid JSON at {place}: {cause}") from None
         except RecursionError:
             raise Fault(_TOO_DEEP) from None
         except ValueError:

@@ -21,8 +21,8 @@ def read_vocab_and_merges(vocab_path: str, merges_path: str) -> tuple[dict[str, 
 
 
 def _parse_merges(text: str, vocab: dict[str, int]) -> Merges:
-    lines = split_lines(text)
-    if not lines:
+    lines = [line.strip(" ") for line in split_lines(text)]  # No token in this format can hold a space.
+    if not any(lines):
         raise Fault("the file is empty")
     kept = [index for index, line in enumerate(lines) if line and not line.startswith("#version")]
 
