@@ -29,15 +29,18 @@ def build(sanitizer: str) -> Path:
     settings = {
         "CMAKE_CXX_COMPILER": COMPILER,
         "CMAKE_CXX_FLAGS": f"{FLAGS[sanitizer]} -gline-tables-only -fno-omit-frame-pointer",
-        # Compiling many files as one takes a third of the time.
-        "CMAKE_UNITY_BUILD": "ON",
-        "CMAKE_UNITY_BUILD_BATCH_SIZE": 20,
+        "CMAKE_PROJECT_INCLUDE": ROOT / "fuzz" / "quicker_build.cmake",
         "Python_EXECUTABLE": sys.executable,
         "nanobind_DIR": output_of(sys.executable, "-m", "nanobind", "--cmake_dir"),
     }
-    definitions = [f"-D{name}={value}" for name, value in settings.items()]
-    subprocess.check_call(["cmake", "-S", ROOT, "-B", objects, "-GNinja", "--log-level=WARNING", *definitions])
-    subprocess.check_call(["ninja", "-C", objects, "--quiet", f"-j{os.cpu_count()}"])
+    configure = ["cmake", "-S", ROOT, "-B", objects, "-GNinja", *(f"-D{key}={settings[key]}" for key in settings)]
+    # Files compile as one only while their private names differ, which nothing else asks of them.
+    for as_one in ("ON", "OFF"):
+        subprocess.check_call([*configure, f"-DCMAKE_UNITY_BUILD={as_one}"], stdout=subprocess.DEVNULL)
+        if subprocess.call(["ninja", "-C", objects, "--quiet", f"-j{os.cpu_count()}"]) == 0:
+            break
+    else:
+        sys.exit("The core does not compile.")
     shutil.rmtree(site, ignore_errors=True)
     shutil.copytree(ROOT / "src", site, ignore=shutil.ignore_patterns("*.so", "__pycache__"))
     subprocess.check_call(["cmake", "--install", objects, "--prefix", site], stdout=subprocess.DEVNULL)

@@ -68,7 +68,7 @@ git_url() {
 compile_core() {
     echo "$*"
     find source/core -name '*.cpp' -not -path '*/python/*' -print0 |
-        xargs -0 -n 1 -P "$(nproc)" "$@" -std=c++20 -Isource/core -Wall -Wextra -Werror
+        xargs -0 -n 1 -P "$(nproc)" "$1" -std=c++20 -Isource/core -Wall -Wextra -Werror "${@:2}"
 }
 
 platforms() {
