@@ -26,7 +26,8 @@ class Buffer {
 
   static Buffer zeroed(size_t size) {
     Buffer buffer;
-    buffer.resize(size);
+    buffer.data_ = static_cast<T*>(memory::allocate_zeroed(size * sizeof(T)));
+    buffer.size_ = buffer.capacity_ = size;
     return buffer;
   }
 

@@ -9,8 +9,9 @@ std::vector<Lexicon::Slot> Lexicon::build(const StringList& keys, std::span<cons
     const Bytes key = keys[i];
     if (ids[i] == kNoId) continue;
     if (key.size() > UINT16_MAX) throw std::length_error("a token is longer than 65,535 bytes");
-    slots[probe(slots, key.data() - keys.start(i), key)] = {ids[i], static_cast<uint32_t>(keys.start(i)),
-                                                            static_cast<uint16_t>(key.size()), tag_of(hash_bytes(key))};
+    const uint64_t hash = hash_bytes(key);
+    Slot& slot = slots[probe(slots, key.data() - keys.start(i), key, hash)];
+    slot = {ids[i], static_cast<uint32_t>(keys.start(i)), static_cast<uint16_t>(key.size()), tag_of(hash)};
   }
   return slots;
 }

@@ -23,16 +23,19 @@ class Lexicon {
 
   explicit Lexicon(const Tables& tables);
 
-  uint32_t find(Bytes key) const { return slots_[probe(slots_, bytes_, key)].id; }
+  uint32_t find(Bytes key) const { return slots_[probe(slots_, bytes_, key, hash_bytes(key))].id; }
 
-  // Many look-ups, whose waits for the slots and then for the keys' bytes overlap.
-  void find_all(std::span<const Bytes> keys, uint32_t* ids) const {
+  // Many look-ups, whose waits for the slots overlap. `hashes` is scratch memory.
+  void find_all(std::span<const Bytes> keys, uint64_t* hashes, uint32_t* ids) const {
     for (size_t i = 0; i < keys.size(); ++i) {
-      ids[i] = static_cast<uint32_t>(home_of(hash_bytes(keys[i]), slots_.size()));
-      memory::prefetch(&slots_[ids[i]]);
+      hashes[i] = hash_bytes(keys[i]);
+      memory::prefetch(&slots_[home_of(hashes[i], slots_.size())]);
     }
-    for (size_t i = 0; i < keys.size(); ++i) memory::prefetch(bytes_ + slots_[ids[i]].start);
-    for (size_t i = 0; i < keys.size(); ++i) ids[i] = find(keys[i]);
+    for (size_t i = 0; i < keys.size(); ++i) {
+      const Slot& slot = slots_[home_of(hashes[i], slots_.size())];
+      memory::prefetch(bytes_ + slot.start * (slot.tag == tag_of(hashes[i])));
+    }
+    for (size_t i = 0; i < keys.size(); ++i) ids[i] = slots_[probe(slots_, bytes_, keys[i], hashes[i])].id;
   }
 
  private:
@@ -40,8 +43,7 @@ class Lexicon {
   static uint16_t tag_of(uint64_t hash) { return static_cast<uint16_t>(hash >> 16); }
 
   // The slot that holds the key, or the empty one where it belongs.
-  static size_t probe(std::span<const Slot> slots, const uint8_t* bytes, Bytes key) {
-    const uint64_t hash = hash_bytes(key);
+  static size_t probe(std::span<const Slot> slots, const uint8_t* bytes, Bytes key, uint64_t hash) {
     for (size_t at = home_of(hash, slots.size());; at = at + 1 == slots.size() ? 0 : at + 1) {
       const Slot& slot = slots[at];
       if (slot.id == kNoId) return at;

@@ -33,13 +33,20 @@ void* map_huge_pages(size_t size) {
 }
 #endif
 
-}  // namespace
-
 void* allocate(size_t size) {
 #ifdef __linux__
   if (is_mapped(size)) return map_huge_pages(whole_pages(size));
 #endif
-  return std::memset(::operator new(size, kCacheLine), 0, size);
+  return ::operator new(size, kCacheLine);
+}
+
+}  // namespace
+
+void* allocate_zeroed(size_t size) {
+#ifdef __linux__
+  if (is_mapped(size)) return allocate(size);
+#endif
+  return std::memset(allocate(size), 0, size);
 }
 
 void* grow(void* block, size_t size, size_t used, size_t new_size) {

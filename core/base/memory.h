@@ -5,8 +5,8 @@
 
 namespace tokenmill::memory {
 
-// Zeroed, and aligned to a cache line. Pages of a large block cost nothing until they are touched.
-void* allocate(size_t size);
+// Blocks are aligned to a cache line. The pages of a large one cost nothing until they are touched.
+void* allocate_zeroed(size_t size);
 // Returns a block of `new_size` that starts with the first `used` bytes of the old one, which is released.
 void* grow(void* block, size_t size, size_t used, size_t new_size);
 void release(void* block, size_t size);

@@ -23,11 +23,14 @@ class Automaton {
     tables.require(class_count_ <= 256 && backward_count_ - 1 < 65536 && steps >= backward_count_ &&
                        backward_.size() == backward_count_ * class_count_,
                    "backward");
+    for (size_t i = 0; i < backward_.size(); ++i)
+      looks_ahead_ |= i % backward_count_ != 0 && backward_[i] != backward_[i - 1];
   }
 
   // Calls `act(position, actions)` for each character, and for the end of the text, whose step has any action.
   template <class Act>
   void run(Bytes text, Buffer<uint16_t>& states, Act act) const {
+    if (!looks_ahead_) return run_in_one_pass(text, act);
     states.resize(text.size() + 1);
     uint32_t future = states[text.size()] = 0;
     const uint16_t* const backward = backward_.data();
@@ -69,6 +72,26 @@ class Automaton {
  private:
   static constexpr int kActionBits = 3;
 
+  // Where a character alone decides the backward state, as for most simple splitters.
+  template <class Act>
+  void run_in_one_pass(Bytes text, Act act) const {
+    const uint32_t* const forward = forward_.data();
+    const uint16_t* const backward = backward_.data();
+    const CodeTable<uint8_t> classes = classes_;
+    size_t row = 0;
+    const auto take_step = [&](size_t at, size_t future) {
+      const uint32_t step = (forward + future)[row];
+      row = step >> kActionBits;
+      if (const uint32_t actions = step % (1 << kActionBits); actions != 0) act(at, actions);
+    };
+    for (const uint8_t *next = text.data(), *end = next + text.size(); next < end;) {
+      const size_t at = static_cast<size_t>(next - text.data());
+      take_step(at, backward[classes.next(next) * backward_count_]);
+    }
+    take_step(text.size(), 0);
+  }
+
+  bool looks_ahead_ = false;
   size_t class_count_, backward_count_;
   CodeTable<uint8_t> classes_;
   std::span<const uint16_t> backward_;  // [class][state]; state 0 is the end of the text

@@ -103,22 +103,35 @@ void Pipeline::find_words(const Piece& piece, Run& run, OnWord on_word, OnAdded 
 }
 
 void Pipeline::encode(const Piece& piece, Run& run, Tokens& out) const {
-  find_words(
-      piece, run, [&](const Passage& word) { append_word(word, run, out); },
-      [&](uint32_t id, const Passage& token) {
-        append_added(id, token.text, span_of(token, 0, token.text.size()), run, out);
-      });
+  const auto on_word = [&](const Passage& word) {
+    run.segmenter->encode({&word.text, 1});
+    append_word(word, run.segmenter->tokens_of(0), run, out);
+  };
+  find_words(piece, run, on_word, [&](uint32_t id, const Passage& token) {
+    append_added(id, token.text, span_of(token, 0, token.text.size()), run, out);
+  });
 }
 
 void Pipeline::enqueue(const Piece& piece, Run& run) const {
-  find_words(
-      piece, run, [&](const Passage& word) { run.queue.add_word(word.text); },
-      [&](uint32_t id, const Passage&) { run.queue.add_id(id); });
+  const auto add = [&](uint32_t id, const Passage& passage) {
+    run.queue.add(id, passage.text, run.detail == Detail::kIds ? nullptr : passage.origins);
+  };
+  find_words(piece, run, [&](const Passage& word) { add(kNoId, word); }, add);
 }
 
-void Pipeline::append_word(const Passage& word, Run& run, Tokens& out) const {
-  run.segmenter->encode({&word.text, 1});
-  for (const auto [id, begin, end] : run.segmenter->tokens_of(0)) {
+void Pipeline::append_queued(size_t begin, size_t end, Run& run, Tokens& out) const {
+  for (const WordQueue::Entry& entry : run.queue.entries(begin, end)) {
+    const Passage passage = run.queue.passage(entry);
+    if (entry.id == kNoId) {
+      append_word(passage, run.segmenter->tokens_of(entry.word), run, out);
+    } else {
+      append_added(entry.id, passage.text, span_of(passage, 0, passage.text.size()), run, out);
+    }
+  }
+}
+
+void Pipeline::append_word(const Passage& word, std::span<const Subword> tokens, Run& run, Tokens& out) const {
+  for (const auto [id, begin, end] : tokens) {
     out.ids.push_back(id);
     if (run.detail == Detail::kIds) continue;
     const bool shows_text = model_->shows_text(id);

@@ -68,6 +68,8 @@ class Pipeline {
   void encode(const Piece& piece, Run& run, Tokens& out) const;
   // Does all but the model's work, and leaves the words in `run.queue`.
   void enqueue(const Piece& piece, Run& run) const;
+  // Once the queue is encoded: the tokens and places of its entries in [begin, end).
+  void append_queued(size_t begin, size_t end, Run& run, Tokens& out) const;
   void append_added(uint32_t id, Bytes text, Span span, Run& run, Tokens& out) const;
 
   std::vector<Word> pre_tokenize(Bytes normalized) const;
@@ -80,7 +82,7 @@ class Pipeline {
   void find_words(const Piece& piece, Run& run, OnWord on_word, OnAdded on_added) const;
   template <class Finish>
   void split(size_t step, const Passage& in, Run& run, Finish& finish) const;
-  void append_word(const Passage& word, Run& run, Tokens& out) const;
+  void append_word(const Passage& word, std::span<const Subword> tokens, Run& run, Tokens& out) const;
   void describe(Bytes token_text, Span span, Run& run, Tokens& out) const;
 
   CharKinds kinds_;

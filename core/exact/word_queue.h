@@ -1,54 +1,63 @@
 // Words that wait for the model, in order with the added tokens between them.
 #pragma once
 
+#include "exact/passage.h"
 #include "model/model.h"
 
 namespace tokenmill {
 
 class WordQueue {
  public:
+  struct Entry {
+    uint32_t id;    // kNoId for a word
+    uint32_t word;  // its number among the words
+    size_t begin, end;
+  };
+
   size_t size() const { return entries_.size(); }
+  std::span<const Entry> entries(size_t begin, size_t end) const { return entries_.view().subspan(begin, end - begin); }
+  // Only where every passage came with its origins.
+  Passage passage(const Entry& entry) const {
+    return Passage{bytes_.view(), origins_.data(), true, true}.slice(entry.begin, entry.end);
+  }
 
   void clear() {
     entries_.clear();
-    word_ends_.clear();
     bytes_.clear();
+    origins_.clear();
+    word_count_ = 0;
   }
-  void add_id(uint32_t id) { entries_.push_back({id, 0}); }
-  void add_word(Bytes word) {
-    entries_.push_back({kNoId, static_cast<uint32_t>(word_ends_.size())});
-    bytes_.append(word);
-    word_ends_.push_back(bytes_.size());
+  void add(uint32_t id, Bytes text = {}, const Span* origins = nullptr) {
+    entries_.push_back({id, word_count_, bytes_.size(), bytes_.size() + text.size()});
+    word_count_ += id == kNoId;
+    bytes_.append(text);
+    if (origins) origins_.append({origins, text.size()});
   }
 
   void encode(Segmenter& segmenter) {
     words_.clear();
-    size_t begin = 0;
-    for (const size_t end : word_ends_)
-      words_.push_back({bytes_.data() + std::exchange(begin, end), bytes_.data() + end});
+    for (const Entry& entry : entries_) {
+      if (entry.id == kNoId) words_.push_back({bytes_.data() + entry.begin, bytes_.data() + entry.end});
+    }
     segmenter.encode(words_.view());
   }
 
   // After `encode`: the ids of the entries in [begin, end).
   void append_ids(size_t begin, size_t end, const Segmenter& segmenter, Buffer<uint32_t>& out) const {
-    for (const auto [id, word] : entries_.view().subspan(begin, end - begin)) {
-      if (id != kNoId) {
-        out.push_back(id);
+    for (const Entry& entry : entries(begin, end)) {
+      if (entry.id != kNoId) {
+        out.push_back(entry.id);
       } else {
-        for (const Subword& token : segmenter.tokens_of(word)) out.push_back(token.id);
+        for (const Subword& token : segmenter.tokens_of(entry.word)) out.push_back(token.id);
       }
     }
   }
 
  private:
-  struct Entry {
-    uint32_t id;  // kNoId for a word
-    uint32_t word;
-  };
-
   Buffer<Entry> entries_;
   Buffer<uint8_t> bytes_;
-  Buffer<size_t> word_ends_;
+  Buffer<Span> origins_;
+  uint32_t word_count_ = 0;
   Buffer<Bytes> words_;
 };
 

@@ -1,5 +1,7 @@
 #include "fast/cutter.h"
 
+#include "base/hot_loop.h"
+
 namespace tokenmill {
 
 Cutter::Cutter(const Tables& tables, const Kernel& kernel)
@@ -21,7 +23,8 @@ size_t Cutter::cut(const uint8_t* text, size_t begin, size_t end, size_t at, siz
   return at;
 }
 
-size_t Cutter::cut_chars(const uint8_t* text, size_t begin, size_t end, size_t at, size_t stop, uint32_t*& cuts) const {
+TOKENMILL_HOT_LOOP size_t Cutter::cut_chars(const uint8_t* text, size_t begin, size_t end, size_t at, size_t stop,
+                                            uint32_t*& cuts) const {
   const auto place = [](Membership bits, int index) { return static_cast<uint32_t>(bits >> 16 * index); };
   const auto suits_kernel = [&] { return has_simd_ && is_ascii_word(text + at - 2) && is_ascii_word(text + at + 6); };
 

@@ -1,14 +1,18 @@
 #include "fast/id_writer.h"
 
+#include "base/hot_loop.h"
+
 namespace tokenmill {
 namespace {
 
-// Copies in blocks of eight, so both sides need that much to spare. Most stretches here are one block.
-constexpr size_t kSpare = 8;
-uint32_t* copy_ids(const uint32_t* from, size_t count, uint32_t* to) {
+// Copies in blocks, so both sides need one to spare. A slot's count, which came along above its last id, stays behind.
+constexpr size_t kSpare = 16;
+inline uint32_t* copy_ids(const uint32_t* from, size_t count, uint32_t* to) {
   size_t at = 0;
   do {
-    std::memcpy(to + at, from + at, kSpare * sizeof *to);
+    uint32_t block[kSpare];
+    std::memcpy(block, from + at, sizeof block);
+    for (size_t i = 0; i < kSpare; ++i) to[at + i] = block[i] % kIdLimit;
     at += kSpare;
   } while (at < count);
   return to + count;
@@ -35,24 +39,24 @@ void IdWriter::write(const Pieces& pieces, WordCache& cache, Buffer<uint32_t>& o
 }
 
 size_t IdWriter::write_hits(const Pieces& pieces, Skipped* skipped) {
-  const uint32_t count = static_cast<uint32_t>(pieces.count);
+  const size_t count = pieces.count;
   hits_.room(WordCache::Slot::kPlainIds * count);
   uint32_t* const hits = hits_.data();
-  size_t position = hits_.size(), skipped_count = 0;
-  for (uint32_t i = 0; i < count; ++i) {
+  uint32_t* next = hits_.end();
+  size_t skipped_count = 0;
+  for (size_t i = 0; i < count; ++i) {
     memory::prefetch(pieces.buckets[i + Pieces::kLookAhead]);
-    const WordCache::Key key = pieces.keys[i];
-    const WordCache::Slot& slot = pieces.buckets[i]->candidate(key);
-    const uint32_t ids = slot.count(), last = slot.value[3] % kIdLimit;
-    const size_t is_hit = (slot.key == key) & (ids <= WordCache::Slot::kPlainIds);
-    // Always store all four, and advance by the true count.
-    std::memcpy(hits + position, slot.value, sizeof slot.value);
-    hits[position + 3] = last;
-    skipped[skipped_count] = {i, static_cast<uint32_t>(position)};
-    skipped_count += 1 - is_hit;
-    position += ids & (0 - is_hit);
+    const WordCache::Key& key = pieces.keys[i];
+    const WordCache::Slot& slot = pieces.buckets[i]->likely(key);
+    if (const uint32_t ids = slot.count(); slot.key == key && ids <= WordCache::Slot::kPlainIds) [[likely]] {
+      // Always store all four, and advance by the true count.
+      std::memcpy(next, slot.value, sizeof slot.value);
+      next += ids;
+    } else {
+      skipped[skipped_count++] = {static_cast<uint32_t>(i), static_cast<uint32_t>(next - hits)};
+    }
   }
-  hits_.set_end(hits + position);
+  hits_.set_end(next);
   return skipped_count;
 }
 
@@ -69,7 +73,7 @@ void IdWriter::fill_later(const Pieces& pieces, Skipped skipped, const WordCache
                          (!key.is_long() || std::ranges::equal(misses_[latest].piece, piece));
   if (!is_repeat) {
     if (is_added) {
-      run_.queue.add_id(static_cast<uint32_t>(key.low));
+      run_.queue.add(static_cast<uint32_t>(key.low));
     } else {
       pipeline_.enqueue(piece_for_pipeline(piece, key.flags()), run_);
     }
@@ -79,7 +83,7 @@ void IdWriter::fill_later(const Pieces& pieces, Skipped skipped, const WordCache
   gaps_.push_back({skipped.position, latest, 0, 0});
 }
 
-void IdWriter::finish(WordCache& cache, Buffer<uint32_t>& out) {
+TOKENMILL_HOT_LOOP void IdWriter::finish(WordCache& cache, Buffer<uint32_t>& out) {
   if (!misses_.empty()) run_.queue.encode(*run_.segmenter);
   size_t queue_begin = 0;
   for (Miss& miss : misses_) {

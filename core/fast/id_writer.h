@@ -1,6 +1,6 @@
 // Turns pieces into ids.
 //
-// Hits go out in a loop with no branch, which only notes where the other pieces belong. Those are worked out once
+// Hits go out in a tight loop, which only notes where the other pieces belong. Those are worked out once
 // enough of them have gathered for the model to take together, and are then spliced in.
 #pragma once
 

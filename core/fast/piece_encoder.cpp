@@ -1,5 +1,7 @@
 #include "fast/piece_encoder.h"
 
+#include "base/hot_loop.h"
+
 namespace tokenmill {
 
 Compiled::Compiled(const Tables& tables)
@@ -102,7 +104,7 @@ void PieceEncoder::flush() {
   marks_.clear();
 }
 
-void PieceEncoder::make_keys() {
+TOKENMILL_HOT_LOOP void PieceEncoder::make_keys() {
   if (!cache_) {
     std::fill_n(pieces_.keys, pieces_.count, WordCache::Key{});
     for (const auto [index, flags] : marks_) pieces_.keys[index].add_flags(flags);
@@ -115,22 +117,18 @@ void PieceEncoder::make_keys() {
     pieces_.buckets[index] = &table.bucket(key);
   };
 
-  uint16_t long_pieces[Pieces::kCapacity];
-  size_t long_count = 0;
   const uint8_t* const text = pieces_.text;
-  for (size_t i = 0, count = pieces_.count; i < count; ++i) {
-    const uint32_t size = pieces_.bounds[i + 1] - pieces_.bounds[i];
-    set_key(i, WordCache::short_key(text + pieces_.bounds[i], size));
-    long_pieces[long_count] = static_cast<uint16_t>(i);
-    long_count += size > WordCache::kShortPiece;
+  for (size_t i = 0, count = pieces_.count, end = pieces_.bounds[0]; i < count; ++i) {
+    const size_t begin = std::exchange(end, pieces_.bounds[i + 1]), size = end - begin;
+    if (size <= WordCache::kShortPiece) [[likely]] {
+      set_key(i, WordCache::short_key(text + begin, size));
+    } else {
+      set_key(i, WordCache::long_key({text + begin, size}));
+    }
   }
   const AddedTokens::Match* added = pieces_.added_tokens.data();
   for (const auto [index, flags] : marks_) {
     set_key(index, flags == Pieces::kAddedToken ? WordCache::number_key(added++->id) : pieces_.keys[index], flags);
-  }
-  for (const size_t index : std::span(long_pieces, long_count)) {
-    const uint32_t flags = pieces_.keys[index].flags();
-    if (flags != Pieces::kAddedToken) set_key(index, WordCache::long_key(pieces_[index]), flags);
   }
   for (size_t i = 0; i < std::min(pieces_.count, Pieces::kLookAhead); ++i) memory::prefetch(pieces_.buckets[i]);
 }

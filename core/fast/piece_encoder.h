@@ -1,6 +1,8 @@
 // The tuned path: cut text into pieces, look each one up, and run the exact path on a miss.
 #pragma once
 
+#include <optional>
+
 #include "fast/id_writer.h"
 #include "fast/place_writer.h"
 

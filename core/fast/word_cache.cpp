@@ -45,9 +45,9 @@ void WordCache::insert(const Slot& slot) {
 bool WordCache::append_ids(const Slot& slot, Bytes piece, Buffer<uint32_t>& out) const {
   const uint32_t count = slot.count();
   if (count == Slot::kInArena) {
-    const auto ids = record(slot, piece);
-    if (ids) out.append(*ids);
-    return ids.has_value();
+    const std::span<const uint32_t> ids = record(slot, piece);
+    out.append(ids);
+    return ids.data() != nullptr;
   }
   const uint32_t width = count <= Slot::kPlainIds ? 32 : kPackedBits / count;
   const uint32_t mask = (uint32_t{1} << std::min(width, 24u)) - 1;
@@ -76,6 +76,9 @@ void WordCache::insert_ids(const Key& key, Bytes piece, std::span<const uint32_t
 }
 
 void WordCache::insert_record(const Key& key, Bytes piece, std::span<const uint32_t> record) {
+  if (!key.is_long() && record.size() == Slot::kPlainIds && record[3] < kIdLimit) {
+    return insert({key, {record[0], record[1], record[2], record[3]}});
+  }
   const size_t key_words = key.is_long() ? (piece.size() + 3) / 4 : 0;
   make_room_in_arena(record.size() + key_words);
   insert({key, {static_cast<uint32_t>(arena_.size()), static_cast<uint32_t>(record.size()), 0, Slot::kInArena << 24}});

@@ -1,10 +1,9 @@
 // Remembers what the exact path made of each piece. One belongs to one thread at a time, and its size is bounded.
 #pragma once
 
-#include <optional>
-
 #include "base/buffer.h"
 #include "base/hash.h"
+#include "base/tables.h"
 
 namespace tokenmill {
 
@@ -25,7 +24,7 @@ class WordCache {
   };
 
   // The value's top byte is a count. Up to four ids lie in it as they are, and more where they fit its other 120 bits.
-  // Anything else is a record in the arena.
+  // A record of four words whose top byte is 0 lies in it too. Anything else is a record in the arena.
   struct Slot {
     static constexpr uint32_t kPlainIds = 4, kInArena = 0xFF;
 
@@ -40,6 +39,8 @@ class WordCache {
 
     // The only slot that can hold the key, chosen without a branch.
     const Slot& candidate(const Key& key) const { return slots[!(slots[0].key == key)]; }
+    // Quicker, and wrong only where both keys begin alike.
+    const Slot& likely(const Key& key) const { return slots[slots[0].key.low != key.low]; }
   };
 
   // A copy that a hot loop can keep in registers. `make_room` outdates it.
@@ -50,9 +51,9 @@ class WordCache {
     Bucket& bucket(const Key& key) const { return buckets[key.hash() >> shift]; }
   };
 
-  // Reads 16 bytes. For a long piece the result is only good for its flags.
-  static Key short_key(const uint8_t* piece, uint32_t size) {
-    const Shape& shape = kShapes.of[std::min<uint32_t>(size, kShortPiece + 1)];
+  // Reads 16 bytes.
+  static Key short_key(const uint8_t* piece, size_t size) {
+    const Shape& shape = kShapes.of[size];
     return {load<uint64_t>(piece) & shape.low_mask, (load<uint64_t>(piece + 8) & shape.high_mask) | shape.length};
   }
   static Key long_key(Bytes piece) { return {hash_bytes(piece), piece.size()}; }
@@ -73,11 +74,12 @@ class WordCache {
     memory::prefetch(arena_.data() + (slot.count() == Slot::kInArena ? slot.value[0] : 0));
   }
 
-  // Both read a slot that was found by its key. They fail where a long key was another piece's.
+  // Both read a slot that was found by its key. They find nothing where a long key was another piece's.
   bool append_ids(const Slot& slot, Bytes piece, Buffer<uint32_t>& out) const;
-  std::optional<std::span<const uint32_t>> record(const Slot& slot, Bytes piece) const {
+  std::span<const uint32_t> record(const Slot& slot, Bytes piece) const {
+    if (slot.count() != Slot::kInArena) return slot.value;
     const uint32_t* record = arena_.data() + slot.value[0];
-    if (slot.key.is_long() && std::memcmp(record + slot.value[1], piece.data(), piece.size()) != 0) return std::nullopt;
+    if (slot.key.is_long() && std::memcmp(record + slot.value[1], piece.data(), piece.size()) != 0) return {};
     return std::span(record, slot.value[1]);
   }
 
@@ -91,7 +93,7 @@ class WordCache {
     uint64_t low_mask, high_mask, length;
   };
   struct Shapes {
-    Shape of[kShortPiece + 2] = {};
+    Shape of[kShortPiece + 1] = {};
     constexpr Shapes() {
       for (uint64_t size = 1; size <= kShortPiece; ++size) {
         of[size].low_mask = size >= 8 ? ~uint64_t{0} : (uint64_t{1} << 8 * size) - 1;

@@ -24,6 +24,8 @@ Bpe::Bpe(const Tables& tables)
   symbol_ids_[false][true] = {tables.group("last"), is_bpe_id_or_none};
   symbol_ids_[true][false] = {tables.group("first"), is_bpe_id_or_none};
   symbol_ids_[true][true] = {tables.group("only"), is_bpe_id_or_none};
+  has_plain_ids_ = reads_bytes_ && prefix_.empty() && suffix_.empty();
+  for (char32_t byte = 0; byte < 256; ++byte) plain_ids_[byte] = symbol_ids_[false][false][byte];
 }
 
 class Bpe::Run final : public Segmenter {
@@ -40,10 +42,12 @@ class Bpe::Run final : public Segmenter {
 
   void segment_group(std::span<const Bytes> words) {
     uint32_t whole_ids[kGroup];
+    uint64_t hashes[kGroup];
     std::fill_n(whole_ids, words.size(), kNoId);
-    if (model_.whole_words_) model_.whole_words_->find_all(words, whole_ids);
+    if (model_.whole_words_) model_.whole_words_->find_all(words, hashes, whole_ids);
 
-    size_t bounds[kGroup + 1] = {};
+    size_t bounds[kGroup + 1];
+    bounds[0] = 0;
     symbols_.clear();
     for (size_t i = 0; i < words.size(); ++i) {
       if (whole_ids[i] == kNoId) {
@@ -88,7 +92,20 @@ class Bpe::Run final : public Segmenter {
 
 std::unique_ptr<Segmenter> Bpe::make_segmenter() const { return std::make_unique<Run>(*this); }
 
+// The usual case, in which each byte is a character with a token, and its place in the word does not matter.
+bool Bpe::spell_plainly(Bytes word, Buffer<Symbol>& symbols) const {
+  Symbol* next = symbols.room(word.size());
+  uint32_t all_bits = 0;
+  for (const uint8_t byte : word) {
+    all_bits |= plain_ids_[byte];
+    *next++ = {plain_ids_[byte], 1};
+  }
+  if (all_bits != kNoId) symbols.set_end(next);
+  return all_bits != kNoId;
+}
+
 void Bpe::spell(Bytes word, Buffer<Symbol>& symbols) const {
+  if (has_plain_ids_ && spell_plainly(word, symbols)) return;
   // An unknown token waits for the next known character, even behind byte tokens: the reference orders them so.
   uint32_t unknown_length = 0;
   const auto flush_unknown = [&] {

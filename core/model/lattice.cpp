@@ -1,8 +1,10 @@
 #include "model/lattice.h"
 
+#include "base/hot_loop.h"
+
 namespace tokenmill {
 
-std::span<const Lattice::Edge> Lattice::find_edges(const Trie& shared_trie, size_t from, size_t to) {
+TOKENMILL_HOT_LOOP std::span<const Lattice::Edge> Lattice::find_edges(const Trie& shared_trie, size_t from, size_t to) {
   const Trie trie = shared_trie;  // a copy that no store below can alias
   const uint8_t* const text = text_.data();
   uint32_t start_count = 0;

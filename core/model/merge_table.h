@@ -37,8 +37,10 @@ class MergeTable {
     uint32_t rank() const { return static_cast<uint32_t>(std::min<uint64_t>(*slot ^ pair, kNoRank)); }
   };
 
-  Probe probe(uint32_t left, uint32_t right) const {
-    const uint64_t pair = pair_of(left, right);
+  static uint64_t pair_of(uint64_t left, uint64_t right) { return (left << kIdBits | right) << kRankBits; }
+  uint32_t rank(uint32_t left, uint32_t right) const { return probe(pair_of(left, right)).rank(); }
+
+  Probe probe(uint64_t pair) const {
     const uint64_t hash = hash_of(pair);
     const uint64_t* slot = &slots_[slot_of(hash, pilots_[scale(hash, pilots_.size())], slots_.size())];
     memory::prefetch(slot);
@@ -51,7 +53,6 @@ class MergeTable {
  private:
   static constexpr uint64_t kEmpty = ~uint64_t{0};
 
-  static uint64_t pair_of(uint64_t left, uint64_t right) { return (left << kIdBits | right) << kRankBits; }
   static uint64_t hash_of(uint64_t pair) { return (pair >> kRankBits) * kOddA; }
   static size_t scale(uint64_t hash, size_t size) { return (hash >> 32) * size >> 32; }
   static size_t slot_of(uint64_t hash, uint16_t pilot, size_t size) {

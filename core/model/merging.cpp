@@ -1,13 +1,16 @@
 #include "model/merging.h"
 
+#include "base/hot_loop.h"
+
 namespace tokenmill {
 
-void StepwiseMerger::merge(const MergeTable& shared_table, std::span<const std::span<Symbol>> words) {
+TOKENMILL_HOT_LOOP void StepwiseMerger::merge(const MergeTable& shared_table,
+                                              std::span<const std::span<Symbol>> words) {
   constexpr int32_t kNone = MergeTable::kNoRank << kPositionBits;
   const MergeTable table = shared_table;  // a copy that no store below can alias
   Question* asked = questions_;
   const auto ask = [&](Word& word, uint32_t left, uint32_t right) {
-    *asked++ = {table.probe(word.ids[left], word.ids[right]), &word.pairs[left], left};
+    *asked = {{nullptr, MergeTable::pair_of(word.ids[left], word.ids[right])}, &word.pairs[left], left};
   };
 
   Word* active[kMostWords];
@@ -23,11 +26,12 @@ void StepwiseMerger::merge(const MergeTable& shared_table, std::span<const std::
       word.ids[i] = symbols[i - 1].id;
       word.previous[i] = static_cast<uint8_t>(i - 1);
       word.next[i] = static_cast<uint8_t>(i + 1);
-      if (i > 1) ask(word, i - 1, i);
     }
+    for (uint32_t i = 1; i < count; ++i, ++asked) ask(word, i, i + 1);
   }
 
   while (active_count != 0) {
+    for (Question& question : std::span(questions_, asked)) question.probe = table.probe(question.probe.pair);
     for (const Question& question : std::span(questions_, asked)) {
       const uint32_t rank = question.probe.rank();
       table.prefetch_merged(rank);
@@ -56,9 +60,12 @@ void StepwiseMerger::merge(const MergeTable& shared_table, std::span<const std::
       symbols[left - 1] = {word.ids[left], symbols[left - 1].length + std::exchange(symbols[right - 1].length, 0)};
       word.next[left] = static_cast<uint8_t>(after);
       word.previous[after] = static_cast<uint8_t>(left);
-      word.pairs[right] = kNone;
+      word.pairs[left] = word.pairs[right] = kNone;
+      // A question about a sentinel is written over by the next one.
       ask(word, before, left);
+      asked += before != 0;
       ask(word, left, after);
+      asked += after <= word.count;
     }
   }
 }
@@ -67,7 +74,7 @@ void QueueMerger::merge(const MergeTable& table, std::span<Symbol> symbols, doub
   const uint32_t count = static_cast<uint32_t>(symbols.size());
   const auto rank_at = [&](uint32_t left) {
     const bool is_pair = left < count && symbols[left].length != 0 && links_[left].next < count;
-    return is_pair ? table.probe(symbols[left].id, symbols[links_[left].next].id).rank() : MergeTable::kNoRank;
+    return is_pair ? table.rank(symbols[left].id, symbols[links_[left].next].id) : MergeTable::kNoRank;
   };
   const auto offer = [&](uint32_t left) {
     const uint64_t rank = rank_at(left);

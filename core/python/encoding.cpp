@@ -39,6 +39,7 @@ Layout read_layout(const nb::kwargs& options) {
   }
   layout.recognize = choose<Recognize>(name("recognize"), {"all", "ordinary", "none"});
   layout.is_split_into_words = flag("is_split_into_words");
+  layout.is_alone = flag("alone");
   layout.max_length = number("max_length");
   layout.truncation = choose<Truncation>(name("truncation"), {"", "longest_first", "only_first", "only_second"});
   layout.truncates_left = choose<bool>(name("truncation_side"), {"right", "left"});

@@ -37,6 +37,8 @@ class BatchRun {
   }
 
  private:
+  size_t thread_count() const { return request_.is_alone ? 1 : pool::thread_count(); }
+
   bool may_divide() const {
     // Trimming asks which token is a text's first, which a later part cannot tell.
     const bool trims_first = std::ranges::any_of(request_.trims, &Trim::keeps_prefix_space);
@@ -70,7 +72,7 @@ class BatchRun {
     // Below this, waking a thread costs more than it saves.
     constexpr size_t kSmallestTask = 16 << 10;
     constexpr size_t kCostOfText = 16;
-    const size_t threads = pool::thread_count();
+    const size_t threads = thread_count();
     const size_t even_share = threads == 1 ? units_ : units_ / (8 * threads);
     const size_t task_size = std::min(std::max(even_share, kSmallestTask), encoder_.part_size());
     std::vector<size_t> starts = {0};
@@ -85,7 +87,7 @@ class BatchRun {
 
   Batch encode_stretches() {
     const std::vector<size_t> starts = group_into_tasks();
-    const size_t task_count = starts.size() - 1, threads = std::min(pool::thread_count(), task_count);
+    const size_t task_count = starts.size() - 1, threads = std::min(thread_count(), task_count);
     Batch batch;
     Collector collector(batch, request_, task_count);
     std::atomic<size_t> next_task = 0;

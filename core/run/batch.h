@@ -20,6 +20,7 @@ struct BatchRequest {
   // Where set, a text may stop once it has more tokens than this, counted from its start or from its end.
   std::optional<size_t> enough = {};
   bool from_end = false;
+  bool is_alone = false;  // the caller has threads of its own, so the pool stays out
   // Called now and then on the calling thread. It stops the batch by throwing.
   std::function<void()> poll = {};
 };

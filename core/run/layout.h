@@ -28,6 +28,7 @@ struct Layout {
   std::vector<Trim> trims;
   Recognize recognize = Recognize::kAll;
   bool is_split_into_words = false;
+  bool is_alone = false;  // as in BatchRequest
 
   size_t max_length = 0;
   Truncation truncation = Truncation::kNone;

@@ -9,11 +9,12 @@ from itertools import groupby, takewhile
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tokenmill import _core
 from tokenmill.compile import byte_level
 from tokenmill.compile.lowering import lower_normalizers
-from tokenmill.compile.tables import Tables, array, byte_list, group, numbered, scalars
+from tokenmill.compile.tables import Tables, group, numbered, packed_list, scalars
 from tokenmill.spec import decoders as d
 
 Position = Literal["first", "middle", "last", "only"]
@@ -47,12 +48,12 @@ def compile_decoder(
 
     That number is None where the tables cannot stand for the chain. They then still give each token's usual bytes.
     """
-    tokens = [texts.get(token_id, "") for token_id in range(max(texts, default=-1) + 1)]
-    flags = np.array([_SPECIAL * (token in special) for token in tokens], np.uint8)
-    flags[list(set(range(len(tokens))).difference(texts))] = _ABSENT
+    ids = np.sort(np.fromiter(texts, np.int64, len(texts)))
+    tokens = list(map(texts.__getitem__, ids.tolist()))
+    flags = np.fromiter(map(special.__contains__, tokens), bool, len(tokens)) * np.uint8(_SPECIAL)
     if decoders is None:
         forms = {"first": tokens, "middle": [" " + token for token in tokens]}
-        return _tables({name: list(map(str.encode, form)) for name, form in forms.items()}, flags), 0
+        return _tables({name: list(map(str.encode, form)) for name, form in forms.items()}, flags, ids), 0
 
     token_wise = list(takewhile(lambda step: isinstance(step, _TokenWise), decoders))
     rest = decoders[len(token_wise) :]
@@ -68,21 +69,27 @@ def compile_decoder(
     if rest and isinstance(rest[0], d.ByteLevel):
         encoded = {name: _unspell(form) for name, form in forms.items()}
     elif rest and isinstance(rest[0], d.ByteFallback):
-        for token_id, token in enumerate(forms["middle"]):
+        for index, token in enumerate(forms["middle"]):
             if len(token) == 6 and (byte := _fallback_byte(token)) is not None:
-                encoded["middle"][token_id] = bytes([byte])
-                flags[token_id] |= _FALLBACK_BYTE
+                encoded["middle"][index] = bytes([byte])
+                flags[index] |= _FALLBACK_BYTE
         is_exact, rest = len(positions) == 1, rest[1:]
         is_exact &= not rest or isinstance(rest[0], d.Fuse)
     elif rest:
         is_exact &= isinstance(rest[0], d.Fuse)
-    return _tables(encoded, flags), len(rest[1:]) if is_exact else None
+    return _tables(encoded, flags, ids), len(rest[1:]) if is_exact else None
 
 
-def _tables(forms: dict[str, list[bytes]], flags: np.typing.NDArray[np.uint8]) -> Tables:
-    tables = {"flags": array(flags, np.uint8), **scalars(has_fallback_bytes=bool((flags & _FALLBACK_BYTE).any()))}
+def _tables(forms: dict[str, list[bytes]], flags: NDArray[np.uint8], ids: NDArray[np.int64]) -> Tables:
+    """The core looks entries up by id, and the ids may have gaps."""
+    flags_by_id = np.full(ids.max(initial=-1) + 1, _ABSENT, np.uint8)
+    flags_by_id[ids] = flags
+    tables = {"flags": flags_by_id.tobytes(), **scalars(has_fallback_bytes=bool((flags & _FALLBACK_BYTE).any()))}
     for name, form in forms.items():
-        tables |= group(name, byte_list([*form, _SPARE_BYTES] if name == "middle" else form))
+        lengths = np.zeros(len(flags_by_id), np.int64)
+        lengths[ids] = np.fromiter(map(len, form), np.int64, len(form))
+        spare = [_SPARE_BYTES] if name == "middle" else []
+        tables |= group(name, packed_list(b"".join(form + spare), np.append(lengths, list(map(len, spare)))))
     return tables
 
 

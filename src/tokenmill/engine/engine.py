@@ -248,6 +248,7 @@ class Engine:
         pad_id: int = 0,
         pad_type_id: int = 0,
         pad_token: str = "",
+        alone: bool = False,  # use only the calling thread
     ) -> _core.Plan:
         """Resolves one combination of options. That takes microseconds, so keep the plan for the next call."""
         for name, value in (("max_length", max_length), ("stride", stride), ("pad_to_multiple_of", pad_to_multiple_of)):
@@ -261,6 +262,7 @@ class Engine:
             trims=templates["trims"],
             recognize="none" if not match_added_tokens else "ordinary" if split_special_tokens else "all",
             is_split_into_words=bool(is_split_into_words),
+            alone=alone,
             truncation=truncation or "",
             max_length=max_length,
             truncation_side=truncation_side,
