@@ -1,121 +1,122 @@
 #include "base/trie.h"
 
-#include <array>
 #include <bit>
 
 namespace tokenmill {
 namespace {
 
-constexpr size_t kBlock = 256;
-constexpr size_t kNodeLimit = 1 << 23;
+// An endless row of places, all free at first.
+class Places {
+ public:
+  void take(size_t place) {
+    if (place / 64 >= taken_.size()) taken_.resize(place / 64 + 1);
+    taken_[place / 64] |= uint64_t{1} << place % 64;
+  }
+  // A bit for each of the 64 places from `first` on.
+  uint64_t free_from(size_t first) const {
+    const auto word = [this](size_t index) { return index < taken_.size() ? taken_[index] : 0; };
+    return ~(word(first / 64) >> first % 64 | word(first / 64 + 1) << 1 << (63 - first % 64));
+  }
+
+ private:
+  std::vector<uint64_t> taken_;
+};
 
 // Finds room for the children of one node after another.
 class Placer {
  public:
-  Placer() {
-    add_block();
-    take(blocks_[0].free_nodes, 0);  // the root
-    take(blocks_[0].free_bases, 0);  // the leaves' base
+  explicit Placer(size_t label_count) : nodes(label_count), label_count_(label_count) {
+    used_nodes_.take(0);  // the root
+    used_bases_.take(0);  // that of the leaves
   }
 
   std::vector<Trie::Node> nodes;
 
-  uint32_t place(Bytes labels) {
-    // Older blocks are nearly full, and searching them would make building quadratic.
-    constexpr size_t kOpenBlocks = 8;
-    for (size_t block = blocks_.size() - std::min(blocks_.size(), kOpenBlocks);; ++block) {
-      if (block == blocks_.size()) add_block();
-      const int base = find_base(blocks_[block], labels);
-      if (base < 0) continue;
-      take(blocks_[block].free_bases, base);
-      for (const uint8_t label : labels) take(blocks_[block].free_nodes, base ^ label);
-      return static_cast<uint32_t>(block * kBlock + base);
+  uint32_t place(std::span<const uint32_t> labels) {
+    // Where a family of some size has failed, few later ones of that size would fit, and trying would be quadratic.
+    constexpr size_t kRetried = 512;
+    size_t& start = search_starts_[std::bit_width(labels.size())];
+    for (size_t first = start;; first += 64) {
+      uint64_t fitting = used_bases_.free_from(first);
+      for (size_t i = 0; fitting != 0 && i < labels.size(); ++i) fitting &= used_nodes_.free_from(first + labels[i]);
+      if (fitting == 0) continue;
+      const size_t base = first + std::countr_zero(fitting);
+      if (base >= Trie::kNodeLimit) throw std::length_error("the tokens need more than 8,388,608 trie nodes");
+      used_bases_.take(base);
+      for (const uint32_t label : labels) used_nodes_.take(base + label);
+      nodes.resize(std::max(nodes.size(), base + label_count_));
+      start = std::max(start, first - std::min(first, kRetried));
+      return static_cast<uint32_t>(base);
     }
   }
 
  private:
-  using Bits = std::array<uint64_t, kBlock / 64>;
-  struct Block {
-    Bits free_nodes, free_bases;
-  };
-
-  static bool has(const Bits& bits, int index) { return bits[index / 64] >> index % 64 & 1; }
-  static void take(Bits& bits, int index) { bits[index / 64] &= ~(uint64_t{1} << index % 64); }
-
-  static int find_base(const Block& block, Bytes labels) {
-    for (int word = 0; word < 4; ++word) {
-      for (uint64_t free = block.free_nodes[word]; free != 0; free &= free - 1) {
-        const int base = (word * 64 + std::countr_zero(free)) ^ labels[0];
-        const auto fits = [&](uint8_t label) { return has(block.free_nodes, base ^ label); };
-        if (has(block.free_bases, base) && std::ranges::all_of(labels, fits)) return base;
-      }
-    }
-    return -1;
-  }
-
-  void add_block() {
-    if (nodes.size() >= kNodeLimit) throw std::length_error("the tokens need more than 8,388,608 trie nodes");
-    Bits all;
-    all.fill(~uint64_t{0});
-    blocks_.push_back({all, all});
-    nodes.resize(nodes.size() + kBlock, Trie::kLeaf);
-  }
-
-  std::vector<Block> blocks_;
+  size_t label_count_;
+  Places used_nodes_, used_bases_;
+  size_t search_starts_[64] = {};
 };
 
 }  // namespace
 
-std::vector<Trie::Node> Trie::build(const StringList& keys, std::span<const uint32_t> values) {
+std::vector<Trie::Node> Trie::build(const StringList& keys, std::span<const uint32_t> values, size_t label_count,
+                                    const Alphabet* alphabet) {
+  if (label_count - 1 >= kNoLabel) throw std::length_error("the tokens have more than a million different characters");
   struct Key {
     std::string_view text;
     uint32_t value;
   };
   std::vector<Key> sorted;
   for (size_t i = 0; i < std::min(keys.size(), values.size()); ++i) {
-    if (!keys[i].empty() && values[i] != kNoId) sorted.push_back({view_of(keys[i]), values[i]});
+    if (keys[i].empty() || values[i] == kNoId) continue;
+    if (values[i] >= kNoValue) throw std::length_error("there are more than 2,097,151 tokens");
+    sorted.push_back({view_of(keys[i]), values[i]});
   }
   std::ranges::stable_sort(sorted, {}, &Key::text);
+  // The label at a byte of a key, and the number of bytes that it stands for.
+  const auto label_at = [&](size_t key, size_t depth) -> utf8::Char {
+    const uint8_t* const at = bytes_of(sorted[key].text).data() + depth;
+    return alphabet ? utf8::Char{(*alphabet)[utf8::decode(at).code], utf8::length_from(*at)} : utf8::Char{*at, 1};
+  };
 
   // The keys in [first, end) share their first `depth` bytes, which lead to `node`.
   struct Subtree {
     size_t node, depth, first, end;
   };
-  Placer placer;
+  Placer placer(label_count);
   std::vector<Subtree> pending = {{0, 0, 0, sorted.size()}};
-  std::vector<uint8_t> labels;
+  std::vector<uint32_t> labels;
   std::vector<size_t> bounds;
   while (!pending.empty()) {
     auto [node, depth, first, end] = pending.back();
     pending.pop_back();
-    for (; first < end && sorted[first].text.size() == depth; ++first) placer.nodes[node].value = sorted[first].value;
-    if (first == end) continue;
+    uint32_t value = kNoValue;
+    for (; first < end && sorted[first].text.size() == depth; ++first) value = sorted[first].value;
 
     labels.clear();
     bounds.clear();
     for (size_t i = first; i < end; ++i) {
-      const uint8_t label = static_cast<uint8_t>(sorted[i].text[depth]);
+      const uint32_t label = label_at(i, depth).code;
       if (!labels.empty() && label == labels.back()) continue;
       labels.push_back(label);
       bounds.push_back(i);
     }
     bounds.push_back(end);
 
-    const uint32_t base = placer.place(labels);
-    placer.nodes[node].base = base;
+    const uint32_t base = labels.empty() ? 0 : placer.place(labels);
+    placer.nodes[node] = Node::of(placer.nodes[node].label(), value, base);
     for (size_t i = 0; i < labels.size(); ++i) {
-      placer.nodes[base ^ labels[i]].label = labels[i];
-      pending.push_back({base ^ labels[i], depth + 1, bounds[i], bounds[i + 1]});
+      placer.nodes[base + labels[i]] = Node::of(labels[i], kNoValue, 0);
+      pending.push_back({base + labels[i], depth + label_at(bounds[i], depth).length, bounds[i], bounds[i + 1]});
     }
   }
   return std::move(placer.nodes);
 }
 
-Trie::Trie(const Tables& tables, const std::string& name, size_t value_limit) {
+Trie::Trie(const Tables& tables, const std::string& name, size_t value_limit, size_t label_count) {
   const size_t size = tables.array<Node>(name).size();
-  tables.require(size != 0 && size % kBlock == 0, name);
+  tables.require(size != 0 && label_count <= kNoLabel, name);
   const auto is_sound = [&](Node node) {
-    return (node.base < size) & ((node.value < value_limit) | (node.value == kNoId));
+    return (node.base() + label_count <= size) & ((node.value() < value_limit) | (node.value() == kNoValue));
   };
   nodes_ = tables.array<Node>(name, is_sound).data();
 }
@@ -123,8 +124,8 @@ Trie::Trie(const Tables& tables, const std::string& name, size_t value_limit) {
 Trie::Node Trie::descend(Bytes text) const {
   Node node = root();
   for (const uint8_t byte : text) {
-    node = child(node.base, byte);
-    if (node.label != byte) return kLeaf;
+    node = child(node.base(), byte);
+    if (node.label() != byte) return {};
   }
   return node;
 }

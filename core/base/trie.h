@@ -1,4 +1,6 @@
-// A double-array trie over bytes: a node's child for a byte lies at `base ^ byte`, and is labelled with that byte.
+// A double-array trie: a node's child for a label lies at `base + label`, and carries that label.
+//
+// A label is a byte or, in a trie with an alphabet, the number that the alphabet gives to a whole character.
 #pragma once
 
 #include <vector>
@@ -10,39 +12,44 @@ namespace tokenmill {
 
 class Trie {
  public:
+  static constexpr uint32_t kNoLabel = (1 << 20) - 1, kNoValue = (1 << 21) - 1;
+  static constexpr size_t kNodeLimit = 1 << 23, kByteLabels = 256;
+
   struct Node {
-    uint32_t label : 9;  // kNoLabel in the root and in unused nodes
-    uint32_t base : 23;  // no two parents share one; 0 in a leaf
-    uint32_t value;      // kNoId unless a key ends here
+    uint64_t bits = kNoLabel | uint64_t{kNoValue} << 20;  // an unused node, and what a failed walk ends in
+
+    uint32_t label() const { return bits & kNoLabel; }
+    uint32_t value() const { return bits >> 20 & kNoValue; }             // kNoValue unless a key ends here
+    uint32_t base() const { return static_cast<uint32_t>(bits >> 41); }  // no two parents share one; 0 in a leaf
+    static Node of(uint64_t label, uint64_t value, uint64_t base) { return {label | value << 20 | base << 41}; }
   };
   struct Match {
     uint32_t value;
     uint32_t length;  // 0 when nothing matches
   };
+  using Alphabet = CodeTable<uint32_t>;
 
-  static constexpr uint32_t kNoLabel = 256;
-  static constexpr Node kLeaf = {kNoLabel, 0, kNoId};
+  // Keys whose value is kNoId and empty keys are left out. Of equal keys the last wins. Every label is below the count.
+  static std::vector<Node> build(const StringList& keys, std::span<const uint32_t> values,
+                                 size_t label_count = kByteLabels, const Alphabet* alphabet = nullptr);
 
-  // Keys whose value is kNoId and empty keys are left out. Of equal keys the last wins.
-  static std::vector<Node> build(const StringList& keys, std::span<const uint32_t> values);
-
-  Trie(const Tables& tables, const std::string& name, size_t value_limit);
+  Trie(const Tables& tables, const std::string& name, size_t value_limit, size_t label_count = kByteLabels);
 
   Node root() const { return nodes_[0]; }
-  // It is the child only if its label is the byte.
-  Node child(uint32_t base, uint8_t byte) const { return nodes_[base ^ byte]; }
-  void prefetch_child(uint32_t base, uint8_t byte) const { memory::prefetch(&nodes_[base ^ byte]); }
+  // It is the child only if it carries the label.
+  Node child(uint32_t base, uint32_t label) const { return nodes_[base + label]; }
+  void prefetch_child(uint32_t base, uint32_t label) const { memory::prefetch(&nodes_[base + label]); }
 
-  // The node that `text` leads to from the root, or kLeaf.
+  // The node that these bytes lead to from the root, or an unused one.
   Node descend(Bytes text) const;
 
   Match longest_prefix(Node node, Bytes text) const {
     Match match = {kNoId, 0};
     for (uint32_t length = 0; length < text.size();) {
       const uint8_t byte = text[length++];
-      node = child(node.base, byte);
-      if (node.label != byte) break;
-      if (node.value != kNoId) match = {node.value, length};
+      node = child(node.base(), byte);
+      if (node.label() != byte) break;
+      if (node.value() != kNoValue) match = {node.value(), length};
     }
     // Sound keys end between characters; damaged ones must not leave a caller inside one.
     const bool splits_char = match.length < text.size() && utf8::is_continuation(text[match.length]);

@@ -11,7 +11,7 @@ AddedTokens::AddedTokens(const Tables& tables, const CharKinds& kinds, const Ker
       longest_(static_cast<uint32_t>(tables.number("longest"))) {
   for (int value = 0; value < 256; ++value) {
     const uint8_t byte = static_cast<uint8_t>(value);
-    starts_token_[byte] = !utf8::is_continuation(byte) && trie_.descend({&byte, 1}).label == byte;
+    starts_token_[byte] = !utf8::is_continuation(byte) && trie_.descend({&byte, 1}).label() == byte;
   }
 }
 

@@ -1,5 +1,7 @@
 #include "fast/cutter.h"
 
+#include <utility>
+
 #include "base/hot_loop.h"
 
 namespace tokenmill {
@@ -11,7 +13,9 @@ Cutter::Cutter(const Tables& tables, const Kernel& kernel)
       memberships_(tables.array<Membership>("memberships")),
       classes_(tables.group("classes"), [this](size_t char_class) { return char_class < memberships_.size(); }),
       edge_(tables.value<Membership>("edge")),
-      spanned_(tables.group("spanned")) {}
+      spanned_(tables.group("spanned")) {
+  for (char32_t code = 0; code < 0x80; ++code) ascii_memberships_[code] = membership(code);
+}
 
 size_t Cutter::cut(const uint8_t* text, size_t begin, size_t end, size_t at, size_t stop, uint32_t*& cuts) const {
   while (at < stop) {
@@ -23,31 +27,49 @@ size_t Cutter::cut(const uint8_t* text, size_t begin, size_t end, size_t at, siz
   return at;
 }
 
+// The four places of a membership are the four stages of a shift register. Each character that enters moves every
+// window on by one place and takes away the products that it is not in, so the last stage holds a whole window's.
 TOKENMILL_HOT_LOOP size_t Cutter::cut_chars(const uint8_t* text, size_t begin, size_t end, size_t at, size_t stop,
                                             uint32_t*& cuts) const {
-  const auto place = [](Membership bits, int index) { return static_cast<uint32_t>(bits >> 16 * index); };
-  const auto suits_kernel = [&] { return has_simd_ && is_ascii_word(text + at - 2) && is_ascii_word(text + at + 6); };
+  const auto enter = [](Membership windows, Membership bits) { return (windows << 16 | 0xFFFF) & bits; };
+  const auto suits_kernel = [&] {
+    const uint8_t* const next = text + at - 2;
+    return has_simd_ &&
+           is_ascii_word(next) & is_ascii_word(next + 8) & is_ascii_word(next + 16) & is_ascii_word(next + 24);
+  };
 
   utf8::Char before = utf8::decode_before(text + at), here = utf8::decode(text + at);
   const size_t before_at = at - before.length;
-  const Membership first_bits = before_at > begin ? membership(utf8::decode_before(text + before_at).code) : edge_;
-  Membership before_bits = membership(before.code), here_bits = membership(here.code);
-  uint32_t left = place(first_bits, 0) & place(before_bits, 1);
+  Membership windows = before_at > begin ? membership(utf8::decode_before(text + before_at).code) : edge_;
+  windows = enter(enter(windows, membership(before.code)), membership(here.code));
   uint32_t* out = cuts;
-  do {
-    const size_t after_at = at + here.length;
-    const utf8::Char after = utf8::decode(text + after_at);
-    const Membership after_bits = after_at < end ? membership(after.code) : edge_;
-    const uint32_t products = left & place(here_bits, 2) & place(after_bits, 3);
+  size_t after_at = at + here.length;
+  const auto decide = [&](utf8::Char after, Membership after_bits) {
+    windows = enter(windows, after_bits);
+    const uint32_t products = static_cast<uint32_t>(windows >> 48);
     bool is_cut = products & kAlways;
     if (products & kAtSeam) is_cut |= !spanned_.contains(before.code, here.code, text + at);
     *out = static_cast<uint32_t>(at);
     out += is_cut;
-
-    left = place(before_bits, 0) & place(here_bits, 1);
-    before = here, before_bits = here_bits;
-    here = after, here_bits = after_bits;
-    at = after_at;
+    before = std::exchange(here, after);
+    at = std::exchange(after_at, after_at + after.length);
+  };
+  // The longer the kernel cannot take over again, the less often that is worth asking.
+  size_t stretch = 4;
+  do {
+    stretch = std::min<size_t>(2 * stretch, 256);
+    for (const size_t limit = std::min({at + stretch, stop + 1, end}); after_at < limit;) {
+      if (const uint8_t byte = text[after_at]; byte < 0x80) {
+        decide({byte, 1}, ascii_memberships_[byte]);
+      } else {
+        const utf8::Char after = utf8::decode(text + after_at);
+        decide(after, membership(after.code));
+      }
+    }
+    if (at < stop && after_at >= std::min(stop + 1, end)) {
+      const utf8::Char after = utf8::decode(text + after_at);
+      decide(after, after_at < end ? membership(after.code) : edge_);
+    }
   } while (at < stop && !suits_kernel());
   cuts = out;
   return at;

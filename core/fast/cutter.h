@@ -58,6 +58,7 @@ class Cutter {
   CutMasks ascii_masks_;
   std::span<const Membership> memberships_;
   CodeTable<uint8_t> classes_;
+  Membership ascii_memberships_[0x80];
   Membership edge_;  // stands for the characters that lie outside the section
   SpannedPairs spanned_;
 };

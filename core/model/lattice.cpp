@@ -4,46 +4,83 @@
 
 namespace tokenmill {
 
+PieceTrie::PieceTrie(const Tables& tables, size_t id_limit)
+    : label_count_(static_cast<size_t>(tables.number("label_count"))),
+      alphabet_(tables.group("alphabet"), [this](size_t label) { return label < label_count_; }),
+      trie_(tables, "trie", id_limit, label_count_) {
+  // That is what stops a walk at the end of a word.
+  tables.array<Trie::Node>("trie", [](Trie::Node node) { return node.label() != kInNoPiece; });
+}
+
+uint32_t PieceTrie::find(Bytes text) const {
+  Trie::Node node = trie_.root();
+  for (const uint8_t *at = text.data(), *end = at + text.size(); at < end;) {
+    const uint32_t label = alphabet_.next(at);
+    node = trie_.child(node.base(), label);
+    if (node.label() != label) return kNoId;
+  }
+  return node.value() == Trie::kNoValue ? kNoId : node.value();
+}
+
+void Lattice::read(const Trie::Alphabet& shared_alphabet, std::span<const Bytes> words) {
+  const Trie::Alphabet alphabet = shared_alphabet;  // a copy that no store below can alias
+  chars_.clear();
+  uint32_t origin = 0;
+  for (const Bytes word : words) {
+    Char* next = chars_.room(word.size() + 1);
+    for (const uint8_t *at = word.data(), *end = at + word.size(); at < end;) {
+      const uint32_t position = origin + static_cast<uint32_t>(at - word.data());
+      *next++ = {alphabet.next(at), false, position};
+    }
+    origin += static_cast<uint32_t>(word.size());
+    *next++ = {PieceTrie::kInNoPiece, true, origin++};
+    chars_.set_end(next);
+  }
+  chars_.push_back({PieceTrie::kInNoPiece, true, origin});
+}
+
 TOKENMILL_HOT_LOOP std::span<const Lattice::Edge> Lattice::find_edges(const Trie& shared_trie, size_t from, size_t to) {
-  const Trie trie = shared_trie;  // a copy that no store below can alias
-  const uint8_t* const text = text_.data();
-  uint32_t start_count = 0;
-  for (size_t at = from; at < to; ++at) {
-    starts_[start_count] = {static_cast<uint32_t>(at), utf8::length_from(text[at]), 1};
-    walks_[start_count] = {trie.root().base, start_count};
-    start_count += !utf8::is_continuation(text[at]) & (text[at] != kGap);
+  const Trie trie = shared_trie;
+  const Char* const chars = chars_.data() + from;
+  const uint32_t count = static_cast<uint32_t>(to - from), root = trie.root().base();
+  size_t walking = 0;
+  for (uint32_t start = 0; start < count; ++start) {
+    const Trie::Node node = trie.child(root, chars[start].label);
+    const bool goes_on = node.label() == chars[start].label;
+    single_ids_[start] = node.value() | (0 - uint32_t{!goes_on || node.value() == Trie::kNoValue});
+    edge_counts_[start] = !chars[start].is_gap;
+    trie.prefetch_child(node.base(), chars[start + 1].label);
+    walks_[walking] = {node.base(), start};
+    walking += goes_on & (node.base() != 0) & !chars[start + 1].is_gap;
   }
 
   found_.clear();
-  for (uint32_t length = 1, walking = start_count; walking != 0; ++length) {
+  for (uint32_t length = 2; walking != 0; ++length) {
     Found* found = found_.room(walking);
-    uint32_t still_walking = 0;
+    Walk* still_walking = walks_;
     for (const Walk walk : std::span(walks_, walking)) {
-      Start& start = starts_[walk.start];
-      const uint8_t byte = text[start.position + length - 1], next_byte = text[start.position + length];
-      const Trie::Node node = trie.child(walk.base, byte);
-      const bool goes_on = (node.label == byte) & (byte != kGap), is_piece = goes_on & (node.value != kNoId);
-      const bool is_longer = length != start.char_length;
-      *found = {node.value, walk.start, length, is_longer ? start.edges : 0};
+      const uint32_t label = chars[walk.start + length - 1].label, next_label = chars[walk.start + length].label;
+      const Trie::Node node = trie.child(walk.base, label);
+      const bool goes_on = node.label() == label, is_piece = goes_on & (node.value() != Trie::kNoValue);
+      *found = {node.value(), walk.start, length, edge_counts_[walk.start]};
       found += is_piece;
-      start.edges += is_piece & is_longer;
-      trie.prefetch_child(node.base, next_byte);
-      walks_[still_walking] = {node.base, walk.start};
-      still_walking += goes_on & (node.base != 0);
+      edge_counts_[walk.start] += is_piece;
+      trie.prefetch_child(node.base(), next_label);
+      *still_walking = {node.base(), walk.start};
+      still_walking += goes_on & (node.base() != 0) & (next_label != PieceTrie::kInNoPiece);
     }
     found_.set_end(found);
-    walking = still_walking;
+    walking = static_cast<size_t>(still_walking - walks_);
   }
 
-  Edge* const edges = (edges_.clear(), edges_.room(start_count + found_.size()));
+  Edge* const edges = (edges_.clear(), edges_.room(count + found_.size()));
   uint32_t edge_count = 0;
-  for (Start& start : std::span(starts_, start_count)) {
-    edges[edge_count] = {kNoId, start.position, start.position + start.char_length};
-    edge_count += std::exchange(start.edges, edge_count);
+  for (uint32_t start = 0; start < count; ++start) {
+    edges[edge_count] = {single_ids_[start], chars[start].position, chars[start + 1].position};
+    edge_count += std::exchange(edge_counts_[start], edge_count);
   }
-  for (const Found& piece : found_) {
-    const Start& start = starts_[piece.start];
-    edges[start.edges + piece.place] = {piece.id, start.position, start.position + piece.length};
+  for (const auto [id, start, length, place] : found_) {
+    edges[edge_counts_[start] + place] = {id, chars[start].position, chars[start + length].position};
   }
   return {edges, edge_count};
 }

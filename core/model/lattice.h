@@ -9,9 +9,27 @@
 
 namespace tokenmill {
 
+// A trie whose labels are characters, so that a step in Thai or Russian goes as far as one in English.
+class PieceTrie {
+ public:
+  static constexpr uint32_t kInNoPiece = 0;  // the label of other characters, and of the gap between words
+
+  PieceTrie(const Tables& tables, size_t id_limit);
+
+  const Trie& trie() const { return trie_; }
+  const Trie::Alphabet& alphabet() const { return alphabet_; }
+  // The id of the piece with this text, or kNoId.
+  uint32_t find(Bytes text) const;
+
+ private:
+  size_t label_count_;
+  Trie::Alphabet alphabet_;
+  Trie trie_;
+};
+
 class Lattice {
  public:
-  // Positions run through all the words, with one to spare between them: a word of n bytes takes n + 1.
+  // Positions are bytes, and run through all the words with one to spare between them: a word of n bytes takes n + 1.
   struct Edge {
     uint32_t id;  // kNoId for a character that is no piece
     uint32_t begin, end;
@@ -19,38 +37,35 @@ class Lattice {
 
   // Calls `visit(edges)` until all edges have been seen, in order of `begin`.
   template <class Visit>
-  void for_each_block(const Trie& trie, std::span<const Bytes> words, Visit visit) {
-    text_.clear();
-    for (const Bytes word : words) {
-      text_.append(word);
-      text_.push_back(kGap);
+  void for_each_block(const PieceTrie& pieces, std::span<const Bytes> words, Visit visit) {
+    read(pieces.alphabet(), words);
+    for (size_t at = 0, count = chars_.size() - 1; at < count; at += kBlock) {
+      visit(find_edges(pieces.trie(), at, std::min(at + kBlock, count)));
     }
-    text_.push_back(kGap);
-    for (size_t at = 0; at < text_.size(); at += kBlock)
-      visit(find_edges(trie, at, std::min(at + kBlock, text_.size())));
   }
 
  private:
   static constexpr size_t kBlock = 512;
-  static constexpr uint8_t kGap = 0xFF;  // in no text and no piece
 
+  struct Char {
+    uint32_t label : 31, is_gap : 1;
+    uint32_t position;
+  };
   struct Walk {
     uint32_t base;   // of the node that it has reached
-    uint32_t start;  // an index in `starts_`
-  };
-  struct Start {
-    uint32_t position, char_length;
-    uint32_t edges;  // so far; later, where the first one goes
+    uint32_t start;  // a character of the block
   };
   struct Found {
     uint32_t id, start, length;
     uint32_t place;  // among its start's edges, where 0 is that of the single character
   };
 
+  void read(const Trie::Alphabet& alphabet, std::span<const Bytes> words);
   std::span<const Edge> find_edges(const Trie& trie, size_t from, size_t to);
 
-  Buffer<uint8_t> text_;
-  Start starts_[kBlock + 1];
+  Buffer<Char> chars_;
+  uint32_t single_ids_[kBlock];
+  uint32_t edge_counts_[kBlock];  // later, where each start's first edge goes
   Walk walks_[kBlock + 1];
   Buffer<Found> found_;
   Buffer<Edge> edges_;

@@ -52,11 +52,8 @@ bool MergeTable::find_pilots(const std::vector<uint64_t>& entries, Built& built)
 MergeTable::MergeTable(const Tables& tables)
     : pilots_(tables.array<uint16_t>("pilots")),
       merged_(tables.array<uint32_t>("merged", [](uint32_t id) { return id < kSentinel; })) {
-  slots_ = tables.array<uint64_t>("slots", [this](uint64_t slot) {
-    const bool has_sentinel =
-        (slot >> (kRankBits + kIdBits) == kSentinel) | ((slot >> kRankBits & kSentinel) == kSentinel);
-    return (slot == kEmpty) | (((slot & kNoRank) < merged_.size()) & !has_sentinel);
-  });
+  slots_ = tables.array<uint64_t>(
+      "slots", [this](uint64_t slot) { return (slot == kEmpty) | ((slot & kNoRank) < merged_.size()); });
   tables.require(!pilots_.empty() && !slots_.empty() && merged_.size() < kNoRank, "slots");
 }
 

@@ -24,7 +24,7 @@ class StepwiseMerger {
  private:
   static constexpr size_t kScanBlock = 16;
 
-  // Positions count from 1, between two sentinels that merge with nothing, so the ends need no branches.
+  // Positions count from 1, between two sentinels, so the ends need no branches.
   struct Word {
     alignas(64) int32_t pairs[kLongestWord + 2];  // rank and position, so that the least is the one to merge
     uint32_t ids[kLongestWord + 2];

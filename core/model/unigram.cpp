@@ -3,13 +3,11 @@
 #include <cmath>
 #include <vector>
 
-#include "model/lattice.h"
-
 namespace tokenmill {
 
 Unigram::Unigram(const Tables& tables)
     : scores_(tables.array<double>("scores")),
-      trie_(tables, "trie", std::min<size_t>(scores_.size(), kIdLimit)),
+      pieces_(tables, scores_.size()),
       byte_tokens_(byte_token_ids(tables)),
       unknown_(tables.id("unknown")),
       unknown_score_(tables.value<double>("unknown_score")),
@@ -64,7 +62,7 @@ class Unigram::Run final : public Segmenter {
   // Calls `visit(id, score, begin, end)` for every piece, in order of `begin`.
   template <class Visit>
   void for_each_piece(std::span<const Bytes> words, Visit visit) {
-    lattice_.for_each_block(model_.trie_, words, [&](std::span<const Lattice::Edge> edges) {
+    lattice_.for_each_block(model_.pieces_, words, [&](std::span<const Lattice::Edge> edges) {
       // Fetched ahead, so that the sums do not wait for them one by one.
       edge_scores_.resize(edges.size());
       std::ranges::transform(edges, edge_scores_.begin(), [this](Lattice::Edge edge) {
@@ -150,7 +148,7 @@ class Unigram::Run final : public Segmenter {
   void append_unknown_reversed(Bytes word, uint32_t begin, uint32_t end) {
     const Bytes text = word.subspan(begin, end - begin);
     // The reference looks a fused run up by its text once more.
-    if (const uint32_t id = model_.trie_.descend(text).value; id != kNoId) {
+    if (const uint32_t id = model_.pieces_.find(text); id != kNoId) {
       tokens_.push_back({id, begin, end});
     } else if (std::ranges::all_of(text, [this](uint8_t byte) { return model_.byte_tokens_[byte] != kNoId; })) {
       for (size_t i = text.size(); i-- > 0;) tokens_.push_back({model_.byte_tokens_[text[i]], begin, end});

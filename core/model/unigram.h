@@ -1,7 +1,7 @@
 // The unigram language model: of all ways to spell a word in pieces, the one with the highest sum of scores.
 #pragma once
 
-#include "base/trie.h"
+#include "model/lattice.h"
 #include "model/model.h"
 
 namespace tokenmill {
@@ -17,7 +17,7 @@ class Unigram final : public Model {
   class Run;
 
   std::span<const double> scores_;
-  Trie trie_;
+  PieceTrie pieces_;
   std::span<const uint32_t, 256> byte_tokens_;
   uint32_t unknown_;
   double unknown_score_;

@@ -13,13 +13,27 @@
 namespace tokenmill::python {
 namespace {
 
-template <class Table>
-nb::bytes build_from_keys(const nb::dict& keys, nb::handle values) {
+nb::dict with_values(const nb::dict& keys, nb::handle values) {
   nb::dict buffers;
   buffers.update(keys);
   buffers["values"] = values;
-  const HeldTables held(buffers);
-  return to_bytes(Table::build(StringList(held.tables()), held.tables().array<uint32_t>("values")));
+  return buffers;
+}
+
+nb::bytes build_lexicon(const nb::dict& keys, nb::handle values) {
+  const HeldTables held(with_values(keys, values));
+  return to_bytes(Lexicon::build(StringList(held.tables()), held.tables().array<uint32_t>("values")));
+}
+
+// Over characters where `keys` also holds an alphabet, else over bytes.
+nb::bytes build_trie(const nb::dict& keys, nb::handle values) {
+  const HeldTables held(with_values(keys, values));
+  const Tables tables = held.tables();
+  const auto ids = tables.array<uint32_t>("values");
+  if (!tables.has("label_count")) return to_bytes(Trie::build(StringList(tables), ids));
+  const auto label_count = static_cast<size_t>(tables.number("label_count"));
+  const Trie::Alphabet alphabet(tables.group("alphabet"), [&](size_t label) { return label < label_count; });
+  return to_bytes(Trie::build(StringList::of_text(tables), ids, label_count, &alphabet));
 }
 
 std::pair<nb::bytes, nb::bytes> build_merge_table(const nb::dict& pairs) {
@@ -76,8 +90,8 @@ struct Rewriter {
 }  // namespace
 
 void bind_builders(nb::module_& module) {
-  module.def("build_trie", build_from_keys<Trie>);
-  module.def("build_lexicon", build_from_keys<Lexicon>);
+  module.def("build_trie", build_trie);
+  module.def("build_lexicon", build_lexicon);
   module.def("build_merge_table", build_merge_table);
   module.def("find_single_tokens", find_single_tokens);
   module.def("summarize_charsmap", summarize_charsmap);

@@ -8,12 +8,22 @@ import numpy as np
 
 from tokenmill import _core
 from tokenmill.compile import byte_level
-from tokenmill.compile.tables import ID_LIMIT, NO_ID, Tables, array, byte_list, code_table, group, scalars, string_list
+from tokenmill.compile.tables import (
+    NO_ID,
+    Tables,
+    array,
+    byte_list,
+    code_points,
+    code_table,
+    group,
+    scalars,
+    string_list,
+)
 from tokenmill.errors import LoadError, UnsupportedError
 from tokenmill.spec.models import BPE, Model, Unigram, WordLevel, WordPiece, ids_by_token
 from tokenmill.unicode.partition import Partition
 
-# What the slots of core/model/merge_table.h hold, less their sentinels.
+# What the slots of core/model/merge_table.h and core/base/trie.h hold, less their sentinels.
 MAX_BPE_ID = (1 << 21) - 2
 MAX_MERGES = (1 << 22) - 2
 MAX_SAMPLING_CANDIDATES = 1024
@@ -29,9 +39,8 @@ def tokens_and_ids(model: Model) -> tuple[list[str], list[int]]:
 def compile_model(model: Model, *, reads_bytes: bool, whole_words: bool) -> Tables:
     tokens, ids = tokens_and_ids(model)
     largest = max(ids, default=-1)
-    limit = MAX_BPE_ID if isinstance(model, BPE) else ID_LIMIT - 1
-    if largest > limit or min(ids, default=0) < 0:
-        raise UnsupportedError(f"the ids of a {type(model).__name__} vocabulary must lie between 0 and {limit:,}")
+    if largest > MAX_BPE_ID or min(ids, default=0) < 0:
+        raise UnsupportedError(f"the ids of a vocabulary must lie between 0 and {MAX_BPE_ID:,}")
     keys, values = string_list(tokens), array(ids, np.uint32)
     index_by_id = np.full(largest + 1, NO_ID, np.uint32)
     index_by_id[ids] = np.arange(len(ids))
@@ -79,15 +88,26 @@ def _unigram(model: Unigram, keys: Tables) -> Tables:
     scores = np.array([score for _, score in model.vocab], np.float64)
     ids = np.arange(len(scores), dtype=np.uint32)
     ids[list(model.unmatched_ids)] = NO_ID
+    alphabet = _alphabet(bytes(keys["bytes"]).decode())
     return {
         "scores": scores.tobytes(),
-        "trie": _core.build_trie(keys, ids.tobytes()),
+        "trie": _core.build_trie(keys | alphabet, ids.tobytes()),
+        **alphabet,
         "byte_tokens": array(fallback_ids(model), np.uint32),
         **scalars(
             unknown=model.unk_id, unknown_score=float(scores[ids != NO_ID].min(initial=np.inf)) - _UNKNOWN_PENALTY
         ),
         **scalars(candidates=_candidates(model), alpha=float(model.sampling.alpha) if model.sampling else 0.0),
     }
+
+
+def _alphabet(text: str) -> Tables:
+    """Numbers the characters from 1, the frequent ones first, which keeps a trie node's children close together."""
+    counts = np.bincount(code_points(text))
+    codes = np.flatnonzero(counts)
+    codes = codes[np.argsort(-counts[codes], kind="stable")]
+    labels = Partition.of_values({code: label for label, code in enumerate(codes.tolist(), start=1)})
+    return group("alphabet", code_table(labels, np.uint32)) | scalars(label_count=len(codes) + 1)
 
 
 def _bpe(model: BPE, reads_bytes: bool) -> Tables:
