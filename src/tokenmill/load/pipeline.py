@@ -40,12 +40,15 @@ class Builder:
     recipe: Recipe
     config: Config
     follows_files: bool
+    checks_merges: bool
     has_ranks: bool = False
 
     def from_json(self, data: dict[str, Any], path: str) -> Spec:
         recipe, options = self.recipe, self.config.options
         if recipe.runs_files or self.follows_files:
-            spec = spec_from_json(data, name=path, exact_scores=True, extensions=self.follows_files)
+            spec = spec_from_json(
+                data, name=path, exact_scores=True, extensions=self.follows_files, checks_merges=self.checks_merges
+            )
             if self.follows_files:
                 spec = replace(spec, added_tokens=numbered(spec.added_tokens, spec.model))
                 self._apply_class_within({entry.content for entry in spec.added_tokens})
@@ -59,7 +62,7 @@ class Builder:
                 if recipe.layout and recipe.lays_out_json:
                     vocabulary = replace(vocabulary, entries=recipe.layout(vocabulary.pieces, options))
                 spec = self._by_recipe(vocabulary)
-                if isinstance(spec.model, BPE):
+                if self.checks_merges and isinstance(spec.model, BPE):
                     check_merges(spec.model, merge_place)
                 spec = replace(spec, post_processors=read_stage(POST_PROCESSOR, data.get("post_processor")))
         with blaming(path):

@@ -38,12 +38,18 @@ _REFERENCE_VERSION = (5, 27, 1)
 _TEMPLATE_KEYS = ("src_lang", "language", "task")
 
 
-def read_tokenizer(folder: Folder, follow: Follow, overrides: Mapping[str, Any]) -> tuple[Spec, Settings]:
-    """Read `folder`, and nothing else. `overrides` are the keyword arguments of `from_pretrained`, as JSON values."""
+def read_tokenizer(
+    folder: Folder, follow: Follow, overrides: Mapping[str, Any], *, checks_merges: bool = True
+) -> tuple[Spec, Settings]:
+    """Read `folder`, and nothing else. `overrides` are the keyword arguments of `from_pretrained`, as JSON values.
+
+    Checking tokenizer.json's merges takes over a third of the time. A caller that looks them all up anyway can leave
+    that out, and read again for the message if one fails.
+    """
     if follow not in ("transformers", "files"):
         raise ValueError(f'follow must be "transformers" or "files", not {follow!r}')
     with _collector_paused():
-        return _read(folder, follow, overrides)
+        return _read(folder, follow, overrides, checks_merges)
 
 
 @contextmanager
@@ -58,7 +64,7 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _read(folder: Folder, follow: Follow, overrides: Mapping[str, Any]) -> tuple[Spec, Settings]:
+def _read(folder: Folder, follow: Follow, overrides: Mapping[str, Any], checks_merges: bool) -> tuple[Spec, Settings]:
     files = follow == "files"
     stored = read_object(folder.files.get(CONFIG))
     json_path = _tokenizer_json_path(folder, stored)
@@ -77,7 +83,7 @@ def _read(folder: Folder, follow: Follow, overrides: Mapping[str, Any]) -> tuple
     with blaming(config.path):
         check_types(declared, recipe)
 
-    builder = Builder(folder, recipe, config, files)
+    builder = Builder(folder, recipe, config, files, checks_merges)
     spec = builder.from_json(data, json_path) if json_path else builder.from_other_files()
     check_overrides(overrides, stored, recipe, follow, builder.has_ranks)
     as_written = files and json_path is not None

@@ -19,7 +19,12 @@ merge_place = "model.merges[{}]".format
 
 
 def spec_from_json(
-    data: dict[str, Any], *, name: str = "tokenizer.json", exact_scores: bool = False, extensions: bool = False
+    data: dict[str, Any],
+    *,
+    name: str = "tokenizer.json",
+    exact_scores: bool = False,
+    extensions: bool = False,
+    checks_merges: bool = True,
 ) -> Spec:
     """The pipeline of a parsed tokenizer.json, as `tokenizers.Tokenizer.from_file` would build it.
 
@@ -30,7 +35,7 @@ def spec_from_json(
     with blaming(name):
         check_layout(data)
         model = read_model(data, extensions)
-        if isinstance(model, BPE):
+        if checks_merges and isinstance(model, BPE):
             check_merges(model, merge_place)
         if isinstance(model, Unigram) and not exact_scores:
             model = replace(model, vocab=[(piece, reread(score)) for piece, score in model.vocab])
