@@ -66,4 +66,13 @@ void release(void* block, [[maybe_unused]] size_t size) {
   ::operator delete(block, kCacheLine);
 }
 
+void prefault([[maybe_unused]] void* block, [[maybe_unused]] size_t size) {
+#ifdef MADV_POPULATE_WRITE
+  constexpr size_t kPage = 4096, kWorthwhile = 16 * kPage;
+  const size_t lead = -reinterpret_cast<uintptr_t>(block) % kPage;
+  if (size >= kWorthwhile)
+    madvise(static_cast<char*>(block) + lead, (size - lead) / kPage * kPage, MADV_POPULATE_WRITE);
+#endif
+}
+
 }  // namespace tokenmill::memory

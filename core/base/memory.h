@@ -11,6 +11,9 @@ void* allocate_zeroed(size_t size);
 void* grow(void* block, size_t size, size_t used, size_t new_size);
 void release(void* block, size_t size);
 
+// For memory that is about to be written whole: one call to the system is cheaper than a fault for each page.
+void prefault(void* block, size_t size);
+
 inline void prefetch([[maybe_unused]] const void* address) {
 #ifdef __GNUC__
   __builtin_prefetch(address);

@@ -33,8 +33,10 @@ class MergeTable {
     const uint64_t* slot;
     uint64_t pair;
 
-    // The difference is the rank if the pairs are equal, and larger than any rank if not.
-    uint32_t rank() const { return static_cast<uint32_t>(std::min<uint64_t>(*slot ^ pair, kNoRank)); }
+    uint32_t rank() const { return static_cast<uint32_t>(*slot | ~found()) & kNoRank; }
+    uint32_t rank_or_zero() const { return static_cast<uint32_t>(*slot & found()) & kNoRank; }
+    // All ones or all zeros. Written as a comparison, it compiles to a branch that cannot be predicted.
+    uint64_t found() const { return 0 - ((((*slot ^ pair) >> kRankBits) - 1) >> 63); }
   };
 
   static uint64_t pair_of(uint64_t left, uint64_t right) { return (left << kIdBits | right) << kRankBits; }
@@ -47,7 +49,7 @@ class MergeTable {
     return {slot, pair};
   }
 
-  void prefetch_merged(uint32_t rank) const { memory::prefetch(merged_.data() + (rank == kNoRank ? 0 : rank)); }
+  void prefetch_merged(Probe probe) const { memory::prefetch(merged_.data() + probe.rank_or_zero()); }
   uint32_t merged(uint32_t rank) const { return merged_[rank]; }
 
  private:

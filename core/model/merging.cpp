@@ -34,7 +34,7 @@ TOKENMILL_HOT_LOOP void StepwiseMerger::merge(const MergeTable& shared_table,
     for (Question& question : std::span(questions_, asked)) question.probe = table.probe(question.probe.pair);
     for (const Question& question : std::span(questions_, asked)) {
       const uint32_t rank = question.probe.rank();
-      table.prefetch_merged(rank);
+      table.prefetch_merged(question.probe);
       *question.answer = static_cast<int32_t>(rank << kPositionBits | question.position);
     }
     asked = questions_;
@@ -45,7 +45,7 @@ TOKENMILL_HOT_LOOP void StepwiseMerger::merge(const MergeTable& shared_table,
       for (const int32_t* block = word->pairs; block < word->pairs + word->count; block += kScanBlock) {
         for (size_t i = 0; i < kScanBlock; ++i) best = std::min(best, block[i]);
       }
-      word->best = best;
+      word->best = static_cast<uint32_t>(best);
       active[still_active] = word;
       still_active += best != kNone;
     }

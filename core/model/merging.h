@@ -31,7 +31,7 @@ class StepwiseMerger {
     uint8_t previous[kLongestWord + 2], next[kLongestWord + 2];
     Symbol* symbols;
     uint32_t count;
-    int32_t best;
+    uint32_t best;
   };
   struct Question {
     MergeTable::Probe probe;

@@ -98,7 +98,8 @@ nb::bytes to_bytes(const Values& values) {
 template <class Make>
 nb::object make_list(size_t size, Make make) {
   nb::object list = checked(PyList_New(static_cast<Py_ssize_t>(size)));
-  for (size_t i = 0; i < size; ++i) PyList_SET_ITEM(list.ptr(), i, make(i).release().ptr());
+  PyObject** const items = PySequence_Fast_ITEMS(list.ptr());
+  for (size_t i = 0; i < size; ++i) items[i] = make(i).release().ptr();
   return list;
 }
 

@@ -79,6 +79,7 @@ class BoundRows {
     }
     Buffer<int64_t> values;
     values.resize(size() * width * depth);
+    memory::prefault(values.data(), values.size() * sizeof(int64_t));
     for (size_t row = 0; row < size(); ++row) rows_.write(column, row, values.data() + row * width * depth);
     return depth == 1 ? to_array<int64_t>(std::move(values), {size(), width})
                       : to_array<int64_t>(std::move(values), {size(), width, depth});

@@ -21,6 +21,13 @@ class SharedInts {
     return make(value);
   }
 
+  nb::object list(std::span<const uint32_t> values) {
+    // Most of the time goes in waiting for the objects of rare ids, so all are asked for first.
+    PyObject* const* const objects = objects_.data();
+    for (const size_t value : values) memory::prefetch(value < objects_.size() ? objects[value] : nullptr);
+    return make_list(values.size(), [&](size_t i) { return get(values[i]); });
+  }
+
  private:
   nb::object make(size_t value) {
     nb::object object = checked(PyLong_FromSize_t(value));

@@ -56,7 +56,7 @@ nb::object Plan::encode(nb::handle object) const {
   std::ignore =
       worker->pieces.encode({text.to_utf8(0, text.size, encoder.compiled().kernel, worker->utf8)}, worker->tokens);
   for (const uint32_t id : after_) ids.push_back(id);
-  return make_list(ids.size(), [&](size_t i) { return encoder_.ints.get(ids[i]); });
+  return encoder_.ints.list(ids.view());
 }
 
 Rows Plan::rows(const Inputs& inputs, Detail detail) const {
