@@ -5,6 +5,7 @@
 
 #include <chrono>
 
+#include "python/detached.h"
 #include "python/encoding.h"
 #include "train/merges.h"
 #include "train/pieces.h"
@@ -21,12 +22,13 @@ using train::Words;
 template <class Work>
 auto with_progress(nb::handle show, Work work) {
   using Clock = std::chrono::steady_clock;
-  const nb::gil_scoped_release release;
-  return work(Progress([show, last = Clock::now()](double done) mutable {
+  std::optional<Detached> detached(std::in_place);
+  return work(Progress([&, last = Clock::now()](double done) mutable {
     if (Clock::now() - last < std::chrono::milliseconds(100)) return;
-    const nb::gil_scoped_acquire acquire;
+    detached.reset();
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     if (show.is_valid()) show(done);
+    detached.emplace();
     last = Clock::now();
   }));
 }

@@ -55,19 +55,16 @@ MaxMemoryOption = Annotated[
     str | None,
     typer.Option("--max-memory", metavar="SIZE", help="Drop the rarest words to stay within this, such as 2GB."),
 ]
-ThreadsOption = Annotated[int | None, typer.Option("--threads", min=1, help="By default, one for each core.")]
 
 
 @contextmanager
-def _working(threads: int | None = None) -> Iterator[Progress]:
+def _working() -> Iterator[Progress | None]:
     """Prints notices, and draws a bar for each stage if standard error is a terminal."""
-    if threads is not None:
-        tokenmill.set_num_threads(threads)
     with warnings.catch_warnings():
         warnings.filterwarnings("always", module=r"tokenmill\.")
         warnings.showwarning = lambda message, *_, **__: report(str(message))
         if sys.stderr is None or not sys.stderr.isatty():
-            yield lambda stage, done: None
+            yield None
             return
         from rich.console import Console
         from rich.progress import Progress, TaskID
@@ -103,7 +100,6 @@ def train(
         ),
     ] = None,
     max_memory: MaxMemoryOption = None,
-    threads: ThreadsOption = None,
     force: ForceOption = False,
     field: FieldOption = "text",
     input_format: InputFormatOption = None,
@@ -112,7 +108,7 @@ def train(
     skip_bad: SkipBadOption = False,
 ) -> None:
     """Train a tokenizer, from a preset or from a bare config."""
-    with _working(threads) as progress:
+    with _working() as progress:
         tokenizer = tokenmill.train(
             files,
             out=out,
@@ -134,7 +130,6 @@ def extend(
     add: Annotated[int, typer.Option("--add", help="How many tokens to learn.", show_default=False)],
     out: OutOption,
     max_memory: MaxMemoryOption = None,
-    threads: ThreadsOption = None,
     force: ForceOption = False,
     field: FieldOption = "text",
     input_format: InputFormatOption = None,
@@ -147,7 +142,7 @@ def extend(
     local_files_only: LocalFilesOnlyOption = False,
 ) -> None:
     """Learn more tokens from a text, and keep every old id."""
-    with _working(threads) as progress:
+    with _working() as progress:
         extended = tokenmill.extend(
             open_tokenizer(tokenizer, follow, revision, subfolder, local_files_only),
             files,
@@ -166,7 +161,6 @@ def prune(
     files: FilesArgument,
     vocab_size: Annotated[int, typer.Option("--vocab-size", help="How many tokens to keep.", show_default=False)],
     out: OutOption,
-    threads: ThreadsOption = None,
     force: ForceOption = False,
     field: FieldOption = "text",
     input_format: InputFormatOption = None,
@@ -179,7 +173,7 @@ def prune(
     local_files_only: LocalFilesOnlyOption = False,
 ) -> None:
     """Remove the tokens that a text uses least."""
-    with _working(threads) as progress:
+    with _working() as progress:
         pruned = tokenmill.prune(
             open_tokenizer(tokenizer, follow, revision, subfolder, local_files_only),
             files,

@@ -41,11 +41,12 @@ def extend(
     split: Split = "file",
     separator: str | None = None,
     skip_bad: bool = False,
-    progress: Progress = no_progress,
+    progress: Progress | None = None,
 ) -> Extended:
     """Learn `add` more merges or pieces from the files, and save the tokenizer if `out` is given."""
     add = check_count("--add", add)
     destination, budget = destination_for(out, force), memory_budget(max_memory)
+    progress = progress or no_progress
     texts = read_texts(files, ReadOptions(field, input_format, split, separator, skip_bad), progress)
     spec, settings = parts_of(tokenizer)
     old = _with_added_tokens(spec)

@@ -46,10 +46,11 @@ def prune(
     split: Split = "file",
     separator: str | None = None,
     skip_bad: bool = False,
-    progress: Progress = no_progress,
+    progress: Progress | None = None,
 ) -> Pruned:
     """Keep the `vocab_size` tokens that serve the files best, and save the tokenizer if `out` is given."""
     size, destination = check_count("--vocab-size", vocab_size), destination_for(out, force)
+    progress = progress or no_progress
     texts = read_texts(files, ReadOptions(field, input_format, split, separator, skip_bad), progress)
     spec, settings = parts_of(tokenizer)
     if size >= len(spec.model.vocab):

@@ -33,7 +33,7 @@ def train(
     split: Split = "file",
     separator: str | None = None,
     skip_bad: bool = False,
-    progress: Progress = no_progress,
+    progress: Progress | None = None,
 ) -> Tokenizer:
     """Learn a vocabulary from the files, and save the tokenizer if `out` is given.
 
@@ -45,6 +45,7 @@ def train(
     if isinstance(special_tokens, str) or not isinstance(special_tokens, Sequence):
         raise TypeError(f"special_tokens must be a list of str, not {type(special_tokens).__name__}")
     destination, budget = destination_for(out, force), memory_budget(max_memory)
+    progress = progress or no_progress
     texts = read_texts(files, ReadOptions(field, input_format, split, separator, skip_bad), progress)
     blueprint = blueprint_for(like, model, special_tokens)
     layout = lay_out(blueprint, vocab_size)

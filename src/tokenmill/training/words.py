@@ -12,6 +12,8 @@ from typing import Any
 from tokenmill import _core
 from tokenmill.api.flat import native_texts
 from tokenmill.corpus.reading import Paths, ReadOptions, find_sources, read_batches
+from tokenmill.corpus.sizes import in_bytes
+from tokenmill.corpus.units import check_options_apply
 from tokenmill.engine import Engine
 from tokenmill.spec import Spec
 from tokenmill.spec.models import WordLevel
@@ -35,6 +37,7 @@ def notice(message: str) -> None:
 def read_texts(files: Paths, options: ReadOptions, progress: Progress) -> Iterator[Any]:
     """Batches of documents. The files are found at once, and read one batch ahead of the caller."""
     sources = find_sources(files, options)
+    check_options_apply(sources, options)
 
     def batches() -> Iterator[Any]:
         total, done, skipped = sum(source.size for source in sources), 0, 0
@@ -56,10 +59,7 @@ def memory_budget(max_memory: int | str | None) -> int:
     """In bytes, from a number or a text such as "500MB" or "2 GiB"."""
     if max_memory is None:
         return _ALL_MEMORY
-    found = re.fullmatch(r"\s*(\d{1,20}(?:\.\d+)?)\s*(?:([KMGT])(I?))?B?\s*", str(max_memory).upper())
-    if not found:
-        raise ValueError(f"--max-memory takes a size such as 500MB or 2GiB, not {max_memory!r}")
-    budget = int(float(found[1]) * (1024 if found[3] else 1000) ** " KMGT".index(found[2] or " "))
+    budget = in_bytes("--max-memory", max_memory)
     if budget < _LEAST_MEMORY:
         raise ValueError(f"--max-memory must be at least 1MB, and {max_memory!r} is {budget:,} bytes")
     return min(budget, _ALL_MEMORY)
