@@ -30,8 +30,21 @@ def shared(relative):
     return SHARED / relative
 
 
+@functools.cache
+def is_on_hand(name):
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import LocalEntryNotFoundError
+
+    try:
+        return bool(hf_hub_download(name, "config.json"))
+    except LocalEntryNotFoundError:
+        return False
+
+
 def source(name):
-    """What `from_pretrained` takes for a name in TARGETS, ZOO or HUB."""
+    """What `from_pretrained` takes for a name in TARGETS, ZOO or HUB; skips the test where that cannot be had."""
+    if name in HUB and not is_on_hand(name):
+        pytest.skip(f"{name} is not cached, and the Hub cannot be reached")
     return name if name in HUB else str(shared(name))
 
 

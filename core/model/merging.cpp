@@ -76,11 +76,12 @@ void QueueMerger::merge(const MergeTable& table, std::span<Symbol> symbols, doub
     const bool is_pair = left < count && symbols[left].length != 0 && links_[left].next < count;
     return is_pair ? table.rank(symbols[left].id, symbols[links_[left].next].id) : MergeTable::kNoRank;
   };
-  const auto offer = [&](uint32_t left) {
-    const uint64_t rank = rank_at(left);
-    if (rank == MergeTable::kNoRank) return;
-    queue_.push_back(rank << 32 | left);
+  const auto push = [&](uint64_t entry) {
+    queue_.push_back(entry);
     std::push_heap(queue_.begin(), queue_.end(), std::greater{});
+  };
+  const auto offer = [&](uint32_t left) {
+    if (const uint64_t rank = rank_at(left); rank != MergeTable::kNoRank) push(rank << 32 | left);
   };
 
   links_.resize(count);
@@ -92,15 +93,17 @@ void QueueMerger::merge(const MergeTable& table, std::span<Symbol> symbols, doub
   }
   while (!queue_.empty()) {
     std::pop_heap(queue_.begin(), queue_.end(), std::greater{});
-    const uint32_t rank = static_cast<uint32_t>(queue_.back() >> 32), left = static_cast<uint32_t>(queue_.back());
+    const uint64_t entry = queue_.back();
     queue_.resize(queue_.size() - 1);
-    if (rank_at(left) != rank) continue;  // a neighbour has merged since
+    // An outdated pair takes part in the draw too, and so gives the dropped ones another chance, as in the reference.
     if (dropout != 0 && random.next() < dropout) {
-      dropped_.push_back(left);
+      dropped_.push_back(entry);
       continue;
     }
-    for (const uint32_t position : dropped_) offer(position);
+    for (const uint64_t each : dropped_) push(each);
     dropped_.clear();
+    const uint32_t rank = static_cast<uint32_t>(entry >> 32), left = static_cast<uint32_t>(entry);
+    if (rank_at(left) != rank) continue;  // a neighbour has merged since
     const uint32_t right = links_[left].next;
     symbols[left] = {table.merged(rank), symbols[left].length + std::exchange(symbols[right].length, 0)};
     links_[left].next = links_[right].next;

@@ -55,7 +55,7 @@ class QueueMerger {
 
   Buffer<Link> links_;
   Buffer<uint64_t> queue_;    // rank and position
-  Buffer<uint32_t> dropped_;  // these get another chance after the next merge
+  Buffer<uint64_t> dropped_;  // these return to the queue once one is not dropped
 };
 
 }  // namespace tokenmill
