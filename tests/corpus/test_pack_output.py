@@ -128,6 +128,14 @@ def test_a_document_larger_than_a_shard_has_one_to_itself(toy, tmp_path):
     assert (texts_of(packed), [shard["tokens"] for shard in packed.manifest["shards"]]) == (texts, [2, 5001, 500, 2])
 
 
+def test_a_huge_document_is_shared_among_threads(toy, tmp_path, set_threads):
+    set_threads(2)
+    content = " ".join(TEXTS).encode() * 400
+    [document] = tokenmill.pack(toy, write(tmp_path / "a.txt", content), tmp_path / "out")
+    assert len(content) > 8 << 20
+    assert np.array_equal(document, np.append(np.frombuffer(content, np.uint8), END))
+
+
 def test_an_empty_corpus_has_no_shards(toy, tmp_path):
     packed = tokenmill.pack(toy, write(tmp_path / "a.jsonl", "\n"), tmp_path / "out")
     assert (list(packed), list(content_of(tmp_path / "out"))) == ([], ["manifest.json"])

@@ -15,12 +15,10 @@ from urllib.parse import urlsplit
 from tokenmill.corpus.job import Job, Receipt
 from tokenmill.corpus.threads import Advance
 from tokenmill.corpus.units import Unit, size_of
-from tokenmill.engine import get_num_threads, set_num_threads
 
 if TYPE_CHECKING:
-    from tokenmill._core import Plan
     from tokenmill.api.tokenizer import Tokenizer
-    from tokenmill.corpus.documents import Framing
+    from tokenmill.corpus.documents import Framing, Plans
 
 _RETRIES = 5
 _SECONDS_TO_CONNECT = 20
@@ -86,15 +84,10 @@ def pack_on_cluster(
 def _pack_unit(job: Job, pickled: bytes, number: int, unit: Unit) -> Receipt:
     if not os.path.isdir(job.to.staging):
         raise FileNotFoundError(f"a node of the cluster does not see {job.to.folder}: use a shared file system")
-    threads = get_num_threads()
-    set_num_threads(1)  # Ray gave this task one CPU
-    try:
-        return job.pack(_plan(pickled, job.framing), number, unit, 1, lambda size: None)
-    finally:
-        set_num_threads(threads)
+    return job.pack(_plans(pickled, job.framing), number, unit, threads=1, advance=lambda size: None)
 
 
 @functools.lru_cache(maxsize=1)
-def _plan(pickled: bytes, framing: Framing) -> Plan:
+def _plans(pickled: bytes, framing: Framing) -> Plans:
     """A worker compiles the tokenizer once, and keeps its word cache from task to task."""
-    return framing.plan(pickle.loads(pickled)._snapshot.engine)
+    return framing.plans(pickle.loads(pickled)._snapshot.engine)

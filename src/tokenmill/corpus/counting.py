@@ -7,12 +7,11 @@ from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tokenmill.api.flat import native_texts
-from tokenmill.corpus.documents import TokenizerOrName, as_tokenizer, text_bytes
+from tokenmill.corpus.documents import Plans, TokenizerOrName, as_tokenizer, text_bytes
 from tokenmill.corpus.records import BadRecord, Batch, InputFormat, Parse, ReadOptions, Split
 from tokenmill.corpus.sources import Paths, Piece, find_sources
 from tokenmill.corpus.threads import Advance, map_ahead, run_in_lanes
@@ -26,9 +25,6 @@ from tokenmill.corpus.units import (
     read_unit,
     reporter,
 )
-
-if TYPE_CHECKING:
-    from tokenmill._core import Plan
 
 _UNIT_BYTES = 256 << 20
 _MOST_LISTED = 1000
@@ -78,10 +74,10 @@ def count(
     check_options_apply(sources, reading)
     loaded = as_tokenizer(tokenizer)
     engine = loaded._snapshot.engine
-    plan = engine.plan(add_special_tokens=False, split_special_tokens=not allow_special)
+    plans = Plans(engine, allow_special, with_template=False)
     units = list(divide(sources, reading, _UNIT_BYTES))
     advance = reporter(progress, 0, sum(source.size for source in sources))
-    tallies = run_in_lanes(lambda unit, threads, note: _tally(plan, reading, unit, threads, note), units, advance)
+    tallies = run_in_lanes(lambda unit, threads, note: _tally(plans, reading, unit, threads, note), units, advance)
 
     lengths, listed = Counter[int](), list[BadRecord]()
     offsets = line_offsets(units, (tally.lines_in_last_piece for tally in tallies))
@@ -110,10 +106,11 @@ def count(
     )
 
 
-def _tally(plan: Plan, reading: ReadOptions, unit: Unit, threads: int, advance: Advance) -> _Tally:
+def _tally(plans: Plans, reading: ReadOptions, unit: Unit, threads: int, advance: Advance) -> _Tally:
     def measure(task: tuple[Piece, Parse]) -> tuple[Piece, Batch, dict[int, int]]:
         piece, parse = task
         batch = parse()
+        plan = plans.choose(batch.texts, threads)
         lengths, times = np.unique(plan.count(native_texts(batch.texts)), return_counts=True)
         return piece, batch, dict(zip(lengths.tolist(), times.tolist(), strict=True))
 

@@ -17,6 +17,21 @@ if TYPE_CHECKING:
     from tokenmill.engine import Engine
 
 TokenizerOrName = Tokenizer | str | os.PathLike[str]
+# A batch is this large only if one document is.
+_WORTH_SHARING = 8 << 20
+
+
+class Plans:
+    """Batches are encoded side by side, each on one thread. Only a huge document is worth the core's own threads."""
+
+    def __init__(self, engine: Engine, allow_special: bool, with_template: bool) -> None:
+        self._alone, self._shared = (
+            engine.plan(add_special_tokens=with_template, split_special_tokens=not allow_special, alone=alone)
+            for alone in (True, False)
+        )
+
+    def choose(self, texts: pa.Array, threads: int) -> Plan:
+        return self._shared if threads > 1 and text_bytes(texts) > _WORTH_SHARING else self._alone
 
 
 class Framing(NamedTuple):
@@ -24,12 +39,12 @@ class Framing(NamedTuple):
     end_id: int
     allow_special: bool
 
-    def plan(self, engine: Engine) -> Plan:
+    def plans(self, engine: Engine) -> Plans:
         """With the two tokens as the template, the core writes them as it goes."""
         begin = () if self.begin_id is None else (SpecialSlot("begin", (self.begin_id,), ("",)),)
         slots = (*begin, SequenceSlot("A"), SpecialSlot("end", (self.end_id,), ("",)))
         framed = engine.with_post_processors((TemplateProcessing(slots, (*slots, SequenceSlot("B"))),))
-        return framed.plan(split_special_tokens=not self.allow_special)
+        return Plans(framed, self.allow_special, with_template=True)
 
 
 def as_tokenizer(tokenizer: TokenizerOrName) -> Tokenizer:

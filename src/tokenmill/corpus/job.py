@@ -10,7 +10,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
 from tokenmill.api.flat import native_texts
-from tokenmill.corpus.documents import Framing, text_bytes
+from tokenmill.corpus.documents import Framing, Plans, text_bytes
 from tokenmill.corpus.manifest import ShardEntry, is_in_place
 from tokenmill.corpus.records import Batch, Parse, ReadOptions, parsed
 from tokenmill.corpus.shards import Destination, ShardWriter
@@ -20,7 +20,6 @@ from tokenmill.corpus.threads import Advance, map_ahead
 from tokenmill.corpus.units import Unit, bad_record_error, read_unit
 
 if TYPE_CHECKING:
-    from tokenmill._core import Plan
     from tokenmill.corpus.layouts import Array
 
 
@@ -54,7 +53,7 @@ class Job(NamedTuple):
         """Its lines are JSON lists: whether the record is in the unit's first piece, the file, the line, the reason."""
         return os.path.join(self.to.staging, f"{number}.skipped")
 
-    def pack(self, plan: Plan, number: int, unit: Unit, threads: int, advance: Advance) -> Receipt:
+    def pack(self, plans: Plans, number: int, unit: Unit, threads: int, advance: Advance) -> Receipt:
         receipt = self.receipt(number)
         if receipt["is_done"]:
             return receipt
@@ -68,7 +67,8 @@ class Job(NamedTuple):
         def encode(task: tuple[Piece, Parse, int]) -> tuple[Piece, Batch, Array, Array]:
             piece, parse, already_packed = task
             batch = parse()
-            ids, starts, _ = plan.flat(native_texts(batch.texts[already_packed:]), False)
+            texts = batch.texts[already_packed:]
+            ids, starts, _ = plans.choose(texts, threads).flat(native_texts(texts), False)
             return piece, batch, ids.astype(self.to.dtype, copy=False), starts[1:]
 
         tasks = _after(sum(shard["documents"] for shard in receipt["shards"]), read_unit(unit, self.reading))

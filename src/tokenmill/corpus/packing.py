@@ -128,8 +128,8 @@ def _run(
     total = sum(map(size_of, units))
     advance = reporter(progress, total - sum(size_of(unit) for _, unit in to_do), total)
     if ray is None:
-        plan = job.framing.plan(tokenizer._snapshot.engine)
-        done = run_in_lanes(lambda task, threads, note: job.pack(plan, *task, threads, note), to_do, advance)
+        plans = job.framing.plans(tokenizer._snapshot.engine)
+        done = run_in_lanes(lambda task, threads, note: job.pack(plans, *task, threads, note), to_do, advance)
     else:
         from tokenmill.corpus.cluster import pack_on_cluster
 
