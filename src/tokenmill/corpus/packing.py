@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import json
-import operator
 import os
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from decimal import Decimal
 from itertools import islice
 from typing import Literal
 
@@ -24,6 +21,7 @@ from tokenmill.corpus.manifest import Manifest, Recipe
 from tokenmill.corpus.packed import PackedCorpus, open_packed
 from tokenmill.corpus.records import BadRecord, InputFormat, ReadOptions, Split, check_choice
 from tokenmill.corpus.shards import LAYOUTS, MOST_UNITS, Destination
+from tokenmill.corpus.sizes import in_bytes
 from tokenmill.corpus.sources import Paths, find_sources
 from tokenmill.corpus.staging import StagedFile
 from tokenmill.corpus.threads import run_in_lanes
@@ -31,7 +29,6 @@ from tokenmill.corpus.units import Progress, Unit, check_options_apply, divide, 
 
 SKIPPED_NAME = "skipped.jsonl"
 _SMALLEST_SHARD, _LARGEST_SHARD = 1000, 10**15
-_SIZE = re.compile(r"(\d{1,20}(?:\.\d{1,20})?) ?(?:([kmgt])(i?))?b?", re.IGNORECASE | re.ASCII)
 
 
 def pack(
@@ -63,7 +60,7 @@ def pack(
     if not os.fspath(out):
         raise ValueError("the output folder's name is empty")
     folder = OutputFolder(os.path.abspath(os.path.expanduser(out)))
-    size = _in_bytes(shard_size)
+    size = _shard_bytes(shard_size)
     reading = ReadOptions(field, input_format, split, separator, bool(skip_bad))
     sources = find_sources(files, reading, outside=folder.path)
     check_options_apply(sources, reading)
@@ -107,14 +104,8 @@ def pack(
     return open_packed(folder.path)
 
 
-def _in_bytes(size: int | str) -> int:
-    if not isinstance(size, str):
-        count = operator.index(size)
-    elif found := _SIZE.fullmatch(size.strip()):
-        power = " kmgt".index((found[2] or " ").lower())
-        count = int(Decimal(found[1]) * (1024 if found[3] else 1000) ** power)
-    else:
-        raise ValueError(f"--shard-size takes a size such as 500MB or 2GiB, not {size!r}")
+def _shard_bytes(size: int | str) -> int:
+    count = in_bytes("--shard-size", size)
     if not _SMALLEST_SHARD <= count <= _LARGEST_SHARD:
         raise ValueError(f"--shard-size must be from 1kB to 1000TB, and {size!r} is {count:,} bytes")
     return count
