@@ -1,0 +1,1 @@
+"""Seeing and trusting a tokenizer: `show`, `check` and `diff`."""

@@ -1,0 +1,60 @@
+"""Conversations to try a chat template on."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tokenmill.api.tokenizer import Tokenizer
+
+_LONGEST_PROMPT = 100_000
+QUESTION = "Which way is north?"
+_USER = {"role": "user", "content": QUESTION}
+_SYSTEM = {"role": "system", "content": "Be brief."}
+_ANSWER = {"role": "assistant", "content": " That way.\n"}
+_CALL = {"id": "call00001", "type": "function", "function": {"name": "look", "arguments": {"at": "sky"}}}
+_PARAMETERS = {"type": "object", "properties": {"at": {"type": "string", "description": "Where"}}, "required": ["at"]}
+_TOOLS = [{"type": "function", "function": {"name": "look", "description": "Look.", "parameters": _PARAMETERS}}]
+_TOOL_TURNS = [
+    {"role": "assistant", "content": "", "tool_calls": [_CALL]},
+    {"role": "tool", "name": "look", "tool_call_id": "call00001", "content": "stars"},
+]
+_DOCUMENTS = [{"title": "Sky", "text": "Stars."}]
+
+# The arguments of `apply_chat_template`, the simplest first. Some templates need a system turn, tools or blocks.
+CHATS: list[dict[str, Any]] = [
+    {"conversation": [_USER], "add_generation_prompt": True},
+    {"conversation": [_USER]},
+    {"conversation": [_SYSTEM, _USER], "add_generation_prompt": True},
+    {"conversation": [_USER, _ANSWER]},
+    {"conversation": [_USER, _ANSWER, _USER], "add_generation_prompt": True},
+    {"conversation": [{"role": "user", "content": [{"type": "text", "text": QUESTION}]}]},
+    {"conversation": [_USER], "tools": _TOOLS, "add_generation_prompt": True},
+    {"conversation": [_USER, *_TOOL_TURNS], "tools": _TOOLS, "add_generation_prompt": True},
+    {"conversation": [_USER], "documents": _DOCUMENTS, "add_generation_prompt": True},
+]
+
+
+def rendered(tokenizer: Tokenizer, chat: dict[str, Any]) -> str:
+    """A template is a program and can fail in any way; here all ways are ValueError."""
+    try:
+        return str(tokenizer.apply_chat_template(**chat, tokenize=False))
+    except Exception as error:
+        line = f"line {error.lineno}: " if hasattr(error, "lineno") else ""
+        raise ValueError(f"{line}{error}") from error
+
+
+def first_prompt(tokenizer: Tokenizer, template: str) -> tuple[str | None, str | None]:
+    """The first prompt that holds the question or, if there is none, the first error."""
+    from jinja2.exceptions import SecurityError
+
+    errors = []
+    for chat in CHATS:
+        try:
+            if QUESTION in (prompt := rendered(tokenizer, chat | {"chat_template": template})):
+                return prompt[:_LONGEST_PROMPT], None
+        except ValueError as error:
+            errors.append(str(error))
+            if isinstance(error.__cause__, SecurityError):  # past a limit, which is slow to reach again
+                break
+    return None, next(iter(errors), None)

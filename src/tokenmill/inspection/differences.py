@@ -1,0 +1,177 @@
+"""Runs two tokenizers on the same input, and finds the smallest on which they disagree."""
+
+from __future__ import annotations
+
+import dataclasses
+import heapq
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tokenmill.api.tokenizer import Tokenizer
+from tokenmill.engine import Engine
+from tokenmill.inspection.probes import plainest, shrink
+from tokenmill.settings import Settings
+from tokenmill.spec import Spec
+from tokenmill.spec.models import BPE, Unigram
+
+_CANDIDATES = 24  # how many of the shortest differing texts are shrunk
+# On a few thousand short texts these save less time than they take to compile.
+_SLOW_TO_COMPILE = frozenset({"cuts", "whole_words"})
+
+Observer = Callable[[Tokenizer, str], Any]
+
+
+@dataclass(frozen=True)
+class Example:
+    aspect: str  # ids, template, offsets, decode or chat
+    input: Any
+    a: Any
+    b: Any
+
+
+@dataclass(frozen=True)
+class Tally:
+    documents: int
+    changed: int
+    share_changed: float
+    bytes: int
+    tokens_a: int
+    tokens_b: int
+    tokens_per_byte_a: float
+    tokens_per_byte_b: float
+    skipped: int
+
+
+def without_chance(spec: Spec) -> Spec:
+    """With dropout and sampling off, since nothing can be compared through them."""
+    model = spec.model
+    if isinstance(model, BPE) and model.dropout:
+        model = dataclasses.replace(model, dropout=None)
+    elif isinstance(model, Unigram) and model.sampling:
+        model = dataclasses.replace(model, sampling=None)
+    return dataclasses.replace(spec, model=model)
+
+
+def for_probing(spec: Spec, settings: Settings) -> Tokenizer:
+    return Tokenizer._from_parts(Engine.from_spec(without_chance(spec), without=_SLOW_TO_COMPILE), settings)
+
+
+def steady(tokenizer: Tokenizer) -> Tokenizer:
+    engine, settings = tokenizer._parts()
+    return for_probing(engine.spec, settings) if engine.is_random else tokenizer
+
+
+def outcome(observe: Callable[[Tokenizer, Any], Any], tokenizer: Tokenizer, given: Any) -> Any:
+    """A model with no unknown token refuses some texts, and that is behaviour too."""
+    try:
+        return observe(tokenizer, given)
+    except ValueError as error:
+        return f"error: {error}"
+
+
+def ids_of(tokenizer: Tokenizer, text: str) -> list[int]:
+    return tokenizer.encode(text, add_special_tokens=False, verbose=False)
+
+
+def round_trip(tokenizer: Tokenizer, text: str) -> str:
+    return str(tokenizer.decode(ids_of(tokenizer, text)))
+
+
+def _offsets_of(tokenizer: Tokenizer, text: str) -> list[list[int]]:
+    offsets = tokenizer.encode_batch([text], add_special_tokens=False, return_offsets=True).offsets
+    return [] if offsets is None else offsets.tolist()
+
+
+def _without_special(tokenizer: Tokenizer, text: str) -> str:
+    return str(tokenizer.decode(ids_of(tokenizer, text), skip_special_tokens=True))
+
+
+def _templated(tokenizer: Tokenizer, texts: list[str]) -> Any:
+    encoded = tokenizer(*texts, return_token_type_ids=True, verbose=False)
+    return {name: encoded[name] for name in ("input_ids", "token_type_ids")[: len(texts)]}
+
+
+class Trial:
+    """Two tokenizers, and what has been seen of their ids so far."""
+
+    def __init__(self, a: Tokenizer, b: Tokenizer) -> None:
+        self.a, self.b = a, b
+        self._documents = self._changed = self._bytes = self._tokens_a = self._tokens_b = 0
+        self._shortest: list[str] = []
+
+    def run(self, texts: Any, size: int) -> None:
+        """Takes a list or an Arrow array of texts, which have `size` bytes in all."""
+        (lengths_a, ids_a), (lengths_b, ids_b) = _encoded(self.a, texts), _encoded(self.b, texts)
+        changed = lengths_a != lengths_b
+        counts_a, counts_b = np.maximum(lengths_a, 0), np.maximum(lengths_b, 0)
+        unequal = ids_a[np.repeat(~changed, counts_a)] != ids_b[np.repeat(~changed, counts_b)]
+        changed[np.searchsorted(np.cumsum(counts_a * ~changed), np.flatnonzero(unequal), side="right")] = True
+
+        rows = np.flatnonzero(changed)
+        if isinstance(texts, list):
+            found = [texts[row] for row in rows]
+        else:
+            found = texts.take(rows[np.argsort(counts_a[rows], kind="stable")[:_CANDIDATES]]).to_pylist()
+        self._shortest = heapq.nsmallest(_CANDIDATES, {*self._shortest, *found}, plainest)
+        self._documents += len(texts)
+        self._changed += len(rows)
+        self._bytes += size
+        self._tokens_a += len(ids_a)
+        self._tokens_b += len(ids_b)
+
+    def tally(self, skipped: int = 0) -> Tally:
+        share, tokens = self._changed / (self._documents or 1), (self._tokens_a, self._tokens_b)
+        rate_a, rate_b = (count / (self._bytes or 1) for count in tokens)
+        return Tally(self._documents, self._changed, share, self._bytes, *tokens, rate_a, rate_b, skipped)
+
+    def id_examples(self) -> list[Example]:
+        return self._smallest("ids", ids_of, self._shortest, lambda text: not self._agree(ids_of, text))
+
+    def template_examples(self) -> Iterator[Example]:
+        """On empty texts, where only the template is left. A pair needs a second text that is not empty."""
+        for texts in ([""], ["", "a"]):
+            a, b = (outcome(_templated, tokenizer, texts) for tokenizer in (self.a, self.b))
+            if a != b and self._agree(ids_of, texts[-1]):
+                yield Example("template", texts, a, b)
+                return
+
+    def other_examples(self, aspect: str, texts: Sequence[str]) -> list[Example]:
+        """For offsets or decoded text, on the texts whose ids agree: on the others a difference is no news."""
+        for observe in (_offsets_of,) if aspect == "offsets" else (round_trip, _without_special):
+
+            def shows(text: str, observe: Observer = observe) -> bool:
+                return not self._agree(observe, text) and self._agree(ids_of, text)
+
+            if found := heapq.nsmallest(_CANDIDATES, filter(shows, texts), plainest):
+                label = "decode_skipping_special" if observe is _without_special else aspect
+                return self._smallest(label, observe, found, shows)
+        return []
+
+    def _agree(self, observe: Observer, text: str) -> bool:
+        return bool(outcome(observe, self.a, text) == outcome(observe, self.b, text))
+
+    def _smallest(
+        self, aspect: str, observe: Observer, texts: list[str], shows: Callable[[str], bool]
+    ) -> list[Example]:
+        smallest = sorted({shrink(text, shows) for text in texts}, key=plainest)
+        return [Example(aspect, t, outcome(observe, self.a, t), outcome(observe, self.b, t)) for t in smallest]
+
+
+def _encoded(tokenizer: Tokenizer, texts: Any) -> tuple[Any, Any]:
+    """Each text's number of ids, or -1 if it is refused, and all the ids."""
+    try:
+        batch = tokenizer.encode_batch(texts, add_special_tokens=False)
+        return np.diff(batch.row_starts), batch.ids
+    except ValueError:
+        rows = [outcome(ids_of, tokenizer, text) for text in (texts if isinstance(texts, list) else texts.to_pylist())]
+        lengths = [len(row) if isinstance(row, list) else -1 for row in rows]
+        return np.array(lengths), np.array([i for row in rows if isinstance(row, list) for i in row], np.uint32)
+
+
+def probe(a: Tokenizer, b: Tokenizer, texts: list[str]) -> Trial:
+    trial = Trial(a, b)
+    trial.run(texts, len("".join(texts).encode()))
+    return trial

@@ -1,0 +1,91 @@
+"""Texts that bring out what a tokenizer does, and the search for the smallest one that shows an effect."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from itertools import product
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tokenmill.api.tokenizer import Tokenizer
+
+PLAIN_WORDS = "a cat sat on the mat"
+# Each adds one kind of text to plain words, so that a failure can be named.
+KINDS = {
+    "capitals": "The CAT Sat",
+    "digits": "in 1984 or 1234567890",
+    "punctuation": "yes, it's a cat; isn't it? (no.) \"well\" a-b c/d",
+    "spaces before punctuation": "a , b . c ! d ? it 's",
+    "symbols": "a{b}c<d>e|f\\g^h~i`j_k",
+    "spaces at the start": " a cat",
+    "spaces at the end": "a cat ",
+    "runs of spaces": "a  cat    sat        on",
+    "newlines": "a\ncat\n\nsat\r\non",
+    "tabs": "a\tcat\t\tsat",
+    "other whitespace": "a\u00a0b\u2003c\u3000d\u2028e\u0085f",
+    "control characters": "a" + "a".join(map(chr, (*range(9), 11, 12, *range(14, 32), 127))) + "a",
+    "invisible characters": "a\u200bb\u00adc\ufeffd\u200de",
+    "accents": "café naïve zażółć gęślą tiếng việt",
+    "combining marks": "cafe\u0301 n\u0303",
+    "compatibility characters": "ﬁ x² ½ ａｂ ™",
+    "Cyrillic": "кошка сидит на ковре",
+    "Greek": "η γάτα του οδός",
+    "Arabic": "القطة على السجادة",
+    "Hebrew": "החתול על השטיח",
+    "Devanagari": "बिल्ली चटाई पर बैठी",
+    "Thai": "แมวนั่งบนเสื่อ",
+    "Chinese": "猫坐在垫子上",
+    "Japanese": "ねこがマットに座った",
+    "Korean": "고양이가 앉았다",
+    "emoji": "a 😀 👍🏽 👩‍💻 🇵🇱",
+    "rare characters": "a 𐍈 𪚥 ꙮ",
+}
+_CODE = "def f(x):\n    if x >= 0x1F:\n\t\treturn {'a': [1, 2.5]}  # done\n"
+_SMALL_ALPHABET = " a\n1.A'\té中"
+_CONTEXTS = ("{0}", "a{0}a", "a {0} a", "{0}a", "{0} a", "{0}{0}", "\n{0}\n")
+_ADDED_IN_CONTEXT = 300
+_BLOCKS = (range(0xD800), range(0xE000, 0x20000))
+_BLOCK_LENGTH = 64
+
+
+def built_in(*tokenizers: Tokenizer) -> list[str]:
+    """Kinds of text, all very short texts, runs, the added tokens in contexts, and the first two planes of Unicode."""
+    texts = [PLAIN_WORDS, _CODE, *KINDS.values()]
+    texts += ["".join(letters) for length in (1, 2, 3) for letters in product(_SMALL_ALPHABET, repeat=length)]
+    texts += [f"a{character * length}a" for character in " \n\t-=1a" for length in (*range(2, 34), 101, 300)]
+    for tokenizer in tokenizers:
+        added = list(tokenizer.get_added_vocab())
+        texts += added
+        chosen = [*tokenizer.special_tokens_map.values(), *added[:: len(added) // _ADDED_IN_CONTEXT + 1]]
+        texts += [context.format(token) for token in chosen for context in _CONTEXTS]
+    texts += _characters()
+    return list(dict.fromkeys(texts))
+
+
+def _characters() -> Iterator[str]:
+    """Between letters, so that both a character's own ids and its class in the splitter count."""
+    for codes in _BLOCKS:
+        for start in range(0, len(codes), _BLOCK_LENGTH):
+            yield "a".join(map(chr, codes[start : start + _BLOCK_LENGTH]))
+
+
+def shrink(text: str, shows: Callable[[str], bool]) -> str:
+    """Drops ever smaller stretches, until no one character can go without the effect going too."""
+    size, tries_left = max(len(text) // 2, 1), 20_000_000 // (len(text) + 1000)
+    while size:
+        before, at = text, 0
+        while at < len(text) and tries_left:
+            shorter = text[:at] + text[at + size :]
+            tries_left -= 1
+            if shorter and shows(shorter):
+                text = shorter
+            else:
+                at += size
+        if size > 1 or text == before:
+            size //= 2
+    return text
+
+
+def plainest(text: str) -> tuple[int, bool, bool, str]:
+    """Orders examples: the shortest first and, of one length, those that are easiest to read and type."""
+    return len(text), not text.isascii(), not text.isprintable(), text.swapcase()

@@ -1,0 +1,112 @@
+"""What shows only when the tokenizer runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from tokenmill.errors import LoadError
+from tokenmill.inspection import probes
+from tokenmill.inspection.differences import Example, outcome, probe, round_trip
+from tokenmill.inspection.rules.problem import Problem
+from tokenmill.inspection.summary import pipeline_of, template_component
+from tokenmill.inspection.visible import literal, some
+from tokenmill.load.folder import TOKENIZER_JSON
+
+if TYPE_CHECKING:
+    from tokenmill.api.tokenizer import Tokenizer
+    from tokenmill.inspection.subject import Subject
+
+_CHOOSE = 'Find out which one the model was trained with, and load it that way: follow="files" obeys the files.'
+
+
+def readings_differ(subject: Subject) -> Iterator[Problem]:
+    try:
+        a, b = subject.reading("transformers"), subject.reading("files")
+    except LoadError as error:
+        other = "files" if subject.follow == "transformers" else "transformers"
+        yield Problem("warning", None, None, f'It does not load with follow="{other}": {error}', "Mend that.")
+        return
+    if _all_that_counts(a) == _all_that_counts(b):
+        return
+    texts = probes.built_in(a, b)
+    trial = probe(a, b, texts)
+    stages = _differing_stages(a, b)
+    for example in [*trial.id_examples(), *trial.template_examples()][:1]:
+        encoding = [stage for stage in stages if stage != "decoder"]
+        in_json = TOKENIZER_JSON in subject.files and encoding
+        cause = f" They differ in: {', '.join(encoding)}." if encoding else ""
+        message = f"transformers' {subject.recipe.name} gives other ids than the files describe.{cause}"
+        key = encoding[0] if in_json else None
+        yield Problem("warning", subject.vocabulary_file, key, message, _CHOOSE, *_shown(example))
+    for example in trial.other_examples("decode", texts)[:1]:
+        if a._loaded["clean_up_applies"] != b._loaded["clean_up_applies"] and a.clean_up_tokenization_spaces:
+            file, key = subject.config_file, "clean_up_tokenization_spaces"
+        else:
+            file, key = subject.vocabulary_file, "decoder" if TOKENIZER_JSON in subject.files else None
+        message = f"transformers' {subject.recipe.name} decodes the same ids to other text than the files describe."
+        yield Problem(
+            "note", file, key, message, 'Use follow="files" for the text that they describe.', *_shown(example)
+        )
+
+
+def _all_that_counts(tokenizer: Tokenizer) -> tuple[object, ...]:
+    settings = tokenizer._loaded
+    cleans_up = settings["clean_up_tokenization_spaces"] and settings["clean_up_applies"]
+    return tokenizer._snapshot.engine.spec, cleans_up, settings["errors"], settings.get("decode_rule")
+
+
+def _shown(example: Example) -> tuple[str, str]:
+    verb = "gives" if example.aspect in ("ids", "template") else "comes back as"
+    text = example.input
+    if example.aspect == "decode_skipping_special":
+        verb = "with skip_special_tokens comes back as"
+    if example.aspect == "template":
+        text, verb = text[-1], verb if len(text) == 1 else "as the second of a pair gives"
+    return text, f"{verb} {literal(example.a)} following transformers, and {literal(example.b)} following the files"
+
+
+def _differing_stages(a: Tokenizer, b: Tokenizer) -> list[str]:
+    specs = [tokenizer._snapshot.engine.spec for tokenizer in (a, b)]
+    first, second = ([*pipeline_of(spec), template_component(spec)] for spec in specs)
+    stages = [
+        stage
+        for stage in ("normalizer", "pre_tokenizer", "model", "decoder")
+        if [step for step in first if step.stage == stage] != [step for step in second if step.stage == stage]
+    ]
+    stages += ["post_processor"] * (first[-1] != second[-1])
+    return stages + ["added_tokens"] * (specs[0].added_tokens != specs[1].added_tokens)
+
+
+def lossy_round_trip(subject: Subject) -> Iterator[Problem]:
+    tokenizer = subject.tokenizer
+
+    def back(text: str) -> str:
+        return str(outcome(round_trip, tokenizer, text))
+
+    def is_lost(text: str) -> bool:
+        return back(text) not in (text, prefix + text)
+
+    plain = back(probes.PLAIN_WORDS)
+    prefix = " " if plain == " " + probes.PLAIN_WORDS else ""
+    has_the_words = not plain.startswith("error: ") and not (tokenizer.unk_token and tokenizer.unk_token in plain)
+    if has_the_words and plain.lower().split() != probes.PLAIN_WORDS.split():
+        file, key = subject.vocabulary_file, "decoder" if TOKENIZER_JSON in subject.files else None
+        message, fix = "Even plain words do not survive encode and decode.", "Give it a decoder that fits its pipeline."
+        yield Problem("warning", file, key, message, fix, probes.PLAIN_WORDS, f"comes back as {literal(plain)}")
+        return
+    lost = {kind: text for kind, text in probes.KINDS.items() if is_lost(text)}
+    if lost or prefix:
+        # A lone space would be the smallest example of nearly every loss, and tell nothing.
+        example = probes.shrink(next(iter(lost.values()), "a"), lambda text: not text.isspace() and is_lost(text))
+        yield Problem(
+            "note",
+            subject.vocabulary_file,
+            None,
+            f"encode and decode change text with {some(list(lost), 8)}."
+            if lost
+            else "A round trip adds a first space.",
+            "None is needed if that is the design. To get back to the original text, slice it by offsets.",
+            example,
+            f"comes back as {literal(back(example))}",
+        )

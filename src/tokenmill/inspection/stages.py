@@ -1,0 +1,54 @@
+"""What each stage of a pipeline does to a text, found by running the engine on ever longer beginnings of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from tokenmill.engine import WORDS, Engine
+from tokenmill.inspection.summary import component
+from tokenmill.spec import Spec
+from tokenmill.spec.models import BPE
+
+if TYPE_CHECKING:
+    from tokenmill.api.tokenizer import Tokenizer
+
+_BYTES = 256
+# With this model the ids of a word are its UTF-8 bytes, so they show exactly what the stages before it made.
+_SPELLER = BPE({f"<0x{byte:02X}>": byte for byte in range(_BYTES)}, [], byte_fallback=True)
+_NOT_WORTH_COMPILING = frozenset({"cuts", "whole_words", "byte_folding"})
+
+
+@dataclass(frozen=True)
+class Stage:
+    stage: str  # added_tokens, or a stage of the pipeline
+    type: str
+    pieces: list[str]  # the text after this stage
+
+
+def text_stages(tokenizer: Tokenizer, text: str) -> Iterator[Stage]:
+    """The stages before the model. A search for added tokens is listed only if it changes something."""
+    spec = tokenizer._snapshot.engine.spec
+    added = [entry._replace(id=_BYTES + at) for at, entry in enumerate(spec.added_tokens)]
+    raw = tuple(entry for entry in added if not entry.normalized)
+
+    def run(beginning: Spec) -> list[str]:
+        engine = Engine.from_spec(beginning, without=_NOT_WORTH_COMPILING)
+        rows = engine.plan(split_special_tokens=tokenizer.split_special_tokens).rows([text], None, WORDS)
+        words = groupby(zip(rows.lists("word_ids")[0], rows.lists("input_ids")[0], strict=True), lambda pair: pair[0])
+        spelt = ([token_id for _, token_id in word] for _, word in words)
+        return [bytes(ids).decode() if ids[0] < _BYTES else added[ids[0] - _BYTES].content for ids in spelt]
+
+    pieces = run(Spec(_SPELLER, raw))
+    if text and pieces != [text]:
+        yield Stage("added_tokens", "not normalized", pieces)
+    for count, normalizer in enumerate(spec.normalizers, 1):
+        pieces = run(Spec(_SPELLER, raw, spec.normalizers[:count]))
+        yield Stage("normalizer", component("normalizer", normalizer).type, pieces)
+    if len(raw) < len(added) and (found := run(Spec(_SPELLER, tuple(added), spec.normalizers))) != pieces:
+        yield Stage("added_tokens", "normalized", found)
+    for count, splitter in enumerate(spec.pre_tokenizers, 1):
+        pieces = run(Spec(_SPELLER, tuple(added), spec.normalizers, spec.pre_tokenizers[:count]))
+        yield Stage("pre_tokenizer", type(splitter).__name__, pieces)
