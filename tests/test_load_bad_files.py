@@ -149,6 +149,7 @@ def test_a_file_that_is_cut_short_is_refused(name, tmp_path):
         (WHOLE, lambda data: data["model"]["merges"].insert(2, ["a", "absent"]), r"merges\[2\] names 'absent'"),
         (WHOLE, lambda data: data["model"]["merges"].insert(1, ["a", []]), r"merges\[1\] names \[\]"),
         (WHOLE, lambda data: data["model"]["merges"].insert(1, [7, "a"]), r"merges\[1\] names 7"),
+        (WHOLE, lambda data: data["model"]["merges"].insert(1, ["a", "\ud800"]), r"merges\[1\] names '.ud800'"),
         (WHOLE, lambda data: data["model"]["merges"].insert(0, "~ ~"), r"merges\[0\] makes '~~'"),
         (WHOLE, lambda data: data["model"]["vocab"].update(twin=0), "model.vocab gives the id 0 to both"),
         (WHOLE, lambda data: data["added_tokens"][1].update(id=2**32), r"added_tokens\[1\]\.id must be"),

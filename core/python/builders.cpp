@@ -2,6 +2,9 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
+#include <array>
+#include <string>
+
 #include "base/lexicon.h"
 #include "base/trie.h"
 #include "exact/charsmap.h"
@@ -34,6 +37,31 @@ nb::bytes build_trie(const nb::dict& keys, nb::handle values) {
   const auto label_count = static_cast<size_t>(tables.number("label_count"));
   const Trie::Alphabet alphabet(tables.group("alphabet"), [&](size_t label) { return label < label_count; });
   return to_bytes(Trie::build(StringList::of_text(tables), ids, label_count, &alphabet));
+}
+
+// Three ids for each merge: of its left part, its right part, and what they make once the right one has lost its first
+// `skipped` bytes. A token that the lexicon lacks gets kNoId.
+nb::bytes find_merge_ids(const nb::dict& lexicon_tables, const nb::list& merges, size_t skipped) {
+  constexpr size_t kBatch = 64;
+  const HeldTables held(lexicon_tables);
+  const Lexicon lexicon(held.tables());
+  std::vector<uint32_t> ids(3 * merges.size());
+  std::array<std::string, 3 * kBatch> tokens;
+  std::array<Bytes, 3 * kBatch> keys;
+  std::array<uint64_t, 3 * kBatch> hashes;
+  Buffer<uint8_t> scratch;
+  for (size_t first = 0; first < merges.size(); first += kBatch) {
+    const size_t count = 3 * std::min(kBatch, merges.size() - first);
+    for (size_t i = 0; i < count; i += 3) {
+      const auto pair = nb::cast<nb::tuple>(merges[first + i / 3]);
+      if (pair.size() != 2) throw nb::type_error("a merge must have two parts");
+      for (size_t side = 0; side < 2; ++side) tokens[i + side] = view_of(utf8_of(pair[side], scratch));
+      tokens[i + 2].assign(tokens[i]).append(tokens[i + 1], std::min(skipped, tokens[i + 1].size()));
+    }
+    for (size_t i = 0; i < count; ++i) keys[i] = {reinterpret_cast<const uint8_t*>(tokens[i].data()), tokens[i].size()};
+    lexicon.find_all({keys.data(), count}, hashes.data(), &ids[3 * first]);
+  }
+  return to_bytes(ids);
 }
 
 std::pair<nb::bytes, nb::bytes> build_merge_table(const nb::dict& pairs) {
@@ -93,6 +121,7 @@ void bind_builders(nb::module_& module) {
   module.def("build_trie", build_trie);
   module.def("build_lexicon", build_lexicon);
   module.def("build_merge_table", build_merge_table);
+  module.def("find_merge_ids", find_merge_ids);
   module.def("find_single_tokens", find_single_tokens);
   module.def("summarize_charsmap", summarize_charsmap);
   module.def("graphemes_may_join", [](uint8_t first, uint8_t second) {

@@ -49,7 +49,7 @@ def compile_model(model: Model, *, reads_bytes: bool, whole_words: bool) -> Tabl
     tables = scalars(kind=type(model).__name__)
     match model:
         case BPE():
-            tables |= _bpe(model, reads_bytes)
+            tables |= _bpe(model, lexicon, reads_bytes)
             tables |= _whole_words(model, tables, reads_bytes, shortcut=whole_words)
         case Unigram():
             tables |= _unigram(model, keys)
@@ -110,10 +110,10 @@ def _alphabet(text: str) -> Tables:
     return group("alphabet", code_table(labels, np.uint32)) | scalars(label_count=len(codes) + 1)
 
 
-def _bpe(model: BPE, reads_bytes: bool) -> Tables:
+def _bpe(model: BPE, lexicon: Tables, reads_bytes: bool) -> Tables:
     prefix, suffix = model.continuing_subword_prefix or "", model.end_of_word_suffix or ""
     tables = {
-        **group("merges", _merges(model.vocab, model.merges, prefix)),
+        **group("merges", _merges(lexicon, model.merges, prefix)),
         **scalars(prefix=prefix, suffix=suffix, reads_bytes=reads_bytes, dropout=float(model.dropout or 0)),
         **scalars(wants_unknown=model.unk_token is not None, fuses_unknown=model.fuse_unk),
         **scalars(unknown=None if model.unk_token is None else model.vocab.get(model.unk_token)),
@@ -139,19 +139,16 @@ def _symbol_ids(vocab: dict[str, int], prefix: str, suffix: str, reads_bytes: bo
     return code_table(Partition.of_values(ids, NO_ID), np.uint32)
 
 
-def _merges(vocab: dict[str, int], merges: Sequence[tuple[str, str]], prefix: str) -> Tables:
+def _merges(lexicon: Tables, merges: Sequence[tuple[str, str]], prefix: str) -> Tables:
     if len(merges) > MAX_MERGES:
         raise UnsupportedError(f"the model has more than {MAX_MERGES:,} merges")
     skipped = len(prefix.encode())
-    try:
-        lefts = [vocab[left] for left, _ in merges]
-        rights = [vocab[right] for _, right in merges]
-        if skipped:
-            merged = [vocab[left + right.encode()[skipped:].decode(errors="replace")] for left, right in merges]
-        else:
-            merged = [vocab[left + right] for left, right in merges]
-    except KeyError as error:
-        raise LoadError(f"a merge needs the token {error}, which is not in the vocabulary") from None
+    ids = np.frombuffer(_core.find_merge_ids(lexicon, list(merges), skipped), np.uint32)
+    if len(missing := np.flatnonzero(ids == NO_ID)):
+        left, right = merges[missing[0] // 3]
+        token = (left, right, left + right.encode()[skipped:].decode(errors="replace"))[missing[0] % 3]
+        raise LoadError(f"a merge needs the token {token!r}, which is not in the vocabulary")
+    lefts, rights, merged = ids.reshape(-1, 3).T
     pilots, slots = _core.build_merge_table({"lefts": array(lefts, np.uint32), "rights": array(rights, np.uint32)})
     return {"pilots": pilots, "slots": slots, "merged": array(merged, np.uint32)}
 

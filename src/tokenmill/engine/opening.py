@@ -35,10 +35,13 @@ def open_engine(folder: Folder, follow: Follow, overrides: Mapping[str, Any]) ->
 
     from tokenmill.load.reader import read_tokenizer
 
-    spec, settings = read_tokenizer(folder, follow, overrides)
+    spec, settings = read_tokenizer(folder, follow, overrides, checks_merges=False)
     try:
         engine = Engine.from_spec(spec)
-    except LoadError as error:
+    except (TypeError, ValueError) as error:
+        read_tokenizer(folder, follow, overrides)  # If a merge is at fault, this says which.
+        if not isinstance(error, LoadError):
+            raise
         culprit = folder.files.get("tokenizer.json", folder.name)
         raise type(error)(f"{culprit}: {error}") from None
     # A file that changed while it was read must not be stored under its old content.
