@@ -6,7 +6,7 @@ from dataclasses import replace
 from random import Random
 
 import pytest
-from differential import assert_same_encodings, engine_for, oracle_for, tokenizer_json
+from differential import added_token, assert_same_encodings, engine_for, oracle_for, tokenizer_json
 from support import HUB, TARGETS, ZOO, source
 
 import tokenmill
@@ -46,6 +46,12 @@ def test_unigram_has_no_seams_where_its_sums_round(part_size):
     assert oracle.encode("a..").tokens[-1] != oracle.encode("a" * 5000 + "..").tokens[-1]
     assert "short_cuts.edge" in engine._search_tables
     assert_same_encodings(engine, oracle, [f"a.. {'a' * length}.. a.." for length in (*range(1, 300, 7), 5000)])
+
+
+def test_an_added_token_may_end_inside_the_white_space_that_another_stripped():
+    tokens = [added_token(1, "a", rstrip=True), added_token(2, "\n")]
+    description = tokenizer_json(added_tokens=tokens)
+    assert_same_encodings(engine_for(description), oracle_for(description), ["a\n\n", "a\n" + " " * 300 + "\nb"])
 
 
 def test_dropout_is_distributed_as_the_references():

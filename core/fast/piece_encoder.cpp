@@ -122,8 +122,11 @@ TOKENMILL_HOT_LOOP void PieceEncoder::make_keys() {
     const size_t begin = std::exchange(end, pieces_.bounds[i + 1]), size = end - begin;
     if (size <= WordCache::kShortPiece) [[likely]] {
       set_key(i, WordCache::short_key(text + begin, size));
-    } else {
+    } else if (size <= WordCache::kLongestPiece) {
       set_key(i, WordCache::long_key({text + begin, size}));
+    } else {
+      // Never cached. Added tokens can overlap, so this may also be one that ends before the last did.
+      set_key(i, {0, size});
     }
   }
   const AddedTokens::Match* added = pieces_.added_tokens.data();

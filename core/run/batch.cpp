@@ -99,7 +99,10 @@ class BatchRun {
       size_t task = 0;
       try {
         const Encoder::Lease worker = encoder_.lease();
-        worker->pieces.prepare(request_.detail, request_.recognize, units_ / std::max<size_t>(threads, 1));
+        // A caller with threads of its own is going through a corpus, so the cache takes its full size at once.
+        const bool is_corpus = request_.is_alone && units_ >= (512 << 10);
+        const size_t text_to_come = is_corpus ? SIZE_MAX : units_ / std::max<size_t>(threads, 1);
+        worker->pieces.prepare(request_.detail, request_.recognize, text_to_come);
         while ((task = next_task++) < task_count) {
           worker->tokens.clear();
           for (size_t i = starts[task]; i < starts[task + 1]; ++i) encode(stretches_[i], *worker);

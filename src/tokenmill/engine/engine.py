@@ -48,8 +48,10 @@ class Engine:
         self.is_random: bool = facts["is_random"]
 
     @classmethod
-    def from_spec(cls, spec: Spec, *, without: frozenset[str] = frozenset(), part_size: int | None = None) -> Engine:
-        """Compiles everything at once. Tests pass a small `part_size`, so that short texts are divided too."""
+    def from_spec(
+        cls, spec: Spec, *, without: frozenset[str] = frozenset(), part_size: int | None = None, lazy: bool = False
+    ) -> Engine:
+        """Compiles all at once unless `lazy`. Tests pass a small `part_size`, so that short texts are divided too."""
         from tokenmill.compile import models, pipeline, tables, templates
 
         if unknown := set(without) - SHORTCUTS:
@@ -65,7 +67,8 @@ class Engine:
         }
         engine = cls(base, facts, lambda: spec)
         engine.added_tokens, engine._decoders = spec.added_tokens, spec.decoders
-        _ = engine._encoder, engine._decoder
+        if not lazy:
+            _ = engine._encoder, engine._decoder
         return engine
 
     @classmethod
