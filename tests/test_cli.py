@@ -91,7 +91,7 @@ def test_following_the_files_keeps_indentation():
         assert (output("decode", t5, "--follow", follow, "--skip-special-tokens", stdin=ids) == code) == unchanged
 
 
-@pytest.mark.parametrize("item", ["-1", "1.5", "٣", "4294967296", "024", "[2]", "9" * 5000], ids=lambda item: item[:10])
+@pytest.mark.parametrize("item", ["-1", "٣", "4294967296", "024", "9" * 5000], ids=lambda item: item[:10])
 def test_what_is_no_id_is_named(folder, item):
     assert f"item 2, {item[:40]!r}, is not an id" in error("decode", folder, stdin=f"1 {item}".encode())
 

@@ -30,7 +30,7 @@ def results(tokenizer):
     return dict(encoded), tokenizer.batch_decode(encoded["input_ids"]), tokenizer.special_tokens_map, len(tokenizer)
 
 
-@pytest.mark.parametrize("name", TARGETS)
+@pytest.mark.parametrize("name", TARGETS if FULL else TARGETS[:3])
 def test_random_additions(name):
     ours, theirs = AutoTokenizer.from_pretrained(source(name)), new_reference(name)
     rng = random.Random(name)

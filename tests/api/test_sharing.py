@@ -1,6 +1,7 @@
 """Threads share a tokenizer."""
 
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
@@ -46,6 +47,7 @@ def test_eight_threads_with_their_own_options_while_another_adds_tokens(toy, toy
                 earliest, result, latest = done, USES[number](toy), begun
                 assert comparable(result) in [stage[number] for stage in stages[earliest : latest + 1]]
                 has_seen[earliest][number].set()
+                time.sleep(0.01)  # busy threads would starve the one that compiles
         finally:
             for events in has_seen:
                 events[number].set()

@@ -54,7 +54,8 @@ def test_the_far_end_of_a_long_text_is_never_read(both, side, monkeypatch):
         options = {"truncation": strategy, "max_length": 64}
         assert ours.encode("Who?", text, **options) == theirs.encode("Who?", near, **options)
     # Which of two long texts is the longer decides an odd token.
-    for pair, length in product([(near, near * 2), (near * 2, near), (near, near)], (16, 17)):
+    long, longer = near[:300], near[:400]
+    for pair, length in product([(long, longer), (longer, long), (long, long)], (16, 17)):
         assert ours.encode(*pair, truncation=True, max_length=length) == theirs.encode(
             *pair, truncation=True, max_length=length
         )

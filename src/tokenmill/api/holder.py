@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from tokenmill.settings import Settings
 
 
-class _Turns:
-    """Changes take turns, so that none undoes another. Calls need no lock."""
+class Turns:
+    """Changes take turns, so that none undoes another, and so does compiling. Calls need no lock."""
 
     lock = RLock()
 
@@ -25,7 +25,7 @@ class _Turns:
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_Turns.forget_other_threads)
+    os.register_at_fork(after_in_child=Turns.forget_other_threads)
 
 
 class _UpToDate:
@@ -59,7 +59,7 @@ class Holder:
         return self.backend_tokenizer
 
     def _changing(self) -> RLock:
-        return _Turns.lock
+        return Turns.lock
 
     def _change(self, **changes: Any) -> None:
         with self._changing():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tokenmill.api.holder import Turns
 from tokenmill.lazy import cached_property
 
 TYPE_CHECKING = False
@@ -44,7 +45,8 @@ class Snapshot:
                 options["split_special_tokens"] = self.split_special_tokens
             if options.get("padding"):
                 options.update(pad_id=self.pad_id(), pad_token=self.roles["pad_token"])
-            plan = self.engine.plan(**options)
+            with Turns.lock:  # the first plan after a change compiles the engine
+                plan = self.engine.plan(**options)
             _keep(self._plans, key, plan)
         return plan
 
