@@ -21,7 +21,7 @@ LAYERS = [
 LAYER_OF = {part: number for number, layer in enumerate(LAYERS) for part in layer}
 ORACLES = {"tokenizers", "sentencepiece", "tiktoken"}
 SLOW = {"numpy", "dataclasses", "inspect", "logging", "jinja2", "huggingface_hub", "google.protobuf", "typer", "rich"}
-SLOW |= {"tokenmill.spec", "transformers", "torch", *ORACLES}
+SLOW |= {"typing", "tokenmill.spec", "transformers", "torch", *ORACLES}
 
 
 def imports():
@@ -63,3 +63,9 @@ print(*set(sys.modules) - at_start)
     )
     assert first & {"transformers", "torch", *ORACLES} == set()
     assert second & SLOW == set()
+
+
+def test_every_public_name_exists():
+    import tokenmill
+
+    assert [getattr(tokenmill, name).__name__ for name in tokenmill.__all__] == tokenmill.__all__

@@ -17,7 +17,17 @@ if TYPE_CHECKING:
     from tokenmill.api.flat import FlatBatch
     from tokenmill.api.stream import DecodeStream
     from tokenmill.api.tokenizer import AutoTokenizer, Tokenizer
+    from tokenmill.corpus.counting import Counts, count
+    from tokenmill.corpus.packed import PackedCorpus, open_packed
+    from tokenmill.corpus.packing import pack
     from tokenmill.engine import get_num_threads, set_num_threads, set_word_cache_size
+    from tokenmill.inspection.checking import check
+    from tokenmill.inspection.comparing import diff
+    from tokenmill.inspection.showing import show
+    from tokenmill.training.converting import convert
+    from tokenmill.training.extending import extend
+    from tokenmill.training.pruning import prune
+    from tokenmill.training.training import train
 
 __version__ = "0.1.0"
 
@@ -25,15 +35,27 @@ __all__ = [
     "AddedToken",
     "AutoTokenizer",
     "BatchEncoding",
+    "Counts",
     "DecodeStream",
     "Encoding",
     "FlatBatch",
     "LoadError",
+    "PackedCorpus",
     "Tokenizer",
     "UnsupportedError",
+    "check",
+    "convert",
+    "count",
+    "diff",
+    "extend",
     "get_num_threads",
+    "open_packed",
+    "pack",
+    "prune",
     "set_num_threads",
     "set_word_cache_size",
+    "show",
+    "train",
 ]
 
 # Each name is imported on first use, which keeps `import tokenmill` quick.
@@ -41,9 +63,11 @@ _MODULE_OF = {
     "AddedToken": "api.added_token",
     "AutoTokenizer": "api.tokenizer",
     "BatchEncoding": "api.batch_encoding",
+    "Counts": "corpus.counting",
     "DecodeStream": "api.stream",
     "Encoding": "api.encoding",
     "FlatBatch": "api.flat",
+    "PackedCorpus": "corpus.packed",
     "Tokenizer": "api.tokenizer",
     "check": "inspection.checking",
     "convert": "training.converting",
