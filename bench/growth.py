@@ -4,6 +4,7 @@ Prints Markdown tables. Linux only: each measurement runs in a fork, which start
 """
 
 import argparse
+import ctypes
 import multiprocessing
 import re
 import sys
@@ -41,6 +42,7 @@ def memory(field):
 
 def measure(tokenizer, kind, size, offsets, results):
     text = text_of(kind, size)
+    ctypes.CDLL(None).malloc_trim(0)  # or memory that the parent has freed would hide what a small call takes
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     resident, started = memory("VmRSS"), time.process_time()
     tokenizer.encode_batch([text], return_offsets=offsets)
