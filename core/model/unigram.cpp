@@ -13,7 +13,7 @@ Unigram::Unigram(const Tables& tables)
       unknown_score_(tables.value<double>("unknown_score")),
       candidates_(tables.number("candidates")),
       alpha_(tables.value<double>("alpha")) {
-  tables.require(candidates_ != 0, "candidates");
+  tables.require(candidates_ != 0 && candidates_ <= kMostCandidates, "candidates");
 }
 
 class Unigram::Run final : public Segmenter {

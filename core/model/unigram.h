@@ -15,6 +15,7 @@ class Unigram final : public Model {
 
  private:
   class Run;
+  static constexpr int64_t kMostCandidates = 1024;  // as in compile/models.py
 
   std::span<const double> scores_;
   PieceTrie pieces_;

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -27,5 +28,6 @@ def _root(
     """Run Hugging Face tokenizers with the results of transformers."""
 
 
-for command in (coding.encode, coding.decode, *inspecting.COMMANDS, *packing.COMMANDS, *making.COMMANDS):
+_CODING: tuple[Callable[..., None], ...] = (coding.encode, coding.decode)
+for command in (*_CODING, *inspecting.COMMANDS, *packing.COMMANDS, *making.COMMANDS):
     app.command()(command)
