@@ -11,48 +11,47 @@ namespace tokenmill::train {
 namespace {
 
 constexpr uint32_t kNone = 0xFFFFFFFF;
+constexpr uint32_t kDense = 512;  // pairs of ids below this, such as those of bytes, are found without hashing
 
 class MergeLearner {
  public:
   MergeLearner(const Vocabulary& vocabulary, const MergeRules& rules) : vocabulary_(vocabulary), rules_(rules) {}
 
   void read(const Words& words, const Model& model, const Progress& progress) {
-    std::vector<bool> is_frozen(rules_.first_id);
+    std::vector<uint8_t> is_frozen(rules_.first_id);
     for (const uint32_t id : rules_.frozen) is_frozen.at(id) = true;
-    std::unordered_map<uint64_t, uint32_t> pair_by_symbols;
     // Pages cost nothing until they are touched, and growing would copy.
     nodes_.room(words.text_size());
-    entered_.room(words.text_size());
     places_.room(2 * words.text_size());
     pairs_.room(words.text_size() / 2);
     words.segment(model, progress, [&](std::span<const Subword> tokens, uint64_t count) {
-      if (tokens.size() < 2) return;
-      uint32_t previous = kNone;
-      for (const Subword& token : tokens) {
-        if (is_frozen.at(token.id)) {
-          previous = kNone;
-          continue;
+      // A word whose count does not fit in a node is laid out several times.
+      for (uint32_t share; count != 0; count -= share) {
+        share = static_cast<uint32_t>(std::min<uint64_t>(count, UINT32_MAX));
+        for (size_t i = 0; i + 1 < tokens.size(); ++i) {
+          const uint32_t left = tokens[i].id, right = tokens[i + 1].id;
+          if (is_frozen.at(left) || is_frozen.at(right)) continue;
+          if (i == 0 || is_frozen[tokens[i - 1].id]) nodes_.push_back({share, kNone, kNone, kNone});
+          const uint32_t at = static_cast<uint32_t>(nodes_.size() - 1);
+          nodes_[at].next = at + 1;
+          nodes_.push_back({share, kNone, at, kNone});
+          enter(nodes_[at], first_pair(left, right), left, right);
         }
-        const uint32_t at = static_cast<uint32_t>(nodes_.size());
-        nodes_.push_back({count, token.id, kNone, previous, kNone});
-        if (previous != kNone) {
-          nodes_[previous].next = at;
-          const uint64_t symbols = uint64_t{nodes_[previous].symbol} << 32 | token.id;
-          enter(previous, pair_by_symbols.try_emplace(symbols, kNone).first->second);
-        }
-        previous = at;
       }
     });
-    publish(0);
+    open_places(0);
+    for (uint32_t at = 0; at < nodes_.size(); ++at) {
+      if (nodes_[at].pair != kNone) places_[pairs_[nodes_[at].pair].end++] = at;
+    }
   }
 
   std::vector<Merge> learn(const Progress& progress) {
-    while (merges_.size() < rules_.wanted && !queue_.empty()) {
-      Bid bid = queue_.top();
+    while (merges_.size() < rules_.wanted && has_bids()) {
+      const Bid bid = queue_.top();
       queue_.pop();
       const Pair pair = pairs_[bid.pair];
       if (pair.count != bid.count) {
-        if ((bid.count = pair.count) >= rules_.min_count) queue_.push(bid);
+        offer(bid.pair);
       } else if (std::string token = joined(pair); is_allowed(token)) {
         merge_everywhere(bid.pair, static_cast<uint32_t>(rules_.first_id + merges_.size()));
         new_tokens_.insert(token);
@@ -65,9 +64,8 @@ class MergeLearner {
 
  private:
   struct Node {
-    uint64_t count;  // of its word
-    uint32_t symbol;
-    uint32_t pair;  // that it forms with the next node
+    uint32_t count;  // of its word
+    uint32_t pair;   // that it forms with the next node, which tells their symbols too
     uint32_t previous, next;
   };
   struct Pair {
@@ -82,6 +80,30 @@ class MergeLearner {
       return count != other.count ? count < other.count : symbols > other.symbols;
     }
   };
+  struct Entered {
+    uint32_t at, pair;
+  };
+
+  uint32_t& first_pair(uint32_t left, uint32_t right) {
+    if (left < kDense && right < kDense) return dense_pairs_[left * kDense + right];
+    return sparse_pairs_.try_emplace(uint64_t{left} << 32 | right, kNone).first->second;
+  }
+
+  void offer(uint32_t index) {
+    const Pair& pair = pairs_[index];
+    if (pair.count >= lowest_bid_) queue_.push({pair.count, uint64_t{pair.left} << 32 | pair.right, index});
+  }
+
+  // Most pairs are too rare ever to merge, so the queue takes rarer ones only when it runs dry.
+  bool has_bids() {
+    while (queue_.empty() && lowest_bid_ > rules_.min_count) {
+      uint64_t highest = 0;
+      for (const Pair& pair : pairs_) highest = std::max(highest, pair.count);
+      lowest_bid_ = std::max(std::min(highest, lowest_bid_) / 4, rules_.min_count);
+      for (uint32_t index = 0; index < pairs_.size(); ++index) offer(index);
+    }
+    return !queue_.empty();
+  }
 
   std::string_view text_of(uint32_t id) const {
     if (id >= rules_.first_id) return merges_[id - rules_.first_id].token;
@@ -104,68 +126,72 @@ class MergeLearner {
   }
 
   // Counts the node and its successor as `pair`, which is made if it is kNone.
-  void enter(uint32_t at, uint32_t& pair) {
-    Node& node = nodes_[at];
+  void enter(Node& node, uint32_t& pair, uint32_t left, uint32_t right) {
     if (pair == kNone) {
       pair = static_cast<uint32_t>(pairs_.size());
-      pairs_.push_back({0, node.symbol, nodes_[node.next].symbol, 0, 0});
+      pairs_.push_back({0, left, right, 0, 0});
     }
     node.pair = pair;
     pairs_[pair].count += node.count;
     ++pairs_[pair].end;
-    entered_.push_back({at, pair});
   }
 
-  void leave(Node& node) {
-    if (node.pair != kNone) pairs_[std::exchange(node.pair, kNone)].count -= node.count;
+  Pair& leave(Node& node) {
+    Pair& pair = pairs_[std::exchange(node.pair, kNone)];
+    pair.count -= node.count;
+    return pair;
   }
 
-  // Files the places of the pairs from `first` on, in the order of the text, and queues those pairs.
-  void publish(size_t first) {
+  // Gives each pair from `first` on an empty range, with room for as many places as it was entered at.
+  void open_places(size_t first) {
     size_t end = places_.size();
-    for (size_t index = first; index < pairs_.size(); ++index) {
-      Pair& pair = pairs_[index];
+    for (Pair& pair : std::span(pairs_.begin() + first, pairs_.end())) {
       pair.begin = std::exchange(end, end + pair.end);
       pair.end = pair.begin;
-      if (pair.count < rules_.min_count) continue;
-      queue_.push({pair.count, uint64_t{pair.left} << 32 | pair.right, static_cast<uint32_t>(index)});
     }
     places_.resize(end);
-    for (const auto [at, pair] : entered_) places_[pairs_[pair].end++] = at;
-    entered_.clear();
-    if (first == 0) entered_ = {};
   }
 
+  // Places stay in the order of the text, so that of overlapping occurrences the left one merges.
   void merge_everywhere(uint32_t pair, uint32_t token) {
-    constexpr size_t kLookAhead = 8;
-    const size_t first_new = pairs_.size();
+    constexpr size_t kLookAhead = 16;
+    const uint32_t first_new = static_cast<uint32_t>(pairs_.size());
     pair_after_.resize(token + 1, kNone);
     pair_before_.resize(token + 1, kNone);
-    for (size_t i = pairs_[pair].begin, end = pairs_[pair].end; i < end; ++i) {
-      if (i + kLookAhead < end) memory::prefetch(&nodes_[places_[i + kLookAhead]]);
-      const uint32_t at = places_[i];
+    const auto places = places_.view().subspan(pairs_[pair].begin, pairs_[pair].end - pairs_[pair].begin);
+    for (const uint32_t at : places.first(std::min(kLookAhead, places.size()))) prefetch_around(at);
+    for (size_t i = 0; i < places.size(); ++i) {
+      if (i + kLookAhead < places.size()) prefetch_around(places[i + kLookAhead]);
+      const uint32_t at = places[i];
       Node& node = nodes_[at];
       if (node.pair != pair) continue;
       leave(node);
-      leave(nodes_[node.next]);
-      node.symbol = token;
-      node.next = nodes_[node.next].next;
       if (node.previous != kNone) {
-        leave(nodes_[node.previous]);
-        enter(node.previous, pair_after_[nodes_[node.previous].symbol]);
+        const uint32_t left = leave(nodes_[node.previous]).left;
+        enter(nodes_[node.previous], pair_after_[left], left, token);
+        entered_.push_back({node.previous, pair_after_[left]});
       }
-      if (node.next != kNone) {
+      Node& absorbed = nodes_[node.next];
+      if ((node.next = absorbed.next) != kNone) {
+        const uint32_t right = leave(absorbed).right;
         nodes_[node.next].previous = at;
-        enter(at, pair_before_[nodes_[node.next].symbol]);
+        enter(node, pair_before_[right], token, right);
+        entered_.push_back({at, node.pair});
       }
     }
-    for (const Pair& made : pairs_.view().subspan(first_new)) pair_after_[made.left] = pair_before_[made.right] = kNone;
-    publish(first_new);
+    open_places(first_new);
+    for (const Entered& place : entered_) places_[pairs_[place.pair].end++] = place.at;
+    entered_.clear();
+    for (uint32_t index = first_new; index < pairs_.size(); ++index) {
+      pair_after_[pairs_[index].left] = pair_before_[pairs_[index].right] = kNone;
+      offer(index);
+    }
   }
 
-  struct Entered {
-    uint32_t at, pair;
-  };
+  void prefetch_around(uint32_t at) const {
+    memory::prefetch(&nodes_[at - std::min(at, 2u)]);
+    memory::prefetch(&nodes_[std::min<size_t>(at + 2, nodes_.size() - 1)]);
+  }
 
   const Vocabulary& vocabulary_;
   const MergeRules& rules_;
@@ -174,7 +200,10 @@ class MergeLearner {
   Buffer<uint32_t> places_;  // nodes that once began a pair
   Buffer<Entered> entered_;
   std::vector<uint32_t> pair_after_, pair_before_;  // by symbol: the pair with the newest token after or before it
+  std::vector<uint32_t> dense_pairs_ = std::vector<uint32_t>(kDense * kDense, kNone);
+  std::unordered_map<uint64_t, uint32_t> sparse_pairs_;
   std::priority_queue<Bid> queue_;
+  uint64_t lowest_bid_ = UINT64_MAX;
   std::vector<Merge> merges_;
   std::unordered_set<std::string> new_tokens_;
 };

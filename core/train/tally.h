@@ -30,7 +30,7 @@ class Tally {
     uint32_t flags() const { return high >> 60 & 7; }
     bool is_long() const { return high & kLong; }
     size_t size() const { return is_long() ? static_cast<uint32_t>(high) : high >> 56 & 15; }
-    uint64_t hash(uint64_t seed = 0) const { return mix(low * kOddA + std::rotl(high * kOddB, 32) + seed); }
+    uint64_t hash(uint64_t seed = 0) const { return mix(low + high * kOddB + seed); }
   };
   struct Entry {
     Key key;
@@ -82,11 +82,14 @@ class Tally {
 
   void grow() {
     const Buffer<Entry> old = std::exchange(slots_, Buffer<Entry>::zeroed(2 * slots_.size()));
-    for (const Entry& entry : old) {
-      if (entry.count == 0) continue;
-      size_t at = home_of(entry.key);
-      while (slots_[at].count != 0) at = (at + 1) & (slots_.size() - 1);
-      slots_[at] = entry;
+    // Frequent strings go first, so that they lie where a search begins.
+    for (const bool frequent : {true, false}) {
+      for (const Entry& entry : old) {
+        if (entry.count == 0 || (entry.count > 4) != frequent) continue;
+        size_t at = home_of(entry.key);
+        while (slots_[at].count != 0) at = (at + 1) & (slots_.size() - 1);
+        slots_[at] = entry;
+      }
     }
   }
 

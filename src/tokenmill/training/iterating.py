@@ -53,9 +53,9 @@ def train_new_from_iterator(
     blueprint = replace(Blueprint.of(spec, settings), spec=replace(spec, added_tokens=entries))
     blueprint = blueprint.renamed(special_tokens_map or {})
     for token in new_special_tokens or ():
-        fields = fields_of(token) if is_added_token(token) else {"content": token, "normalized": False}
+        fields: dict[str, Any] = fields_of(token) if is_added_token(token) else {"content": token, "normalized": False}
         checked_token(fields["content"], "a new special token")
-        blueprint = blueprint.with_special(AddedEntry(NO_ID, **(fields | {"special": True})))
+        blueprint = blueprint.with_special(AddedEntry(NO_ID, **fields)._replace(special=True))
     layout = lay_out(blueprint, vocab_size)
     spare_room(blueprint, layout)
 

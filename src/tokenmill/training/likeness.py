@@ -22,6 +22,7 @@ from tokenmill.load.recipes.recipe import BERT_ROLES, Vocabulary, roles
 from tokenmill.load.recipes.templates import BERT_TEMPLATE
 from tokenmill.load.retemplate import lookup_in
 from tokenmill.load.write_json import spec_to_text
+from tokenmill.spec.pre_tokenizers import ByteLevel
 from tokenmill.training.blueprint import PRESETS, Blueprint, split_role
 
 _PRESET_CONFIGS = {
@@ -85,7 +86,7 @@ def _from_config(folder: Folder) -> Blueprint:
     if recipe.pipeline is not None:
         stand_in = recipe.pipeline(_STAND_IN, {**recipe.defaults, **config.options})
     else:
-        splitter = replace(PRESETS["bpe"].pre_tokenizers[0], add_prefix_space=stored.get("add_prefix_space") is True)
+        splitter = ByteLevel(add_prefix_space=stored.get("add_prefix_space") is True)
         stand_in = replace(PRESETS["bpe"], pre_tokenizers=(splitter,))
     ends = {key: stored[key] for key in _END_KEYS if key in stored}  # beside a tokenizer.json they count only so
     with tempfile.TemporaryDirectory() as scratch:
