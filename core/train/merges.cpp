@@ -154,14 +154,13 @@ class MergeLearner {
 
   // Places stay in the order of the text, so that of overlapping occurrences the left one merges.
   void merge_everywhere(uint32_t pair, uint32_t token) {
-    constexpr size_t kLookAhead = 16;
+    constexpr size_t kBatch = 64;
     const uint32_t first_new = static_cast<uint32_t>(pairs_.size());
     pair_after_.resize(token + 1, kNone);
     pair_before_.resize(token + 1, kNone);
     const auto places = places_.view().subspan(pairs_[pair].begin, pairs_[pair].end - pairs_[pair].begin);
-    for (const uint32_t at : places.first(std::min(kLookAhead, places.size()))) prefetch_around(at);
     for (size_t i = 0; i < places.size(); ++i) {
-      if (i + kLookAhead < places.size()) prefetch_around(places[i + kLookAhead]);
+      if (i % kBatch == 0) prefetch(places.subspan(i, std::min(kBatch, places.size() - i)), pair);
       const uint32_t at = places[i];
       Node& node = nodes_[at];
       if (node.pair != pair) continue;
@@ -188,9 +187,18 @@ class MergeLearner {
     }
   }
 
-  void prefetch_around(uint32_t at) const {
-    memory::prefetch(&nodes_[at - std::min(at, 2u)]);
-    memory::prefetch(&nodes_[std::min<size_t>(at + 2, nodes_.size() - 1)]);
+  // In stages, so that the waits for memory overlap: the nodes, and then their neighbours' pairs.
+  void prefetch(std::span<const uint32_t> places, uint32_t pair) const {
+    for (const uint32_t at : places) {
+      memory::prefetch(&nodes_[at - std::min(at, 2u)]);
+      memory::prefetch(&nodes_[std::min<size_t>(at + 2, nodes_.size() - 1)]);
+    }
+    for (const uint32_t at : places) {
+      const Node& node = nodes_[at];
+      if (node.pair != pair) continue;
+      if (node.previous != kNone) memory::prefetch(&pairs_[nodes_[node.previous].pair]);
+      if (const uint32_t after = nodes_[node.next].pair; after != kNone) memory::prefetch(&pairs_[after]);
+    }
   }
 
   const Vocabulary& vocabulary_;

@@ -35,12 +35,15 @@ class Tally {
   struct Entry {
     Key key;
     uint64_t count;  // 0 in an empty slot
-    uint64_t start;
+    uint64_t start;  // of a long string
   };
 
   size_t size() const { return size_; }
-  size_t text_size() const { return bytes_.size(); }
-  Bytes text_of(const Entry& entry) const { return bytes_.view().subspan(entry.start, entry.key.size()); }
+  size_t text_size() const { return text_size_; }
+  Bytes text_of(const Entry& entry) const {
+    return {entry.key.is_long() ? &bytes_[entry.start] : reinterpret_cast<const uint8_t*>(&entry.key),
+            entry.key.size()};
+  }
 
   void prefetch(Key key) const { memory::prefetch(&slots_[home_of(key)]); }
 
@@ -54,7 +57,8 @@ class Tally {
       }
       if (entry.count != 0) continue;
       entry = {key, count, bytes_.size()};
-      bytes_.append(text);
+      if (key.is_long()) bytes_.append(text);
+      text_size_ += text.size();
       if (++size_ > slots_.size() / 3 * 2) grow();
       return;
     }
@@ -71,7 +75,7 @@ class Tally {
   void clear() {
     std::ranges::fill(slots_, Entry{});
     bytes_.clear();
-    size_ = 0;
+    size_ = text_size_ = 0;
   }
 
  private:
@@ -94,8 +98,8 @@ class Tally {
   }
 
   Buffer<Entry> slots_ = Buffer<Entry>::zeroed(1024);
-  Buffer<uint8_t> bytes_;
-  size_t size_ = 0;
+  Buffer<uint8_t> bytes_;  // of the long strings
+  size_t size_ = 0, text_size_ = 0;
 };
 
 }  // namespace tokenmill::train

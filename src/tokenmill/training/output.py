@@ -98,7 +98,7 @@ class Made(NamedTuple):
                 write_record(folder / name, fields)
 
     def tokenizer(self) -> Tokenizer:
-        return Tokenizer._from_parts(Engine.from_spec(self.spec), self.settings)
+        return Tokenizer._from_parts(Engine.from_spec(self.spec, lazy=True), self.settings)
 
 
 def destination_for(out: str | os.PathLike[str] | None, force: bool) -> Destination | None:
