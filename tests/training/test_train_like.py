@@ -13,7 +13,7 @@ from tokenmill.load.recipes import RECIPES
 
 pytestmark = pytest.mark.filterwarnings("ignore:the added tokens")
 CLASSES = [name for name, recipe in RECIPES.items() if recipe.vocab_file]
-SOME_CLASSES = ["T5Tokenizer", "GemmaTokenizer", "WhisperTokenizer", "MBart50Tokenizer", "XLMRobertaTokenizer"]
+SOME_CLASSES = ["T5Tokenizer", "GemmaTokenizer", "WhisperTokenizer", "MBart50Tokenizer", "XLNetTokenizer"]
 
 
 @pytest.fixture(scope="module")

@@ -102,11 +102,10 @@ def _from_config(folder: Folder) -> Blueprint:
     blueprint = Blueprint.of(spec, settings)
     declared = {token.content: token_id for token_id, token in config.added.items()}
     entries = tuple(entry._replace(id=declared.get(entry.content, NO_ID)) for entry in spec.added_tokens)
-    usual_ids = {"unk_token": recipe.defaults["unk_id"]} if "unk_id" in recipe.defaults else recipe.fixed_ids
     return replace(
         blueprint,
         spec=replace(spec, added_tokens=entries),
         unknown=blueprint.unknown and named.get("unk_token", "<unk>"),
         size=None,
-        usual_ids={named[role]: token_id for role, token_id in usual_ids.items() if role in named},
+        usual_ids={named[role]: token_id for role, token_id in recipe.fixed_ids.items() if role in named},
     )
