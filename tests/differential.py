@@ -49,9 +49,8 @@ def oracle_for(description):
 
 
 def engine_for(description, without=(), **options):
-    from tokenmill.load.tokenizer_json import spec_from_json
-
     from tokenmill.engine import Engine
+    from tokenmill.load.tokenizer_json import spec_from_json
 
     return Engine.from_spec(spec_from_json(description), without=frozenset(without), **options)
 

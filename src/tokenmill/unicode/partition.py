@@ -18,7 +18,7 @@ Bools = NDArray[np.bool_]
 def distinct(values: NDArray[Any]) -> NDArray[Any]:
     """In order. `np.unique` hashes, which is many times slower on these nearly sorted arrays."""
     ordered = np.sort(values)
-    return ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]
+    return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
 
 
 def number_rows(columns: Sequence[NDArray[Any]]) -> tuple[Ints, Ints]:

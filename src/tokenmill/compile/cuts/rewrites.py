@@ -180,7 +180,7 @@ def _blur_rare_classes(classes: Partition, labels: Ints) -> tuple[Partition, Int
     """Forgets what becomes of all but the classes with the earliest characters, which are the common ones."""
     _, firsts = np.unique(classes.labels, return_index=True)
     rare = np.argsort(firsts)[MAX_CLASSES - len(np.unique(labels[:, 2])) :]
-    labels[np.ix_(rare, [0, 1, 3])] = _ANYTHING, _OTHER_LENGTH, _ANYTHING
+    labels[np.ix_(rare, np.array([0, 1, 3]))] = _ANYTHING, _OTHER_LENGTH, _ANYTHING
     distinct, merged = np.unique(labels, axis=0, return_inverse=True)
     if len(distinct) > MAX_CLASSES:
         raise TooLargeError

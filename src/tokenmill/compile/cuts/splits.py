@@ -101,7 +101,7 @@ def _outside_tokens(windows: Windows, texts: Iterable[str]) -> Windows:
     if not pairs:
         return windows
     lefts, rights = (windows.classes.at([ord(character) for character in side]) for side in zip(*pairs, strict=True))
-    is_cut = windows.safe.any(axis=(0, 3))[lefts, rights]
+    is_cut = np.asarray(windows.safe.any(axis=(0, 3)))[lefts, rights]
     # All pairs of a group's left and right characters are given up, so spaces, where most cuts lie, stay apart.
     groups: dict[tuple[bool, bool], list[tuple[str, str]]] = {}
     for left, right in (pair for pair, matters in zip(pairs, is_cut, strict=True) if matters):

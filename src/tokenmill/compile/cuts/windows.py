@@ -86,4 +86,5 @@ def reindexed(safe: Bools, classes: Ints) -> Bools:
 
 
 def is_edge(size: int) -> Bools:
-    return np.arange(size) == size - 1
+    edge: Bools = np.arange(size) == size - 1
+    return edge
