@@ -85,7 +85,7 @@ def _report(subject: Subject, ignored: set[str]) -> Report:
     wanted = {name: rule for name, rule in RULES.items() if name not in ignored}
     skipped = [name for name, rule in wanted.items() if not all(has[need] for need in rule.needs)]
     findings = [
-        Finding(name, **problem._asdict() | {"tokens": list(problem.tokens)})
+        Finding(name, **problem._replace(tokens=list(problem.tokens))._asdict())
         for name, rule in wanted.items()
         if name not in skipped
         for problem in rule.find(subject)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import heapq
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,10 +18,11 @@ from tokenmill.spec import Spec
 from tokenmill.spec.models import BPE, Unigram
 
 _CANDIDATES = 24  # how many of the shortest differing texts are shrunk
+_GROUP = 64  # texts that are compared at once, before any is looked at alone
 # On a few thousand short texts these save less time than they take to compile.
 _SLOW_TO_COMPILE = frozenset({"cuts", "whole_words"})
 
-Observer = Callable[[Tokenizer, str], Any]
+Observer = Callable[[Tokenizer, Any], Any]
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def steady(tokenizer: Tokenizer) -> Tokenizer:
     return for_probing(engine.spec, settings) if engine.is_random else tokenizer
 
 
-def outcome(observe: Callable[[Tokenizer, Any], Any], tokenizer: Tokenizer, given: Any) -> Any:
+def outcome(observe: Observer, tokenizer: Tokenizer, given: Any) -> Any:
     """A model with no unknown token refuses some texts, and that is behaviour too."""
     try:
         return observe(tokenizer, given)
@@ -73,7 +74,8 @@ def outcome(observe: Callable[[Tokenizer, Any], Any], tokenizer: Tokenizer, give
 
 
 def ids_of(tokenizer: Tokenizer, text: str) -> list[int]:
-    return tokenizer.encode(text, add_special_tokens=False, verbose=False)
+    ids: list[int] = tokenizer.encode(text, add_special_tokens=False, verbose=False)
+    return ids
 
 
 def round_trip(tokenizer: Tokenizer, text: str) -> str:
@@ -85,12 +87,27 @@ def _offsets_of(tokenizer: Tokenizer, text: str) -> list[list[int]]:
     return [] if offsets is None else offsets.tolist()
 
 
+def _in_bulk(tokenizer: Tokenizer, texts: list[str], aspect: str) -> tuple[object, ...]:
+    """All the texts' offsets, or all their decodings."""
+    batch = tokenizer.encode_batch(texts, add_special_tokens=False, return_offsets=aspect == "offsets")
+    if batch.offsets is not None:
+        return batch.row_starts.tobytes(), batch.offsets.tobytes()
+    return tuple(tokenizer.batch_decode(list(batch), skip) for skip in (False, True))
+
+
+def _may_differ(a: Tokenizer, b: Tokenizer, texts: list[str], aspect: str) -> bool:
+    try:
+        return _in_bulk(a, texts, aspect) != _in_bulk(b, texts, aspect)
+    except ValueError:  # one refused text hides the others
+        return True
+
+
 def _without_special(tokenizer: Tokenizer, text: str) -> str:
     return str(tokenizer.decode(ids_of(tokenizer, text), skip_special_tokens=True))
 
 
 def _templated(tokenizer: Tokenizer, texts: list[str]) -> Any:
-    encoded = tokenizer(*texts, return_token_type_ids=True, verbose=False)
+    encoded = tokenizer(texts[0], texts[1] if texts[1:] else None, return_token_type_ids=True, verbose=False)
     return {name: encoded[name] for name in ("input_ids", "token_type_ids")[: len(texts)]}
 
 
@@ -138,8 +155,10 @@ class Trial:
                 yield Example("template", texts, a, b)
                 return
 
-    def other_examples(self, aspect: str, texts: Sequence[str]) -> list[Example]:
+    def other_examples(self, aspect: str, texts: list[str]) -> list[Example]:
         """For offsets or decoded text, on the texts whose ids agree: on the others a difference is no news."""
+        groups = (texts[start : start + _GROUP] for start in range(0, len(texts), _GROUP))
+        texts = [text for group in groups if _may_differ(self.a, self.b, group, aspect) for text in group]
         for observe in (_offsets_of,) if aspect == "offsets" else (round_trip, _without_special):
 
             def shows(text: str, observe: Observer = observe) -> bool:
@@ -150,8 +169,8 @@ class Trial:
                 return self._smallest(label, observe, found, shows)
         return []
 
-    def _agree(self, observe: Observer, text: str) -> bool:
-        return bool(outcome(observe, self.a, text) == outcome(observe, self.b, text))
+    def _agree(self, observe: Observer, given: Any) -> bool:
+        return bool(outcome(observe, self.a, given) == outcome(observe, self.b, given))
 
     def _smallest(
         self, aspect: str, observe: Observer, texts: list[str], shows: Callable[[str], bool]

@@ -134,7 +134,7 @@ def id_mismatch(subject: Subject) -> Iterator[Problem]:
 def id_gap(subject: Subject) -> Iterator[Problem]:
     vocab = subject.spec.model.vocab
     used = set(range(len(vocab)) if isinstance(vocab, list) else vocab.values())
-    used.update(entry.id for entry in (*subject.spec.added_tokens, *subject.declared))
+    used.update(subject.tokenizer.get_added_vocab().values(), (entry.id for entry in subject.declared))
     gaps = [(low + 1, high - 1) for low, high in pairwise([-1, *sorted(used)]) if high - low > 1]
     if gaps:
         after = next((entry for entry in subject.declared if entry.id == gaps[0][1] + 1), None)
