@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from tokenmill.inspection.comparing import diff
     from tokenmill.inspection.showing import show
     from tokenmill.training.converting import convert
-    from tokenmill.training.extending import extend
-    from tokenmill.training.pruning import prune
+    from tokenmill.training.extending import Extended, extend
+    from tokenmill.training.pruning import Pruned, prune
     from tokenmill.training.training import train
 
 __version__ = "0.1.0"
@@ -38,9 +38,11 @@ __all__ = [
     "Counts",
     "DecodeStream",
     "Encoding",
+    "Extended",
     "FlatBatch",
     "LoadError",
     "PackedCorpus",
+    "Pruned",
     "Tokenizer",
     "UnsupportedError",
     "check",
@@ -66,8 +68,10 @@ _MODULE_OF = {
     "Counts": "corpus.counting",
     "DecodeStream": "api.stream",
     "Encoding": "api.encoding",
+    "Extended": "training.extending",
     "FlatBatch": "api.flat",
     "PackedCorpus": "corpus.packed",
+    "Pruned": "training.pruning",
     "Tokenizer": "api.tokenizer",
     "check": "inspection.checking",
     "convert": "training.converting",
