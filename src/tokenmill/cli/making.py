@@ -113,7 +113,7 @@ def train(
             files,
             out=out,
             like=like,
-            model=model and model.value,
+            model=None if model is None else model.value,
             vocab_size=vocab_size,
             special_tokens=special_tokens or (),
             max_memory=max_memory,
