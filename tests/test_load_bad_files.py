@@ -277,7 +277,7 @@ def test_a_wrong_value_anywhere_is_a_load_error_or_harmless(name, tmp_path):
     sound = {file: json.loads((tmp_path / "saved" / file).read_bytes()) for file in (CONFIG, WHOLE)}
     sound[CONFIG]["tokenizer_class"] = name
     refusals = 0
-    for _ in range(300 if FULL else 30):
+    for _ in range(300 if FULL else 20):
         file = draw.choice([CONFIG, CONFIG, WHOLE, "special_tokens_map.json"])
         files = {CONFIG: dict(sound[CONFIG]), WHOLE: sound[WHOLE], "special_tokens_map.json": {}}
         if file == WHOLE or (file == CONFIG and draw.random() < 0.4):

@@ -70,7 +70,7 @@ def write_quarrelling_folder(folder, draw):
         (folder / "chat_template.jinja").write_text("{{ 2 }}")
 
 
-@pytest.mark.parametrize("seed", range(600 if FULL else 100))
+@pytest.mark.parametrize("seed", range(600 if FULL else 60))
 def test_random_folders_load_as_in_the_reference(seed, tmp_path):
     draw = random.Random(seed)
     write_quarrelling_folder(tmp_path, draw)

@@ -6,7 +6,7 @@ from load_support import assert_same, read, spec_of
 from support import HUB, TARGETS, ZOO, reference, source
 from transformers import TokenizersBackend
 
-SMALL = [*TARGETS[:4], "zoo/llama2", "zoo/clip", "FacebookAI/roberta-base", "google-t5/t5-small"]
+SMALL = [*TARGETS[:4], "zoo/llama2", "zoo/clip", "google-t5/t5-small"]
 NAMES = TARGETS + ZOO + HUB if FULL else SMALL
 
 

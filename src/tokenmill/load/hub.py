@@ -30,12 +30,13 @@ def download(name: str, subfolder: str | None, revision: str | None, **hub_optio
     def fetch(patterns: tuple[str, ...], revision: str | None) -> str:
         allowed = [prefix + pattern for pattern in patterns]
         try:
-            return snapshot_download(
+            snapshot: str = snapshot_download(
                 name, revision=revision, allow_patterns=allowed, tqdm_class=_NoProgressBar, **hub_options
             )
         except Exception as error:  # The HTTP client, and so its errors' base class, differs between hub versions.
             cause = " ".join(str(error).split())
             raise LoadError(f"{name}: no such file or folder, and not available from the Hub: {cause}") from error
+        return snapshot
 
     snapshot = fetch(_ALWAYS, revision)
     directory = os.path.join(snapshot, subfolder.strip("/")) if subfolder else snapshot
