@@ -24,7 +24,7 @@ from tokenmill.spec.models import BPE, Model, Unigram, WordLevel, WordPiece, ids
 from tokenmill.unicode.partition import Partition
 
 # What the slots of core/model/merge_table.h and core/base/trie.h hold, less their sentinels.
-MAX_BPE_ID = (1 << 21) - 2
+MAX_ID = (1 << 21) - 2
 MAX_MERGES = (1 << 22) - 2
 MAX_SAMPLING_CANDIDATES = 1024
 _UNKNOWN_PENALTY = 10.0
@@ -39,8 +39,8 @@ def tokens_and_ids(model: Model) -> tuple[list[str], list[int]]:
 def compile_model(model: Model, *, reads_bytes: bool, whole_words: bool) -> Tables:
     tokens, ids = tokens_and_ids(model)
     largest = max(ids, default=-1)
-    if largest > MAX_BPE_ID or min(ids, default=0) < 0:
-        raise UnsupportedError(f"the ids of a vocabulary must lie between 0 and {MAX_BPE_ID:,}")
+    if largest > MAX_ID or min(ids, default=0) < 0:
+        raise UnsupportedError(f"the ids of a vocabulary must lie between 0 and {MAX_ID:,}")
     keys, values = string_list(tokens), array(ids, np.uint32)
     index_by_id = np.full(largest + 1, NO_ID, np.uint32)
     index_by_id[ids] = np.arange(len(ids))

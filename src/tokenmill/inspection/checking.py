@@ -13,7 +13,7 @@ from tokenmill.inspection.rules import RULES
 from tokenmill.inspection.rules.problem import Severity
 from tokenmill.inspection.subject import Subject, from_files, in_memory
 from tokenmill.load.folder import locate
-from tokenmill.load.reader import _collector_paused
+from tokenmill.load.reader import collector_paused
 from tokenmill.settings import Follow
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def check(
     if follow not in (None, *get_args(Follow)):
         raise ValueError(f"follow must be 'transformers' or 'files', not {follow!r}")
     folder = locate(tokenizer, **location)
-    with _collector_paused():
+    with collector_paused():
         return _report(from_files(folder, follow or "transformers"), ignored)
 
 

@@ -48,12 +48,12 @@ def read_tokenizer(
     """
     if follow not in ("transformers", "files"):
         raise ValueError(f'follow must be "transformers" or "files", not {follow!r}')
-    with _collector_paused():
+    with collector_paused():
         return _read(folder, follow, overrides, checks_merges)
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """A vocabulary is up to a million small containers without a cycle; scanning them would double the time."""
     was_enabled = gc.isenabled()
     gc.disable()

@@ -24,7 +24,7 @@ from tokenmill.load.recipes.templates import Lookup, bos_eos
 from tokenmill.load.write_json import spec_to_text, with_pinned_ids
 from tokenmill.settings import STANDARD_ROLES, Settings
 from tokenmill.spec import Spec, post_processors
-from tokenmill.spec.models import BPE, ids_by_token
+from tokenmill.spec.models import BPE, Unigram, ids_by_token
 from tokenmill.spec.normalizers import BertNormalizer
 from tokenmill.spec.pre_tokenizers import ByteLevel
 
@@ -116,6 +116,8 @@ def _config(spec: Spec, settings: Settings, with_template: bool) -> dict[str, An
         config[EXTRA] = unknown_roles
     if settings["clean_up_tokenization_spaces"] and settings["clean_up_applies"] and isinstance(spec.model, BPE):
         config[FORCE_CLEAN_UP] = True
+    if isinstance(spec.model, Unigram) and "unk_id" in recipe.defaults:
+        config["unk_id"] = spec.model.unk_id  # such a class does not look for it
     if len(spec.pre_tokenizers) == 1 and isinstance(spec.pre_tokenizers[0], ByteLevel):
         config["add_prefix_space"] = spec.pre_tokenizers[0].add_prefix_space  # transformers 4 imposes this key
     template = settings["chat_template"]

@@ -6,7 +6,7 @@ from itertools import count
 from typing import NamedTuple
 
 from tokenmill.added import NO_ID
-from tokenmill.compile.models import MAX_BPE_ID
+from tokenmill.compile.models import MAX_ID
 from tokenmill.training.blueprint import Blueprint
 from tokenmill.training.words import notice
 
@@ -23,8 +23,8 @@ class Layout(NamedTuple):
 def check_count(name: str, value: int) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
-    if not 0 < value <= MAX_BPE_ID:
-        raise ValueError(f"{name} must be between 1 and {MAX_BPE_ID:,}, not {value:,}")
+    if not 0 < value <= MAX_ID:
+        raise ValueError(f"{name} must be between 1 and {MAX_ID:,}, not {value:,}")
     return int(value)
 
 

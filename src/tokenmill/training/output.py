@@ -20,11 +20,9 @@ from tokenmill.load.folder import (
     TEXT_VOCABULARIES,
     TOKENIZER_JSON,
 )
-from tokenmill.load.recipes import RECIPES
 from tokenmill.load.saving import write_folder
 from tokenmill.settings import Settings
 from tokenmill.spec import Spec
-from tokenmill.spec.models import Unigram
 
 NEW_TOKENS, ID_MAP, RANKS, RANKS_SETTINGS = "new_tokens.json", "id_map.json", "ranks.tiktoken", "tiktoken.json"
 _TOKENIZER_FILES = {*SETTINGS_FILES, *TEXT_VOCABULARIES, *MODEL_FILES, TOKENIZER_JSON, TEMPLATE_FOLDER} - {MODEL_CONFIG}
@@ -94,12 +92,8 @@ class Made(NamedTuple):
         """`records` are further JSON files, by name."""
         if destination is None:
             return
-        settings, model = self.settings.copy(), self.spec.model
-        # Such a class takes the unknown token's id from the config, and does not look for it.
-        if isinstance(model, Unigram) and "unk_id" in RECIPES[settings["tokenizer_class"]].defaults:
-            settings["config"] = settings["config"] | {"unk_id": model.unk_id}
         with destination.staging() as folder:
-            write_folder(folder, self.spec, settings)
+            write_folder(folder, self.spec, self.settings)
             for name, fields in (records or {}).items():
                 write_record(folder / name, fields)
 

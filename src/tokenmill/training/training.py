@@ -9,7 +9,7 @@ from typing import Literal
 from tokenmill.api.tokenizer import Tokenizer
 from tokenmill.corpus.records import InputFormat, ReadOptions, Split, check_choice
 from tokenmill.corpus.sources import Paths
-from tokenmill.load.reader import _collector_paused
+from tokenmill.load.reader import collector_paused
 from tokenmill.training.blueprint import PRESETS
 from tokenmill.training.building import build, spare_room
 from tokenmill.training.layout import lay_out
@@ -53,7 +53,7 @@ def train(
     spare_room(blueprint, layout)
 
     learner = Learner(count_words(blueprint.spec, texts, budget), progress)
-    with _collector_paused():
+    with collector_paused():
         made = Made(build(blueprint, layout, learner), blueprint.settings)
         tokenizer = made.tokenizer()
         made.save(destination)
