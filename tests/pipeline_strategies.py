@@ -288,7 +288,7 @@ def garbles_inserted_text(parts):
     """The reference's ByteLevel repeats a word that an empty match put before the text. See docs/patterns.md."""
     normalizer = str(parts["normalizer"])
     may_insert = any(str(pattern) in normalizer for pattern in ({"String": ""}, {"Regex": r"\b"}, {"Regex": "a*"}))
-    return may_insert and "ByteLevel" in str(parts["pre_tokenizer"])
+    return (may_insert or "'prepend': ''" in normalizer) and "ByteLevel" in str(parts["pre_tokenizer"])
 
 
 class Case(NamedTuple):

@@ -54,6 +54,12 @@ def test_an_added_token_may_end_inside_the_white_space_that_another_stripped():
     assert_same_encodings(engine_for(description), oracle_for(description), ["a\n\n", "a\n" + " " * 300 + "\nb"])
 
 
+def test_an_empty_prepend_takes_the_first_characters_offsets():
+    description = unigram([["é", -1.0], ["b", -1.0]], normalizer={"type": "Prepend", "prepend": ""})
+    description["added_tokens"] = [added_token(3, "<s>")]
+    assert_same_encodings(engine_for(description), oracle_for(description), ["é", "ébb", "b<s>éb"])
+
+
 def test_dropout_is_distributed_as_the_references():
     merges = [["a", "b"], ["c", "d"], ["ab", "cd"], ["b", "c"]]
     vocab = {token: index for index, token in enumerate([*"abcd", *map("".join, merges)])}

@@ -90,8 +90,11 @@ class Prefix final : public Rewrite {
     const bool due = only_at_offset_zero_ ? piece.starts_text && in.origins && in.origins[0].start == 0 : in.starts;
     if (!due || (unless_present_ && view_of(in.text).starts_with(view_of(prefix_)))) return in;
     draft.begin(in);
+    // With an empty prefix, the reference takes the first character for the inserted one, which has no origin.
+    const size_t moved = prefix_.empty() ? utf8::length_from(in.text[0]) : 0;
     draft.insert(prefix_, draft.origin(0));
-    draft.copy(0, in.text.size());
+    draft.insert(in.text.first(moved), {});
+    draft.copy(moved, in.text.size());
     return draft.finish();
   }
 

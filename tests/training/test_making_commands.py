@@ -1,5 +1,6 @@
 """The four commands as a user runs them, and the care that they take of the folder."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -98,7 +99,10 @@ def test_a_terminal_shows_progress_and_ctrl_c_stops_it(tmp_path):
     terminal, inside = pty.openpty()
     arguments = ["train", corpus, "--model", "unigram", "--out", tmp_path / "out"]
     child = subprocess.Popen(
-        [*COMMAND, *arguments], stderr=inside, env=os.environ | {"TERM": "xterm", "TOKENMILL_NUM_THREADS": "1"}
+        [*COMMAND, *arguments],
+        stderr=inside,
+        env=os.environ | {"TERM": "xterm", "TOKENMILL_NUM_THREADS": "1"},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's background job inherits it ignored
     )
     os.close(inside)
     with open(terminal, "rb", buffering=0) as screen:
@@ -106,5 +110,9 @@ def test_a_terminal_shows_progress_and_ctrl_c_stops_it(tmp_path):
         while b"Estimating" not in shown:
             shown += screen.read(4096)
         child.send_signal(signal.SIGINT)
+        # A terminal that nobody reads fills up, and blocks the child. Linux ends one with an error.
+        with contextlib.suppress(OSError):
+            while screen.read(4096):
+                pass
         assert child.wait(600) == 130
     assert [path.name for path in tmp_path.iterdir()] == ["a.jsonl"]

@@ -88,7 +88,7 @@ def _normalizer(component: normalizers.Normalizer) -> Iterator[Stage]:
             yield CharMap({ord(pattern.text): content})
         case normalizers.Replace(pattern, content):
             yield stages.Replace(_pattern_automaton(pattern), content)
-        case normalizers.Prepend(prefix) if prefix:
+        case normalizers.Prepend(prefix):
             yield stages.Prefix(prefix)
 
 

@@ -37,10 +37,10 @@ def before_split(after: Windows, automaton: Automaton) -> Windows:
 
 
 def before_prefix(after: Windows, stage: stages.Prefix) -> Windows:
-    windows, [is_last_of_prefix] = after.told_apart(CharSet.of(stage.prefix[-1]))
+    windows, [is_last_of_prefix] = after.told_apart(CharSet.of(stage.prefix[-1:]))
     safe = windows.safe.copy()
     # Where b is the first character, the prefix may come before it.
-    safe[EDGE, :EDGE] &= safe[is_last_of_prefix, :EDGE][0]
+    safe[EDGE, :EDGE] &= safe[is_last_of_prefix, :EDGE].all(axis=0)
     if stage.only_at_offset_zero:
         return Windows(windows.classes, safe)
     # The right side gets no prefix. Where the left side is empty, the uncut text would give it one.
