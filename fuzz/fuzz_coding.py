@@ -10,7 +10,7 @@ import numpy as np
 from subjects import REFUSED, all_results, attempt, drawn_specs
 
 from tokenmill._core import PackedTexts
-from tokenmill.engine import SHORTCUTS, Engine
+from tokenmill.engine import IDS, SHORTCUTS, Engine
 
 ENGINES = [
     (Engine.from_spec(spec, part_size=48), Engine.from_spec(spec, without=SHORTCUTS)) for spec, _ in drawn_specs()
@@ -43,6 +43,7 @@ def results(engine, head, raw):
     packed = PackedTexts([(np.frombuffer(raw, np.uint8).copy(), np.array([0, len(raw)]))])
     ids = np.frombuffer(raw[: len(raw) // 2 * 2], np.uint16) >> head[5] % 10
     found = {
+        "in a group": attempt(lambda: engine.plan().rows(text.split("e"), None, IDS).lists("input_ids")),
         "with options": plan if plan == REFUSED else all_results(plan, [text[:cut] if pairs else text], pairs),
         "one call": attempt(engine.plan().encode, text),
         "packed": attempt(lambda: engine.plan().flat(packed, False)[0].tolist()),

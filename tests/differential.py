@@ -116,14 +116,15 @@ def assert_same_encodings(engine, oracle, texts, context=""):
         offsets = with_offsets and [encoding.offsets] * 2
         return {"ids": [encoding.ids] * 3, "offsets": offsets, "word ids": encoding.word_ids, "tokens": encoding.tokens}
 
-    assert_same(ours, theirs, texts, context)
-
-    # By now the word cache is warm.
     encodings = {text: outcome(oracle.encode, text) for text in texts}
     encodings = {text: encoding for text, encoding in encodings.items() if not isinstance(encoding, str)}
-    texts, rows = list(encodings), [encoding.ids for encoding in encodings.values()]
-    assert plan.rows(texts, None, IDS).lists("input_ids") == rows, context
-    assert plan.count(texts).tolist() == list(map(len, rows)), context
-    assert plan.flat(texts, False)[0].tolist() == [token_id for row in rows for token_id in row], context
+    batch, rows = list(encodings), [encoding.ids for encoding in encodings.values()]
+    # Half of the texts meet the empty word cache in a group, and the others alone.
+    assert plan.rows(batch[::2], None, IDS).lists("input_ids") == rows[::2], context
+    assert_same(ours, theirs, texts, context)
+
+    assert plan.rows(batch, None, IDS).lists("input_ids") == rows, context
+    assert plan.count(batch).tolist() == list(map(len, rows)), context
+    assert plan.flat(batch, False)[0].tolist() == [token_id for row in rows for token_id in row], context
     spans = [list(span) for encoding in encodings.values() for span in encoding.offsets]
-    assert not with_offsets or plan.flat(texts, True)[2].tolist() == spans, context
+    assert not with_offsets or plan.flat(batch, True)[2].tolist() == spans, context

@@ -58,7 +58,8 @@ TOKENMILL_HOT_LOOP size_t Cutter::cut_chars(const uint8_t* text, size_t begin, s
   size_t stretch = 4;
   do {
     stretch = std::min<size_t>(2 * stretch, 256);
-    for (const size_t limit = std::min({at + stretch, stop + 1, end}); after_at < limit;) {
+    const size_t limit = std::min({at + stretch, stop + 1, end});
+    while (after_at < limit) {
       if (const uint8_t byte = text[after_at]; byte < 0x80) {
         decide({byte, 1}, ascii_memberships_[byte]);
       } else {

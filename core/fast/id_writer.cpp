@@ -21,6 +21,11 @@ inline uint32_t* copy_ids(const uint32_t* from, size_t count, uint32_t* to) {
 }  // namespace
 
 void IdWriter::reset() {
+  drop_held();
+  text_ends_.clear();
+}
+
+void IdWriter::drop_held() {
   hits_.clear();
   other_ids_.clear();
   gaps_.clear();
@@ -62,6 +67,7 @@ size_t IdWriter::write_hits(const Pieces& pieces, Skipped* skipped) {
 
 void IdWriter::fill_later(const Pieces& pieces, Skipped skipped, const WordCache& cache) {
   const WordCache::Key key = pieces.keys[skipped.piece];
+  if (key.flags() == Pieces::kTextEnd) return gaps_.push_back({skipped.position, kTextEnd, 0, 0});
   const bool is_added = key.flags() & Pieces::kAddedToken;
   const Bytes piece = is_added ? Bytes() : pieces[skipped.piece];
   const WordCache::Slot& slot = pieces.buckets[skipped.piece]->candidate(key);
@@ -97,7 +103,7 @@ TOKENMILL_HOT_LOOP void IdWriter::finish(WordCache& cache, Buffer<uint32_t>& out
 
   size_t total = hits_.size();
   for (Gap& gap : gaps_) {
-    if (gap.miss != kKnown) gap.begin = misses_[gap.miss].begin, gap.end = misses_[gap.miss].end;
+    if (gap.miss < misses_.size()) gap.begin = misses_[gap.miss].begin, gap.end = misses_[gap.miss].end;
     total += gap.end - gap.begin;
   }
   hits_.room(kSpare);
@@ -108,9 +114,10 @@ TOKENMILL_HOT_LOOP void IdWriter::finish(WordCache& cache, Buffer<uint32_t>& out
     end = copy_ids(hits_.data() + copied, gap.position - copied, end);
     end = copy_ids(other_ids_.data() + gap.begin, gap.end - gap.begin, end);
     copied = gap.position;
+    if (gap.miss == kTextEnd) text_ends_.push_back(static_cast<size_t>(end - out.data()));
   }
   out.set_end(copy_ids(hits_.data() + copied, hits_.size() - copied, end));
-  reset();
+  drop_held();
 }
 
 }  // namespace tokenmill

@@ -50,7 +50,26 @@ bool PieceEncoder::encode(const Part& part, Tokens& out) {
   return true;
 }
 
+bool PieceEncoder::encode_group(const uint8_t* texts, std::span<const uint32_t> sizes, Tokens& out) {
+  part_ = {Bytes(texts, texts)};
+  out_ = &out;
+  start();
+  for (const uint32_t size : sizes) {
+    part_.text = {part_.text.data() + part_.text.size(), size};
+    add_part(compiled_.cutter_for(size));
+    add_text_end();
+  }
+  finish();
+  return !run_.piece.origins_slipped;
+}
+
 void PieceEncoder::encode_sections(const Cutter* cutter) {
+  start();
+  add_part(cutter);
+  finish();
+}
+
+void PieceEncoder::start() {
   run_.piece.origins_slipped = false;
   run_.next_word = 0;
   id_writer_.reset();
@@ -59,29 +78,42 @@ void PieceEncoder::encode_sections(const Cutter* cutter) {
   pieces_.count = pieces_.bounds[0] = 0;
   pieces_.added_tokens.clear();
   marks_.clear();
-  compiled_.pipeline.raw_tokens().split(
-      part_.text, run_.recognize, [&](size_t begin, size_t end) { add_section(begin, end, cutter); },
-      [&](const AddedTokens::Match& match) { add_token(match); });
+}
+
+void PieceEncoder::finish() {
   flush();
   if (writes_ids_only()) id_writer_.finish(*cache_, out_->ids);
 }
 
+void PieceEncoder::add_part(const Cutter* cutter) {
+  const size_t offset = static_cast<size_t>(part_.text.data() - pieces_.text);
+  const uint32_t starts_part = part_.starts_text ? Pieces::kStartsSection | Pieces::kStartsText : 0;
+  const uint32_t ends_part = part_.ends_text ? Pieces::kEndsSection : 0;
+  compiled_.pipeline.raw_tokens().split(
+      part_.text, run_.recognize,
+      [&](size_t begin, size_t end) {
+        add_section(offset + begin, offset + end, begin == 0 ? starts_part : Pieces::kStartsSection,
+                    end == part_.text.size() ? ends_part : Pieces::kEndsSection, cutter);
+      },
+      [&](const AddedTokens::Match& match) { add_token({match.id, offset + match.begin, offset + match.end}); });
+}
+
 // Sets flags on the piece that is not yet closed.
 void PieceEncoder::mark(uint32_t flags) {
-  flags &= compiled_.edges_that_matter | Pieces::kAddedToken;
   if (flags != 0) marks_.push_back({static_cast<uint32_t>(pieces_.count), flags});
 }
 
-void PieceEncoder::add_section(size_t begin, size_t end, const Cutter* cutter) {
-  const uint8_t* const text = part_.text.data();
-  mark(begin > 0 ? Pieces::kStartsSection : part_.starts_text ? Pieces::kStartsSection | Pieces::kStartsText : 0);
+void PieceEncoder::add_section(size_t begin, size_t end, uint32_t first_flags, uint32_t last_flags,
+                               const Cutter* cutter) {
+  const uint8_t* const text = pieces_.text;
+  mark(first_flags & compiled_.edges_that_matter);
   for (size_t at = begin + utf8::length_from(text[begin]); cutter && at < end;) {
     uint32_t* cuts = pieces_.bounds + pieces_.count + 1;
     at = cutter->cut(text, begin, end, at, std::min(end, at + Pieces::kStride), cuts);
     pieces_.count = static_cast<size_t>(cuts - pieces_.bounds) - 1;
     if (pieces_.count >= Pieces::kBatch) flush();
   }
-  if (end < part_.text.size() || part_.ends_text) mark(Pieces::kEndsSection);
+  mark(last_flags & compiled_.edges_that_matter);
   pieces_.bounds[++pieces_.count] = static_cast<uint32_t>(end);
 }
 
@@ -90,6 +122,12 @@ void PieceEncoder::add_token(const AddedTokens::Match& match) {
   pieces_.added_tokens.push_back(match);
   pieces_.bounds[++pieces_.count] = static_cast<uint32_t>(match.end);
   if (pieces_.count >= Pieces::kBatch) flush();
+}
+
+void PieceEncoder::add_text_end() {
+  mark(Pieces::kTextEnd);
+  pieces_.bounds[pieces_.count + 1] = pieces_.bounds[pieces_.count];
+  if (++pieces_.count >= Pieces::kBatch) flush();
 }
 
 void PieceEncoder::flush() {

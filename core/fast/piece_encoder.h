@@ -48,18 +48,28 @@ class PieceEncoder {
   // Appends the part's tokens. Fails only for a part of a text that, as it turns out, must be encoded whole.
   [[nodiscard]] bool encode(const Part& part, Tokens& out);
 
+  // The ids of whole texts that lie end to end, the last of them padded. Together they fill the batches that hide the
+  // waits for memory, as no short text does. Only where `writes_ids_only`; fails if they must be encoded apart.
+  [[nodiscard]] bool encode_group(const uint8_t* texts, std::span<const uint32_t> sizes, Tokens& out);
+  // The size of `out` behind each text of that group.
+  std::span<const size_t> text_ends() const { return id_writer_.text_ends(); }
+  bool writes_ids_only() const { return cache_ && run_.detail == Detail::kIds; }
+
  private:
   struct Mark {
     uint32_t piece, flags;
   };
 
   void encode_sections(const Cutter* cutter);
-  void add_section(size_t begin, size_t end, const Cutter* cutter);
+  void start();
+  void add_part(const Cutter* cutter);
+  void add_section(size_t begin, size_t end, uint32_t first_flags, uint32_t last_flags, const Cutter* cutter);
   void add_token(const AddedTokens::Match& match);
+  void add_text_end();
+  void finish();
   void mark(uint32_t flags);
   void flush();
   void make_keys();
-  bool writes_ids_only() const { return cache_ && run_.detail == Detail::kIds; }
 
   const Compiled& compiled_;
   Pipeline::Run run_;

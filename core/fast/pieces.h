@@ -18,6 +18,8 @@ struct Pieces {
 
   // A piece's flags, which are part of its key.
   static constexpr uint32_t kStartsSection = 1, kEndsSection = 2, kStartsText = 4, kAddedToken = 8;
+  // The flags of an empty piece that stands behind each text of a group. No cache ever holds it.
+  static constexpr uint32_t kTextEnd = kAddedToken | kEndsSection;
 
   Bytes operator[](size_t index) const { return {text + bounds[index], bounds[index + 1] - bounds[index]}; }
 

@@ -105,7 +105,7 @@ class BatchRun {
         worker->pieces.prepare(request_.detail, request_.recognize, text_to_come);
         while ((task = next_task++) < task_count) {
           worker->tokens.clear();
-          for (size_t i = starts[task]; i < starts[task + 1]; ++i) encode(stretches_[i], *worker);
+          encode_task({&stretches_[starts[task]], starts[task + 1] - starts[task]}, *worker);
           if (request_.keep != Keep::kCounts) collector.deliver(task, worker->tokens);
           if (is_caller && request_.poll) request_.poll();
         }
@@ -122,6 +122,45 @@ class BatchRun {
     for (const Stretch& stretch : stretches_) batch.starts[stretch.text + 1] += stretch.tokens;
     std::partial_sum(batch.starts.begin(), batch.starts.end(), batch.starts.begin());
     return batch;
+  }
+
+  void encode_task(std::span<Stretch> stretches, Worker& worker) const {
+    const auto is_short = [&](const Stretch& stretch) {
+      const size_t size = texts_[stretch.text].size;
+      return size < encoder_.group_limit() && stretch.to - stretch.from == size && !may_stop_early(size);
+    };
+    while (!stretches.empty()) {
+      const auto short_end =
+          worker.pieces.writes_ids_only() ? std::ranges::find_if_not(stretches, is_short) : stretches.begin();
+      const std::span<Stretch> next(stretches.begin(), std::max(short_end, stretches.begin() + 1));
+      if (next.size() == 1 || !encode_group(next, worker)) {
+        for (Stretch& stretch : next) encode(stretch, worker);
+      }
+      stretches = stretches.subspan(next.size());
+    }
+  }
+
+  bool encode_group(std::span<Stretch> group, Worker& worker) const {
+    constexpr size_t kLookAhead = 4;
+    worker.utf8.resize(Kernel::kPadding);
+    worker.group_sizes.clear();
+    for (const Stretch& stretch : group) {
+      memory::prefetch(texts_[std::min(stretch.text + kLookAhead, texts_.size() - 1)].data);
+      const Bytes bytes = texts_[stretch.text].append_utf8(0, stretch.to, encoder_.compiled().kernel, worker.utf8);
+      worker.group_sizes.push_back(static_cast<uint32_t>(bytes.size()));
+    }
+    worker.group_tokens.clear();
+    if (!worker.pieces.encode_group(&worker.utf8[Kernel::kPadding], worker.group_sizes.view(), worker.group_tokens))
+      return false;
+
+    for (size_t i = 0, end = 0; i < group.size(); ++i) {
+      const size_t begin = std::exchange(end, worker.pieces.text_ends()[i]);
+      append_special(request_.before, worker.tokens);
+      worker.tokens.ids.append(worker.group_tokens.ids.view().subspan(begin, end - begin));
+      append_special(request_.after, worker.tokens);
+      group[i].tokens = static_cast<uint32_t>(request_.before.size() + end - begin + request_.after.size());
+    }
+    return true;
   }
 
   void encode(Stretch& stretch, Worker& worker) const {
@@ -152,10 +191,11 @@ class BatchRun {
   }
 
   size_t first_guess() const { return 6 * std::min<size_t>(*request_.enough, UINT32_MAX) + 32; }
+  bool may_stop_early(size_t text_size) const { return request_.enough && first_guess() < text_size / 2; }
 
   // Tries ever longer stretches at one end of the text, as long as that is much cheaper than the whole.
   bool encode_enough(const Text& text, Worker& worker) const {
-    if (!request_.enough || request_.detail == Detail::kWords) return false;
+    if (!may_stop_early(text.size) || request_.detail == Detail::kWords) return false;
     // The origins at a text's end depend on whether they slipped at its start.
     if (request_.from_end && request_.detail != Detail::kIds && encoder_.compiled().origins_may_slip) return false;
     Tokens& out = worker.tokens;

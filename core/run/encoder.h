@@ -14,7 +14,8 @@ struct Worker {
 
   PieceEncoder pieces;
   Buffer<uint8_t> utf8;
-  Tokens tokens;
+  Tokens tokens, group_tokens;
+  Buffer<uint32_t> group_sizes;
 };
 
 class Encoder {
@@ -33,6 +34,8 @@ class Encoder {
 
   // Long texts are encoded in parts of about this many code units, which keeps them in the CPU's cache.
   size_t part_size() const { return part_size_; }
+  // Texts of fewer code units than this are encoded in groups.
+  size_t group_limit() const { return group_limit_; }
   // The first position from `near` on where the text can be divided, or its size.
   size_t find_division(const Text& text, size_t near, Buffer<uint8_t>& scratch) const;
 
@@ -45,7 +48,7 @@ class Encoder {
   bool is_clear_of_added_tokens(Bytes window, size_t cut, bool at_text_start, bool at_text_end) const;
 
   Compiled compiled_;
-  size_t part_size_;
+  size_t part_size_, group_limit_;
   mutable std::atomic<uint64_t> next_seed_ = 0;
   // No lock, so that a fork in the middle of a call leaves nothing locked.
   mutable std::atomic<Worker*> idle_[256] = {};

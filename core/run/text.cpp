@@ -60,9 +60,13 @@ size_t Text::units_in(Bytes converted) const {
 }
 
 Bytes Text::to_utf8(size_t from, size_t to, const Kernel& kernel, Buffer<uint8_t>& scratch) const {
+  scratch.resize(Kernel::kPadding);
+  return append_utf8(from, to, kernel, scratch);
+}
+
+Bytes Text::append_utf8(size_t from, size_t to, const Kernel& kernel, Buffer<uint8_t>& scratch) const {
   constexpr size_t kMostBytesPerUnit[] = {1, 2, 3, 4, 1};
-  scratch.resize((to - from) * kMostBytesPerUnit[static_cast<int>(form)] + 2 * Kernel::kPadding);
-  uint8_t* const begin = scratch.data() + Kernel::kPadding;
+  uint8_t* const begin = scratch.room((to - from) * kMostBytesPerUnit[static_cast<int>(form)] + Kernel::kPadding);
   uint8_t* end;
   switch (form) {
     case Form::kLatin1:
@@ -78,6 +82,7 @@ Bytes Text::to_utf8(size_t from, size_t to, const Kernel& kernel, Buffer<uint8_t
       end = std::copy_n(static_cast<const uint8_t*>(data) + from, to - from, begin);
   }
   std::memset(end, 0, Kernel::kPadding);
+  scratch.set_end(end);
   const Bytes converted(begin, end);
   if (converted.size() >= size_t{1} << 31) throw std::length_error("a text has 2 GiB with no place to divide it");
   if (form == Form::kUncheckedUtf8 && !utf8::is_valid(converted))

@@ -27,6 +27,8 @@ struct Text {
   size_t units_in(Bytes converted) const;
 
   Bytes to_utf8(size_t from, size_t to, const Kernel& kernel, Buffer<uint8_t>& scratch) const;
+  // Appends to what `scratch` holds, which must begin with the kernel's padding. Returns the new bytes.
+  Bytes append_utf8(size_t from, size_t to, const Kernel& kernel, Buffer<uint8_t>& scratch) const;
 };
 
 }  // namespace tokenmill

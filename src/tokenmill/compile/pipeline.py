@@ -40,7 +40,7 @@ def compile_base(spec: Spec, without: frozenset[str]) -> Tables:
         **group("steps", numbered([stage.tables() for stage in lowered.steps])),
         **_edge_flags(lowered),
         **scalars(use_simd="simd" not in without, may_cache="cache" not in without and not is_random(spec.model)),
-        **scalars(part_size=_UNDIVIDED if "parts" in without else PART_SIZE),
+        **scalars(part_size=_UNDIVIDED if "parts" in without else PART_SIZE, may_group="groups" not in without),
     }
 
 

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 # How much `Plan.rows` works out about each token.
 IDS, OFFSETS, WORDS = range(3)
 # Each can be switched off, which changes no result. docs/design.md says why.
-SHORTCUTS = frozenset({"cuts", "seams", "cache", "simd", "parts", "whole_words", "byte_folding", "decode_table"})
+SHORTCUTS = frozenset(
+    {"cuts", "seams", "cache", "simd", "parts", "groups", "whole_words", "byte_folding", "decode_table"}
+)
 
 _SPECIAL_SLOT = -1
 # What depends on the added tokens, and is made again when they change.
