@@ -42,6 +42,7 @@ def memory_mb(field: str) -> float:
 def timed_pass(tokenizer: tokenmill.Tokenizer, texts: list[str], threads: int) -> tuple[float, float, int]:
     """Seconds, the growth of peak memory in MB, and a checksum of the ids."""
     tokenmill.set_num_threads(threads)
+    texts = list(texts)  # a fork copies each page on which a reference count changes, which is not encoding's cost
     before, start = memory_mb("VmRSS"), time.perf_counter()
     ids = tokenizer.encode_batch(texts).ids
     return time.perf_counter() - start, memory_mb("VmHWM") - before, zlib.crc32(ids)
