@@ -83,7 +83,8 @@ def test_unigram_draws_a_path_in_proportion_to_its_weight(candidates):
 def test_a_full_cache_and_any_number_of_threads_give_the_same_result(name):
     random = Random(name)
     words = ["".join(random.choices("abcdełż.-中", k=random.choice([2, 5, 9, 30]))) for _ in range(60_000)]
-    texts = [" ".join(random.choices(words, k=count)) for count in (0, 1, 150_000, 40, 20_000)]
+    counts = [0, 1, 150_000, 40, *random.choices([0, 1, 2, 30], k=3000), *[0] * 5000, 20_000]
+    texts = [" ".join(random.choices(words, k=count)) for count in counts]
     engine, _ = tokenmill.AutoTokenizer.from_pretrained(source(name))._parts()
     ids, starts, spans = Engine.from_spec(engine.spec, without=frozenset({"cache", "cuts"})).plan().flat(texts, True)
     threads = tokenmill.get_num_threads()
@@ -91,7 +92,8 @@ def test_a_full_cache_and_any_number_of_threads_give_the_same_result(name):
         tokenmill.set_word_cache_size(1)
         for count in (1, 2, 7):
             tokenmill.set_num_threads(count)
-            assert (engine.plan().flat(texts, False)[0] == ids).all()
+            found_ids, found_starts, _ = engine.plan().flat(texts, False)
+            assert (found_ids == ids).all() and (found_starts == starts).all()
             found = engine.plan().flat(texts, True)
             assert all((ours == exact).all() for ours, exact in zip(found, (ids, starts, spans), strict=True))
     finally:

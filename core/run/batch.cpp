@@ -4,19 +4,12 @@
 
 #include "run/collector.h"
 #include "run/pool.h"
+#include "run/stretch_encoder.h"
 
 namespace tokenmill {
 namespace {
 
 using Keep = BatchRequest::Keep;
-
-// A text or a part of one, in code units.
-struct Stretch {
-  size_t text;
-  uint32_t from, to, first_char;
-  uint32_t tokens = 0;
-  bool needs_whole_text = false;
-};
 
 class BatchRun {
  public:
@@ -63,7 +56,7 @@ class BatchRun {
         if (to < text.size && request_.detail != Detail::kIds) first_char += text.count_chars(from, to);
         from = to;
       } while (from < text.size);
-      units_ += request_.enough ? std::min(text.size, first_guess()) : text.size;
+      units_ += request_.enough ? std::min(text.size, first_guess(*request_.enough)) : text.size;
     }
   }
 
@@ -103,9 +96,10 @@ class BatchRun {
         const bool is_corpus = request_.is_alone && units_ >= (512 << 10);
         const size_t text_to_come = is_corpus ? SIZE_MAX : units_ / std::max<size_t>(threads, 1);
         worker->pieces.prepare(request_.detail, request_.recognize, text_to_come);
+        StretchEncoder stretch_encoder(encoder_, texts_, request_, first_seed_, *worker);
         while ((task = next_task++) < task_count) {
           worker->tokens.clear();
-          encode_task({&stretches_[starts[task]], starts[task + 1] - starts[task]}, *worker);
+          stretch_encoder.encode(std::span(stretches_).subspan(starts[task], starts[task + 1] - starts[task]));
           if (request_.keep != Keep::kCounts) collector.deliver(task, worker->tokens);
           if (is_caller && request_.poll) request_.poll();
         }
@@ -122,94 +116,6 @@ class BatchRun {
     for (const Stretch& stretch : stretches_) batch.starts[stretch.text + 1] += stretch.tokens;
     std::partial_sum(batch.starts.begin(), batch.starts.end(), batch.starts.begin());
     return batch;
-  }
-
-  void encode_task(std::span<Stretch> stretches, Worker& worker) const {
-    const auto is_short = [&](const Stretch& stretch) {
-      const size_t size = texts_[stretch.text].size;
-      return size < encoder_.group_limit() && stretch.to - stretch.from == size && !may_stop_early(size);
-    };
-    while (!stretches.empty()) {
-      const auto short_end =
-          worker.pieces.writes_ids_only() ? std::ranges::find_if_not(stretches, is_short) : stretches.begin();
-      const std::span<Stretch> next(stretches.begin(), std::max(short_end, stretches.begin() + 1));
-      if (next.size() == 1 || !encode_group(next, worker)) {
-        for (Stretch& stretch : next) encode(stretch, worker);
-      }
-      stretches = stretches.subspan(next.size());
-    }
-  }
-
-  bool encode_group(std::span<Stretch> group, Worker& worker) const {
-    constexpr size_t kLookAhead = 4;
-    worker.utf8.resize(Kernel::kPadding);
-    worker.group_sizes.clear();
-    for (const Stretch& stretch : group) {
-      memory::prefetch(texts_[std::min(stretch.text + kLookAhead, texts_.size() - 1)].data);
-      const Bytes bytes = texts_[stretch.text].append_utf8(0, stretch.to, encoder_.compiled().kernel, worker.utf8);
-      worker.group_sizes.push_back(static_cast<uint32_t>(bytes.size()));
-    }
-    worker.group_tokens.clear();
-    if (!worker.pieces.encode_group(&worker.utf8[Kernel::kPadding], worker.group_sizes.view(), worker.group_tokens))
-      return false;
-
-    for (size_t i = 0, end = 0; i < group.size(); ++i) {
-      const size_t begin = std::exchange(end, worker.pieces.text_ends()[i]);
-      append_special(request_.before, worker.tokens);
-      worker.tokens.ids.append(worker.group_tokens.ids.view().subspan(begin, end - begin));
-      append_special(request_.after, worker.tokens);
-      group[i].tokens = static_cast<uint32_t>(request_.before.size() + end - begin + request_.after.size());
-    }
-    return true;
-  }
-
-  void encode(Stretch& stretch, Worker& worker) const {
-    const Text& text = texts_[stretch.text];
-    Tokens& out = worker.tokens;
-    const size_t size_before = out.ids.size();
-    if (stretch.from == 0) append_special(request_.before, out);
-    const size_t first_place = out.places.size();
-    worker.pieces.seed(first_seed_ + stretch.text);
-    if (!encode_enough(text, worker)) {
-      stretch.needs_whole_text = !encode_range(text, stretch.from, stretch.to, stretch.first_char, worker);
-    }
-    for (size_t i = first_place; !request_.trims.empty() && i < out.places.size(); ++i) {
-      out.places[i].span = trimmed(out.places[i], i == first_place, request_.trims);
-    }
-    if (stretch.to == text.size) append_special(request_.after, out);
-    stretch.tokens = static_cast<uint32_t>(out.ids.size() - size_before);
-  }
-
-  void append_special(std::span<const uint32_t> ids, Tokens& out) const {
-    out.ids.append(ids);
-    if (request_.detail != Detail::kIds) out.places.append(ids.size(), {});
-  }
-
-  bool encode_range(const Text& text, size_t from, size_t to, size_t first_char, Worker& worker) const {
-    const Bytes bytes = text.to_utf8(from, to, encoder_.compiled().kernel, worker.utf8);
-    return worker.pieces.encode({bytes, from == 0, to == text.size, static_cast<uint32_t>(first_char)}, worker.tokens);
-  }
-
-  size_t first_guess() const { return 6 * std::min<size_t>(*request_.enough, UINT32_MAX) + 32; }
-  bool may_stop_early(size_t text_size) const { return request_.enough && first_guess() < text_size / 2; }
-
-  // Tries ever longer stretches at one end of the text, as long as that is much cheaper than the whole.
-  bool encode_enough(const Text& text, Worker& worker) const {
-    if (!may_stop_early(text.size) || request_.detail == Detail::kWords) return false;
-    // The origins at a text's end depend on whether they slipped at its start.
-    if (request_.from_end && request_.detail != Detail::kIds && encoder_.compiled().origins_may_slip) return false;
-    Tokens& out = worker.tokens;
-    const size_t ids_before = out.ids.size(), places_before = out.places.size();
-    for (size_t guess = first_guess(); guess < text.size / 2; guess *= 4) {
-      const size_t cut = encoder_.find_division(text, request_.from_end ? text.size - guess : guess, worker.utf8);
-      if (cut == text.size && !request_.from_end) return false;
-      const size_t from = request_.from_end ? cut : 0, to = request_.from_end ? text.size : cut;
-      if (!encode_range(text, from, to, request_.detail == Detail::kIds ? 0 : text.count_chars(0, from), worker)) break;
-      if (out.ids.size() - ids_before > *request_.enough) return true;
-      out.ids.resize(ids_before);
-      out.places.resize(places_before);
-    }
-    return false;
   }
 
   const Encoder& encoder_;

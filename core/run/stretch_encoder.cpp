@@ -1,0 +1,96 @@
+#include "run/stretch_encoder.h"
+
+namespace tokenmill {
+
+void StretchEncoder::encode(std::span<Stretch> stretches) {
+  while (!stretches.empty()) {
+    const auto unsuited =
+        std::ranges::find_if_not(stretches, [this](const Stretch& each) { return suits_group(each); });
+    const std::span<Stretch> next(stretches.begin(), std::max(unsuited, stretches.begin() + 1));
+    if (next.size() == 1 || !encode_group(next)) {
+      for (Stretch& stretch : next) encode_alone(stretch);
+    }
+    stretches = stretches.subspan(next.size());
+  }
+}
+
+bool StretchEncoder::suits_group(const Stretch& stretch) const {
+  const Text& text = texts_[stretch.text];
+  return worker_.pieces.writes_ids_only() && text.size < encoder_.group_limit() &&
+         stretch.to - stretch.from == text.size && !may_stop_early(text);
+}
+
+bool StretchEncoder::encode_group(std::span<Stretch> group) {
+  constexpr size_t kLookAhead = 4;
+  Buffer<uint32_t>& sizes = worker_.group_sizes;
+  sizes.clear();
+  worker_.utf8.resize(Kernel::kPadding);
+  for (const Stretch& stretch : group) {
+    memory::prefetch(texts_[std::min(stretch.text + kLookAhead, texts_.size() - 1)].data);
+    const Bytes bytes = texts_[stretch.text].append_utf8(0, stretch.to, encoder_.compiled().kernel, worker_.utf8);
+    sizes.push_back(static_cast<uint32_t>(bytes.size()));
+  }
+  Tokens& joined = worker_.group_tokens;
+  joined.clear();
+  if (!worker_.pieces.encode_group(worker_.utf8.data() + Kernel::kPadding, sizes.view(), joined)) return false;
+
+  for (size_t i = 0, end = 0; i < group.size(); ++i) {
+    const size_t begin = std::exchange(end, worker_.pieces.text_ends()[i]);
+    append_special(request_.before);
+    worker_.tokens.ids.append(joined.ids.view().subspan(begin, end - begin));
+    append_special(request_.after);
+    group[i].tokens = static_cast<uint32_t>(request_.before.size() + end - begin + request_.after.size());
+  }
+  return true;
+}
+
+void StretchEncoder::encode_alone(Stretch& stretch) {
+  const Text& text = texts_[stretch.text];
+  Tokens& out = worker_.tokens;
+  const size_t size_before = out.ids.size();
+  if (stretch.from == 0) append_special(request_.before);
+  const size_t first_place = out.places.size();
+  worker_.pieces.seed(first_seed_ + stretch.text);
+  if (!encode_enough(text))
+    stretch.needs_whole_text = !encode_range(text, stretch.from, stretch.to, stretch.first_char);
+  for (size_t i = first_place; !request_.trims.empty() && i < out.places.size(); ++i) {
+    out.places[i].span = trimmed(out.places[i], i == first_place, request_.trims);
+  }
+  if (stretch.to == text.size) append_special(request_.after);
+  stretch.tokens = static_cast<uint32_t>(out.ids.size() - size_before);
+}
+
+bool StretchEncoder::may_stop_early(const Text& text) const {
+  return request_.enough && request_.detail != Detail::kWords && first_guess(*request_.enough) < text.size / 2;
+}
+
+// Tries ever longer stretches at one end of the text, as long as that is much cheaper than the whole.
+bool StretchEncoder::encode_enough(const Text& text) {
+  if (!may_stop_early(text)) return false;
+  // The origins at a text's end depend on whether they slipped at its start.
+  if (request_.from_end && request_.detail != Detail::kIds && encoder_.compiled().origins_may_slip) return false;
+  Tokens& out = worker_.tokens;
+  const size_t ids_before = out.ids.size(), places_before = out.places.size();
+  for (size_t guess = first_guess(*request_.enough); guess < text.size / 2; guess *= 4) {
+    const size_t cut = encoder_.find_division(text, request_.from_end ? text.size - guess : guess, worker_.utf8);
+    if (cut == text.size && !request_.from_end) return false;
+    const size_t from = request_.from_end ? cut : 0, to = request_.from_end ? text.size : cut;
+    if (!encode_range(text, from, to, request_.detail == Detail::kIds ? 0 : text.count_chars(0, from))) break;
+    if (out.ids.size() - ids_before > *request_.enough) return true;
+    out.ids.resize(ids_before);
+    out.places.resize(places_before);
+  }
+  return false;
+}
+
+bool StretchEncoder::encode_range(const Text& text, size_t from, size_t to, size_t first_char) {
+  const Bytes bytes = text.to_utf8(from, to, encoder_.compiled().kernel, worker_.utf8);
+  return worker_.pieces.encode({bytes, from == 0, to == text.size, static_cast<uint32_t>(first_char)}, worker_.tokens);
+}
+
+void StretchEncoder::append_special(std::span<const uint32_t> ids) {
+  worker_.tokens.ids.append(ids);
+  if (request_.detail != Detail::kIds) worker_.tokens.places.append(ids.size(), {});
+}
+
+}  // namespace tokenmill
