@@ -41,9 +41,9 @@ wheel() {
     new_environment from-wheel $oldest
     from-wheel/bin/pip install dist/*.whl
     main_job from-wheel
-    # A CPU from before AVX.
-    TOKENMILL_CACHE_DIR='' qemu-x86_64 -cpu Nehalem from-wheel/bin/python source/tools/smoke_test.py source/examples |
-        grep 'kernel scalar'
+    # A CPU from before AVX. Left to itself, NumPy's BLAS can choose code that this one lacks.
+    OPENBLAS_CORETYPE=Nehalem TOKENMILL_CACHE_DIR='' \
+        qemu-x86_64 -cpu Nehalem from-wheel/bin/python source/tools/smoke_test.py source/examples | grep 'kernel scalar'
     for version in 4.57.6 5.27.1; do
         from-wheel/bin/pip install "transformers==$version"
         PIP_QUIET=0 from-wheel/bin/pip check
