@@ -27,6 +27,13 @@ main_job() {
     "$1/bin/python" source/tools/smoke_test.py source/examples
 }
 
+# beside_transformers ENVIRONMENT VERSION
+beside_transformers() {
+    "$1/bin/pip" install "transformers==$2"
+    PIP_QUIET=0 "$1/bin/pip" check
+    main_job "$1"
+}
+
 build_sdist() {
     [[ -d dist ]] && return
     new_environment builder $oldest
@@ -44,11 +51,7 @@ wheel() {
     # A CPU from before AVX. Left to itself, NumPy's BLAS can choose code that this one lacks.
     OPENBLAS_CORETYPE=Nehalem TOKENMILL_CACHE_DIR='' \
         qemu-x86_64 -cpu Nehalem from-wheel/bin/python source/tools/smoke_test.py source/examples | grep 'kernel scalar'
-    for version in 4.57.6 5.27.1; do
-        from-wheel/bin/pip install "transformers==$version"
-        PIP_QUIET=0 from-wheel/bin/pip check
-        main_job from-wheel
-    done
+    beside_transformers from-wheel 4.57.6
 }
 
 sdist() {
@@ -56,6 +59,7 @@ sdist() {
     new_environment from-sdist $newest
     from-sdist/bin/pip install dist/*.tar.gz
     main_job from-sdist
+    beside_transformers from-sdist 5.27.1 # which needs Python 3.11
 }
 
 git_url() {
