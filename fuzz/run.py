@@ -29,6 +29,7 @@ def build(sanitizer: str) -> Path:
     settings = {
         "CMAKE_CXX_COMPILER": COMPILER,
         "CMAKE_CXX_FLAGS": f"{FLAGS[sanitizer]} -gline-tables-only -fno-omit-frame-pointer",
+        "CMAKE_MAKE_PROGRAM": shutil.which("ninja"),  # the one that CMake remembers may have gone with its environment
         "CMAKE_PROJECT_INCLUDE": ROOT / "fuzz" / "quicker_build.cmake",
         "Python_EXECUTABLE": sys.executable,
         "nanobind_DIR": output_of(sys.executable, "-m", "nanobind", "--cmake_dir"),
