@@ -5,6 +5,7 @@ Each function asserts what it expects. `run` starts one in a new interpreter.
 
 import contextlib
 import gc
+import itertools
 import multiprocessing
 import os
 import resource
@@ -164,9 +165,10 @@ def interrupt(folder, work):
     tokenmill.set_num_threads(2)
     tokenizer = AutoTokenizer.from_pretrained(folder)
     expected, text = ids_of(tokenizer), "".join(BATCH)
+    endings = itertools.product("the", repeat=11)  # a word that came again would be found in the cache
     call, argument = {
         "batch": lambda: (tokenizer.count, [text] * 50_000),
-        "text": lambda: (tokenizer.count, " ".join(["the" * 1000] * 60_000)),
+        "text": lambda: (tokenizer.count, " ".join("the" * 1000 + "".join(end) for end in endings)),
         "lists": lambda: (tokenizer, [text] * 500),
         "decode": lambda: (tokenizer.batch_decode, [expected] * 5_000),
     }[work]()
