@@ -99,3 +99,17 @@ def test_a_full_cache_and_any_number_of_threads_give_the_same_result(name):
     finally:
         tokenmill.set_num_threads(threads)
         tokenmill.set_word_cache_size(64)
+
+
+def test_trimmed_and_untrimmed_offsets_can_take_turns_on_one_encoder():
+    text = "two  spaces and more spaces"
+    trimming, _ = tokenmill.AutoTokenizer.from_pretrained(source("FacebookAI/roberta-base"))._parts()
+    plain = trimming.with_post_processors(())
+    for _ in range(2):
+        for engine, spans in (
+            (plain, [(0, 3), (3, 4), (4, 11), (11, 15), (15, 20), (20, 27)]),
+            (trimming, [(0, 3), (4, 4), (5, 11), (12, 15), (16, 20), (21, 27)]),
+        ):
+            plan = engine.plan(add_special_tokens=False)
+            assert list(map(tuple, plan.flat([text], True)[2].tolist())) == spans
+            assert plan.rows([text], None, 1).lists("offset_mapping") == [spans]

@@ -134,6 +134,10 @@ void Pipeline::append_word(const Passage& word, std::span<const Subword> tokens,
   for (const auto [id, begin, end] : tokens) {
     out.ids.push_back(id);
     if (run.detail == Detail::kIds) continue;
+    if (run.detail == Detail::kOffsets && !run.counts_spaces) {
+      out.places.push_back({span_of(word, begin, end), 0, 0});
+      continue;
+    }
     const bool shows_text = model_->shows_text(id);
     const Bytes text = shows_text ? word.text.subspan(begin, end - begin) : vocabulary_.token_of(id).value_or(Bytes());
     describe(text, span_of(word, begin, end), run, out);

@@ -42,6 +42,7 @@ class Pipeline {
     explicit Run(const Pipeline& pipeline);
     Detail detail = Detail::kIds;
     Recognize recognize = Recognize::kAll;
+    bool counts_spaces = false;  // which takes the text of each token, and serves only to trim spans
     uint32_t next_word = 0;
     PieceState piece;
     std::unique_ptr<Segmenter> segmenter;

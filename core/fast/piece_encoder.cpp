@@ -26,12 +26,14 @@ PieceEncoder::PieceEncoder(const Compiled& compiled)
       id_writer_(compiled.pipeline, run_),
       place_writer_(compiled.pipeline, run_) {}
 
-void PieceEncoder::prepare(Detail detail, Recognize recognize, size_t text_to_come) {
+void PieceEncoder::prepare(Detail detail, Recognize recognize, bool counts_spaces, size_t text_to_come) {
   run_.detail = detail;
   run_.recognize = recognize;
+  run_.counts_spaces = counts_spaces;
   cache_ = nullptr;
   if (!compiled_.may_cache || detail == Detail::kWords) return;
-  cache_ = &caches_[detail == Detail::kOffsets][compiled_.has_normalized_tokens ? static_cast<int>(recognize) : 0];
+  const int kept = detail == Detail::kIds ? 0 : 1 + counts_spaces;
+  cache_ = &caches_[kept][compiled_.has_normalized_tokens ? static_cast<int>(recognize) : 0];
   cache_->make_room(text_to_come);
 }
 

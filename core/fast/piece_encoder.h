@@ -42,7 +42,7 @@ class PieceEncoder {
   explicit PieceEncoder(const Compiled& compiled);
 
   // Chooses what the following calls of `encode` do. `text_to_come` sizes the cache for them.
-  void prepare(Detail detail, Recognize recognize, size_t text_to_come = 0);
+  void prepare(Detail detail, Recognize recognize, bool counts_spaces = false, size_t text_to_come = 0);
   void seed(uint64_t value) { run_.segmenter->random.seed(value); }
 
   // Appends the part's tokens. Fails only for a part of a text that, as it turns out, must be encoded whole.
@@ -75,7 +75,7 @@ class PieceEncoder {
   Pipeline::Run run_;
   IdWriter id_writer_;
   PlaceWriter place_writer_;
-  WordCache caches_[2][3];  // by whether places are kept, and by the added tokens that are recognized
+  WordCache caches_[3][3];  // by what is kept (ids, spans too, spaces too), and by the added tokens that are recognized
   WordCache* cache_ = nullptr;
 
   Part part_;

@@ -86,9 +86,16 @@ Batch Plan::flat_batch(nb::handle texts, Detail detail, BatchRequest::Keep keep)
   if (is_plain_) {
     const auto trims = detail == Detail::kIds ? std::span<const Trim>() : std::span(layout_.trims);
     return run_detached(inputs, [&](std::function<void()> poll) {
-      return encode_batch(
-          encoder_.core, inputs.texts,
-          {detail, layout_.recognize, keep, before_, after_, trims, {}, false, layout_.is_alone, std::move(poll)});
+      return encode_batch(encoder_.core, inputs.texts,
+                          {.detail = detail,
+                           .recognize = layout_.recognize,
+                           .keep = keep,
+                           .before = before_,
+                           .after = after_,
+                           .trims = trims,
+                           .counts_spaces = !trims.empty(),
+                           .is_alone = layout_.is_alone,
+                           .poll = std::move(poll)});
     });
   }
   const Rows laid_out = rows(inputs, detail);

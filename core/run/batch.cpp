@@ -95,7 +95,7 @@ class BatchRun {
         // A caller with threads of its own is going through a corpus, so the cache takes its full size at once.
         const bool is_corpus = request_.is_alone && units_ >= (512 << 10);
         const size_t text_to_come = is_corpus ? SIZE_MAX : units_ / std::max<size_t>(threads, 1);
-        worker->pieces.prepare(request_.detail, request_.recognize, text_to_come);
+        worker->pieces.prepare(request_.detail, request_.recognize, request_.counts_spaces, text_to_come);
         StretchEncoder stretch_encoder(encoder_, texts_, request_, first_seed_, *worker);
         while ((task = next_task++) < task_count) {
           worker->tokens.clear();

@@ -17,6 +17,7 @@ struct BatchRequest {
   // Ids to put around each text, and how to make spans. Not for Keep::kTokens.
   std::span<const uint32_t> before = {}, after = {};
   std::span<const Trim> trims = {};
+  bool counts_spaces = false;  // needed for any trim, here or by the caller
   // Where set, a text may stop once it has more tokens than this, counted from its start or from its end.
   std::optional<size_t> enough = {};
   bool from_end = false;

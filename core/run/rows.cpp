@@ -5,8 +5,11 @@ namespace tokenmill {
 Rows::Rows(const Encoder& encoder, const Layout& layout, std::span<const Text> texts, std::span<const Sample> samples,
            Detail detail, std::function<void()> poll)
     : layout_(layout), detail_(detail) {
-  BatchRequest request = {
-      .detail = detail, .recognize = layout.recognize, .is_alone = layout.is_alone, .poll = std::move(poll)};
+  BatchRequest request = {.detail = detail,
+                          .recognize = layout.recognize,
+                          .counts_spaces = !layout.trims.empty(),
+                          .is_alone = layout.is_alone,
+                          .poll = std::move(poll)};
   const bool has_pairs = std::ranges::any_of(samples, &Sample::is_pair);
   if (!layout.keeps_overflow && layout.budget(false) && layout.budget(has_pairs)) {
     request.enough = std::max(layout.budget(false), layout.budget(has_pairs));
