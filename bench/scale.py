@@ -2,7 +2,7 @@
 
     python bench/scale.py openai-community/gpt2 --text corpus.jsonl
 
-Each trial runs in a fork, so it starts with an empty word cache and has its own peak of memory.
+Each trial of threads runs in a fork, so it starts with an empty word cache and has its own peak of memory.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 import multiprocessing
 import re
+import statistics
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -22,6 +23,7 @@ from speed import megabytes, read_texts
 import tokenmill
 
 NOVEL_BATCH_MB = 10
+FORGETTING_MB = 100  # of new words, which push a text's own out of a cache of the default size
 
 
 def in_fork(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -58,9 +60,9 @@ def report_threads(label: str, tokenizer: tokenmill.Tokenizer, texts: list[str],
     print(f" ({one / many:.2f}x); peak memory grows by {peak / size:.1f} times the text")
 
 
-def novel_batches(total_mb: int) -> Iterator[list[str]]:
+def novel_batches(total_mb: int, seed: int) -> Iterator[list[str]]:
     """Random words of 8 to 23 letters, which practically never repeat."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     for _ in range(total_mb // NOVEL_BATCH_MB):
         letters = random.integers(ord("a"), ord("z") + 1, NOVEL_BATCH_MB * 10**6, np.uint8)
         gaps = np.cumsum(random.integers(9, 25, len(letters) // 9))
@@ -68,21 +70,31 @@ def novel_batches(total_mb: int) -> Iterator[list[str]]:
         yield [letters.tobytes().decode()]
 
 
-def report_novel_words(tokenizer: tokenmill.Tokenizer, texts: list[str], total_mb: int, rounds: int) -> None:
-    def speed() -> float:
-        return megabytes(texts) / min(in_fork(timed_pass, tokenizer, texts, 1)[0] for _ in range(rounds))
-
-    fresh, sizes = speed(), []
+def report_novel_words(tokenizer: tokenmill.Tokenizer, total_mb: int) -> None:
     tokenmill.set_num_threads(1)
-    for batch in novel_batches(total_mb):
+    sizes = []
+    for batch in novel_batches(total_mb, seed=0):
         tokenizer.count(batch)
         sizes.append(memory_mb("VmRSS"))
     tenth = len(sizes) // 10
     print(f"new words: {sizes[tenth]:.0f} MB of memory after {(tenth + 1) * NOVEL_BATCH_MB} MB,", end="")
     print(f" {sizes[-1]:.0f} after {total_mb} MB")
-    # Not in a fork, which would have to copy each page of the cache that it writes to.
-    seasoned = megabytes(texts) / timed_pass(tokenizer, texts, 1)[0]
-    print(f"the text then runs at {seasoned:.0f} MB/s, and at {fresh:.0f} on a fresh tokenizer")
+
+
+def report_used(name: str, used: tokenmill.Tokenizer, texts: list[str], rounds: int) -> None:
+    """Not in forks, which would have to copy each page of the used cache that they write to."""
+
+    def on_fresh() -> float:
+        return timed_pass(tokenmill.AutoTokenizer.from_pretrained(name), texts, 1)[0]
+
+    ratios = []
+    for number in range(rounds):
+        # A fresh one on either side, since a pass gains from the memory that the one before it has freed.
+        before, seconds, after = on_fresh(), timed_pass(used, texts, 1)[0], on_fresh()
+        ratios.append((before + after) / 2 / seconds)
+        for batch in novel_batches(FORGETTING_MB, seed=number + 1):
+            used.count(batch)
+    print(f"the text then runs {statistics.median(ratios):.2f} times as fast as on a fresh tokenizer (median)")
 
 
 def main() -> None:
@@ -98,7 +110,8 @@ def main() -> None:
     report_threads("a batch", tokenizer, texts, options.threads, options.rounds)
     report_threads("one document", tokenizer, ["\n".join(texts)], options.threads, options.rounds)
     if options.novel_mb >= NOVEL_BATCH_MB:
-        report_novel_words(tokenizer, texts, options.novel_mb, options.rounds)
+        report_novel_words(tokenizer, options.novel_mb)
+        report_used(options.tokenizer, tokenizer, texts, options.rounds)
 
 
 if __name__ == "__main__":
