@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from tokenmill.load.faults import MAX_JSON_PARTS, MAX_LINES, MAX_NESTING, Fault, blaming, wrong_type
@@ -106,3 +107,8 @@ def check_nesting(value: object) -> None:
         if not level:
             return
     raise Fault(_TOO_DEEP)
+
+
+def write_text(path: Path, text: str) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(text.encode(errors="backslashreplace"))  # In JSON, that is how a lone surrogate is spelled.
