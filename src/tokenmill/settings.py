@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal, TypedDict
 
-Follow = Literal["transformers", "files"]
+Follow = Literal["auto", "transformers", "files"]
 Side = Literal["left", "right"]
 
 NO_LENGTH_LIMIT = int(1e30)

@@ -37,15 +37,23 @@ _SETTINGS = (
     "clean_up_tokenization_spaces",
     "chat_template",
 )
-# Keys of the config that are attributes of the same name, with their defaults.
-_CONFIG = {
-    "chat_control_tokens": None,
-    "sanitize_control_tokens": False,
-    "response_template": None,
-    "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output": False,
-}
+
+
+def _config_defaults(follow: Follow) -> dict[str, Any]:
+    """Keys of the config that are attributes of the same name, with their defaults."""
+    return {
+        "chat_control_tokens": None,
+        "sanitize_control_tokens": follow != "transformers",
+        "response_template": None,
+        "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output": False,
+    }
+
+
 _OWN_ATTRIBUTES = frozenset(
-    (*_SETTINGS, *_CONFIG, "init_kwargs", "deprecation_warnings", "_loaded", "_latest", "_snapshot", "_backend")
+    (
+        *(*_SETTINGS, *_config_defaults("auto")),
+        *("init_kwargs", "deprecation_warnings", "_loaded", "_latest", "_snapshot", "_backend"),
+    )
 )
 
 
@@ -64,7 +72,7 @@ class Tokenizer(Chat, Bulk, Decoder, Saver, Trimmings):
         cls,
         pretrained_model_name_or_path: str | os.PathLike[str],
         *,
-        follow: Follow = "transformers",
+        follow: Follow = "auto",
         revision: str | None = None,
         token: str | bool | None = None,
         subfolder: str | None = None,
@@ -78,11 +86,12 @@ class Tokenizer(Chat, Bulk, Decoder, Saver, Trimmings):
     ) -> Tokenizer:
         """Load a Hub name, a folder or a tokenizer.json. Other keyword arguments replace keys of the config.
 
-        `follow="transformers"` gives the results of transformers, and `follow="files"` obeys all that the files say.
+        `follow="auto"` gives the ids that the model was trained on, `"transformers"` the results of transformers, and
+        `"files"` obeys all that the files say.
         No code from the folder is ever run, whatever `trust_remote_code` says.
         """
-        if follow not in ("transformers", "files"):
-            raise ValueError(f"follow must be 'transformers' or 'files', not {follow!r}")
+        if follow not in ("auto", "transformers", "files"):
+            raise ValueError(f"follow must be 'auto', 'transformers' or 'files', not {follow!r}")
         if not use_fast:
             raise UnsupportedError("use_fast=False is not supported: follow='files' gives sentencepiece's own ids")
         if config is not None:  # a model's configuration, which takes the place of config.json in choosing the class
@@ -115,7 +124,7 @@ class Tokenizer(Chat, Bulk, Decoder, Saver, Trimmings):
         for name in _SETTINGS:
             value = settings[name]  # type: ignore[literal-required]
             setattr(tokenizer, name, value.copy() if isinstance(value, (list, dict)) else value)
-        for name, default in _CONFIG.items():
+        for name, default in _config_defaults(settings["follow"]).items():
             setattr(tokenizer, name, settings["config"].get(name, default))
         return tokenizer
 
@@ -123,7 +132,7 @@ class Tokenizer(Chat, Bulk, Decoder, Saver, Trimmings):
         """The tokenizer as it is now, in the form that `_from_parts` takes."""
         snapshot = self._snapshot
         config = dict(self.init_kwargs)
-        for name, default in _CONFIG.items():
+        for name, default in _config_defaults(self._loaded["follow"]).items():
             if name in config or getattr(self, name) != default:
                 config[name] = getattr(self, name)
         settings: Any = {

@@ -11,6 +11,7 @@ import tokenmill
 
 
 class Reading(str, Enum):
+    auto = "auto"
     transformers = "transformers"
     files = "files"
 
@@ -19,7 +20,10 @@ TokenizerArgument = Annotated[
     str, typer.Argument(metavar="TOKENIZER", help="A Hub name, a folder or a tokenizer.json.", show_default=False)
 ]
 FollowOption = Annotated[
-    Reading, typer.Option("--follow", help="Give the results of transformers, or obey all that the files declare.")
+    Reading,
+    typer.Option(
+        "--follow", help="Give the ids that the model was trained on, those of transformers, or obey every config key."
+    ),
 ]
 RevisionOption = Annotated[str | None, typer.Option("--revision", help="A branch, tag or commit on the Hub.")]
 SubfolderOption = Annotated[str | None, typer.Option("--subfolder", help="Where the files are inside TOKENIZER.")]
@@ -32,7 +36,7 @@ def open_tokenizer(
 ) -> tokenmill.Tokenizer:
     return tokenmill.AutoTokenizer.from_pretrained(
         name,
-        follow="files" if follow is Reading.files else "transformers",
+        follow=follow.value,
         revision=revision,
         subfolder=subfolder or "",
         local_files_only=local_files_only,

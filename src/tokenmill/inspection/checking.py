@@ -76,7 +76,7 @@ def check(
         raise ValueError(f"follow must be 'transformers' or 'files', not {follow!r}")
     folder = locate(tokenizer, **location)
     with collector_paused():
-        return _report(from_files(folder, follow or "transformers"), ignored)
+        return _report(from_files(folder, follow or "auto"), ignored)
 
 
 def _report(subject: Subject, ignored: set[str]) -> Report:

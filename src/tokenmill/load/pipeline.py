@@ -10,10 +10,10 @@ from typing import Any
 from tokenmill.errors import LoadError, UnsupportedError
 from tokenmill.load.components import NORMALIZER, POST_PROCESSOR, read_stage
 from tokenmill.load.config import ADDITIONAL, EXTRA, Config
-from tokenmill.load.faults import MAX_NUMBERED_TOKENS, Fault, blaming, checked_text
+from tokenmill.load.faults import blaming
 from tokenmill.load.files import read_bytes
 from tokenmill.load.folder import MODEL_FILES, TOKENIZER_JSON, Folder
-from tokenmill.load.rank_files import default_pattern, read_ranks
+from tokenmill.load.rank_files import spec_from_ranks
 from tokenmill.load.recipes.recipe import Recipe, Vocabulary, when
 from tokenmill.load.recipes.unigram import DROP_ACCENTS
 from tokenmill.load.sentencepiece_model import PieceType, SentencePieceModel, merges_by_score, parse_model
@@ -23,11 +23,9 @@ from tokenmill.load.tokenizer_json import merge_place, numbered, read_model, spe
 from tokenmill.load.tokens import Token
 from tokenmill.load.vocabulary import check_merges, halves
 from tokenmill.settings import STANDARD_ROLES
-from tokenmill.spec import Spec, post_processors
+from tokenmill.spec import Spec
 from tokenmill.spec.models import BPE
 from tokenmill.spec.normalizers import Lowercase
-from tokenmill.spec.patterns import Pattern
-from tokenmill.spec.pre_tokenizers import ByteLevel, Split
 
 _RANK_LINE = re.compile(rb"(\xef\xbb\xbf)?\s*[A-Za-z0-9+/=]+[ \t]+\d+\s")
 
@@ -135,22 +133,9 @@ class Builder:
 
     def _from_ranks(self, path: str) -> Spec:
         self.has_ranks = True
-        model, options, added = read_ranks(path), self.config.options, self.config.added
-        with blaming(self.config.path):
-            pattern = checked_text(options.get("split_pattern", default_pattern(path)), "split_pattern")
-            stated_ids = range(len(model.vocab), max(added, default=0) + 1)
-            if len(stated_ids) > MAX_NUMBERED_TOKENS:
-                raise Fault(f"the added token {stated_ids[-1]} leaves more than {MAX_NUMBERED_TOKENS:,} ids to fill")
-        texts = [str(added.get(token_id, f"<|reserved_token_{token_id}|>")) for token_id in stated_ids]
-        texts += map(str, options.get(EXTRA) or ())
+        spec = spec_from_ranks(path, self.config)
         self._apply_class()
-        return Spec(
-            model,
-            numbered(tuple(Token(text, special=True).entry() for text in texts), model),
-            pre_tokenizers=(Split(Pattern(pattern, is_regex=True)), ByteLevel(False, use_regex=False)),
-            post_processors=(post_processors.ByteLevel(trim_offsets=False),),
-            decoders=(ByteLevel(),),
-        )
+        return spec
 
     def _from_sentencepiece(self, source: SentencePieceModel) -> Spec:
         recipe, options = self.recipe, self.config.options

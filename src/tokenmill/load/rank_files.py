@@ -5,11 +5,17 @@ from __future__ import annotations
 import base64
 import os
 
-from tokenmill.load.faults import Fault, blaming, checked_id, shown, wrong_type
+from tokenmill.load.config import EXTRA, Config
+from tokenmill.load.faults import MAX_NUMBERED_TOKENS, Fault, blaming, checked_id, checked_text, shown, wrong_type
 from tokenmill.load.files import read_text, split_lines
 from tokenmill.load.recipes.byte_level import cased_word_pattern, word_pattern
+from tokenmill.load.tokenizer_json import numbered
+from tokenmill.load.tokens import Token
 from tokenmill.load.vocabulary import check_size, checked_ids, halves
+from tokenmill.spec import Spec, post_processors
 from tokenmill.spec.models import BPE
+from tokenmill.spec.patterns import Pattern
+from tokenmill.spec.pre_tokenizers import ByteLevel, Split
 
 _PRINTED_AS_IS = frozenset((*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)))
 # Byte-level vocabularies spell the other bytes with the characters from U+0100 on.
@@ -29,6 +35,25 @@ def default_pattern(path: str) -> str:
     """A rank file does not say how to split. OpenAI's are known by name; others get what transformers gives them."""
     encoding = os.path.basename(path).removesuffix(".tiktoken")
     return _PATTERN_BY_ENCODING.get(encoding, word_pattern(digits=_THREE_DIGITS))
+
+
+def spec_from_ranks(path: str, config: Config) -> Spec:
+    """The pipeline of a rank file, whose pattern and special tokens come from the config."""
+    model, options, added = read_ranks(path), config.options, config.added
+    with blaming(config.path):
+        pattern = checked_text(options.get("split_pattern", default_pattern(path)), "split_pattern")
+        stated_ids = range(len(model.vocab), max(added, default=0) + 1)
+        if len(stated_ids) > MAX_NUMBERED_TOKENS:
+            raise Fault(f"the added token {stated_ids[-1]} leaves more than {MAX_NUMBERED_TOKENS:,} ids to fill")
+    texts = [str(added.get(token_id, f"<|reserved_token_{token_id}|>")) for token_id in stated_ids]
+    texts += map(str, options.get(EXTRA) or ())
+    return Spec(
+        model,
+        numbered(tuple(Token(text, special=True).entry() for text in texts), model),
+        pre_tokenizers=(Split(Pattern(pattern, is_regex=True)), ByteLevel(False, use_regex=False)),
+        post_processors=(post_processors.ByteLevel(trim_offsets=False),),
+        decoders=(ByteLevel(),),
+    )
 
 
 def read_ranks(path: str) -> BPE:

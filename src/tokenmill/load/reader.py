@@ -46,8 +46,6 @@ def read_tokenizer(
     Checking tokenizer.json's merges takes over a third of the time. A caller that looks them all up anyway can leave
     that out, and read again for the message if one fails.
     """
-    if follow not in ("transformers", "files"):
-        raise ValueError(f'follow must be "transformers" or "files", not {follow!r}')
     with collector_paused():
         return _read(folder, follow, overrides, checks_merges)
 
@@ -147,7 +145,7 @@ def _template(
         return bos_eos if asked or not has_one else None
     needs_ends = asked or not (has_one or recipe.fallback_template)
     # Adding the tokens again also repeats the choice of template, after the class has set its own.
-    if recipe.template and not (needs_ends and recipe.readds == "flagged" and settings["follow"] == "transformers"):
+    if recipe.template and not (needs_ends and recipe.readds == "flagged" and settings["follow"] != "files"):
         return recipe.template
     if needs_ends:
         return bos_eos
