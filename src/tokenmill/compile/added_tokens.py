@@ -1,21 +1,31 @@
-"""The tables for one pass of the search for added tokens."""
+"""The tables for the two passes of the search for added tokens."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from tokenmill import _core
 from tokenmill.added import AddedEntry
-from tokenmill.compile.tables import ID_LIMIT, Tables, array, byte_list, scalars
+from tokenmill.compile.tables import ID_LIMIT, Tables, array, byte_list, group, scalars
 from tokenmill.errors import UnsupportedError
 
 MAX_TOKEN_BYTES = 65_535
 _FILTER_BITS = 8
 
 
-def compile_pass(texts: Mapping[AddedEntry, str]) -> Tables:
+def compile_passes(entries: Sequence[AddedEntry], added_texts: Mapping[int, str]) -> Tables:
+    raw = {entry: entry.content for entry in entries if not entry.normalized}
+    normalized = normalized_texts(entries, added_texts)
+    return group("raw_tokens", _compile_pass(raw)) | group("normalized_tokens", _compile_pass(normalized))
+
+
+def normalized_texts(entries: Sequence[AddedEntry], added_texts: Mapping[int, str]) -> dict[AddedEntry, str]:
+    return {entry: added_texts[entry.id] for entry in entries if entry.normalized and added_texts[entry.id]}
+
+
+def _compile_pass(texts: Mapping[AddedEntry, str]) -> Tables:
     """`texts` holds what the pass searches for: each entry's content, normalized if the pass is."""
     # Of two entries with one text the trie keeps the later, which is to be the lower id.
     entries = sorted(texts, reverse=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from tokenmill.compile import stages
-from tokenmill.compile.added_tokens import compile_pass
+from tokenmill.compile.added_tokens import compile_passes, normalized_texts
 from tokenmill.compile.cuts import compile_cuts
 from tokenmill.compile.lowering import Lowered, lower
 from tokenmill.compile.models import compile_model, is_random
@@ -46,10 +46,8 @@ def compile_base(spec: Spec, without: frozenset[str]) -> Tables:
 
 def compile_search(spec: Spec, base: Tables, added_texts: Mapping[int, str], without: frozenset[str]) -> Tables:
     """`added_texts` holds each added token's content, normalized if the token asks for that."""
-    raw = {entry: entry.content for entry in spec.added_tokens if not entry.normalized}
-    normalized = {entry: added_texts[entry.id] for entry in spec.added_tokens if entry.normalized}
-    normalized = {entry: text for entry, text in normalized.items() if text}
-    tables = group("raw_tokens", compile_pass(raw)) | group("normalized_tokens", compile_pass(normalized))
+    normalized = normalized_texts(spec.added_tokens, added_texts)
+    tables = compile_passes(spec.added_tokens, added_texts)
     tables |= scalars(largest_id=max(len(base["vocabulary.index_by_id"]) // 4 - 1, *added_texts, 0))
     if "cuts" in without or is_random(spec.model):
         return tables

@@ -120,6 +120,22 @@ class Engine:
         copy._get_spec = self._base_spec_getter()
         return copy
 
+    def without_matching(self, ids: frozenset[int]) -> Engine:
+        """A copy on which no text encodes to these ids, as added tokens or through the model. It decodes as before.
+
+        The model keeps its single characters, which have no other spelling. `spec` does not show the change.
+        """
+        from tokenmill.compile.added_tokens import compile_passes
+        from tokenmill.compile.unmatched import unmatch
+
+        copy = self._copy("_encoder")
+        if in_model := [token_id for token_id in ids if len(self._vocabulary.token_of(token_id) or "") > 1]:
+            copy._base = self._base | unmatch(self._base, in_model)
+        # A cut that is safe beside more added tokens is safe beside fewer, so the cuts stay.
+        matched = [entry for entry in self.added_tokens if entry.id not in ids]
+        copy._search_tables = self._search_tables | compile_passes(matched, self._added_texts)
+        return copy
+
     def with_post_processors(self, processors: tuple[PostProcessor, ...]) -> Engine:
         import dataclasses
 
