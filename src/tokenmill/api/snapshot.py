@@ -8,11 +8,13 @@ from tokenmill.lazy import cached_property
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import Any, TypeVar
 
     from tokenmill._core import Plan
     from tokenmill.api.calling import Call
     from tokenmill.engine import Engine
+
+    Value = TypeVar("Value")
 
 _MOST_KEPT = 256
 
@@ -30,6 +32,7 @@ class Snapshot:
         self.encoders: dict[bool, Callable[[str], list[int]]] = {}  # by `add_special_tokens`, filled on first use
         self.variants: dict[object, Snapshot] = {}  # the same with another template, for the classes that switch
         self.calls: dict[tuple[Any, ...], Call] = {}  # by their arguments
+        self._derived: dict[object, Any] = {}
         self._plans: dict[tuple[Any, ...], Plan] = {}
 
     def replace(self, **changes: Any) -> Snapshot:
@@ -49,6 +52,14 @@ class Snapshot:
                 plan = self.engine.plan(**options)
             _keep(self._plans, key, plan)
         return plan
+
+    def derived(self, key: object, make: Callable[[], Value]) -> Value:
+        """Keeps what `make` returns. That must not refer to this snapshot: a cycle would delay freeing its tables."""
+        value: Value | None = self._derived.get(key)
+        if value is None:
+            value = make()
+            _keep(self._derived, key, value)
+        return value
 
     def new_call(self, arguments: tuple[Any, ...]) -> Call:
         from tokenmill.api.calling import Call
