@@ -57,7 +57,7 @@ def write_corpus(files: list[Path], sizes: dict[Path, int]) -> None:
 
 
 def time_pack(tokenizer: str, corpus: Path, layout: str) -> tuple[float, float, int]:
-    """Seconds, peak resident MB, and tokens without the end tokens."""
+    """Seconds, peak resident MB, and tokens without the begin and end tokens."""
     out = corpus.with_suffix(".out")
     command = [sys.executable, "-m", "tokenmill", "pack", tokenizer, str(corpus), "--out", str(out), "--format", layout]
     start = time.perf_counter()
@@ -68,7 +68,8 @@ def time_pack(tokenizer: str, corpus: Path, layout: str) -> tuple[float, float, 
     manifest = json.loads((out / "manifest.json").read_text())
     shutil.rmtree(out)
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / MB
-    return seconds, peak, manifest["tokens"] - manifest["documents"]
+    around = len(manifest["options"]["begin_ids"]) + 1
+    return seconds, peak, manifest["tokens"] - around * manifest["documents"]
 
 
 def texts_in_calls(corpus: Path) -> Iterator[list[str]]:

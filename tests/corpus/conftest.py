@@ -24,10 +24,10 @@ def set_threads():
 @pytest.fixture
 def set_batch_bytes(monkeypatch):
     """Makes small files take many batches."""
-    from tokenmill.corpus import columns, lines, text_files
+    from tokenmill.corpus import columns, delimited, lines, text_files
 
     def set_to(size):
-        for module in (columns, lines, text_files):
+        for module in (columns, delimited, lines, text_files):
             monkeypatch.setattr(module, "BATCH_BYTES", size)
 
     return set_to

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from differential import added_token, tokenizer_json
 
+from tokenmill.compile.byte_level import ALPHABET
+
 FORMATS = ["flat", "megatron", "datatrove", "parquet"]
 BEGIN, END = 256, 257
 WORDS = ["owl", "Mill", "zażółć", "中文", "😀", "a,b", '"so"', "tab\there", "new\nline", "back\\slash", "</s>", "42"]
@@ -28,6 +30,34 @@ def write_tokenizer(folder, largest_id=END, config=None, **model):
     return folder
 
 
+def write_byte_level_tokenizer(folder, without="", **config):
+    """A chat model's in small. It splits digits, so its one merge, of `4` and `2`, is for those that do not."""
+    vocab = {letter: byte for byte, letter in enumerate(ALPHABET) if chr(byte) not in without} | {"42": 256}
+    specials = ["<|begin|>", "<|endoftext|>", "<|im_end|>", "<|stop|>"]
+    added = [added_token(257 + place, token, special=True) for place, token in enumerate(specials)]
+    added += [added_token(261, "<|User|>"), added_token(262, "<b>")]
+    begin, text = {"SpecialToken": {"id": "<|begin|>", "type_id": 0}}, {"Sequence": {"id": "A", "type_id": 0}}
+    byte_level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": True}
+    description = tokenizer_json(
+        model={"type": "BPE", "vocab": vocab | {t["content"]: t["id"] for t in added}, "merges": [["4", "2"]]},
+        added_tokens=added,
+        pre_tokenizer={
+            "type": "Sequence",
+            "pretokenizers": [{"type": "Digits", "individual_digits": True}, byte_level],
+        },
+        post_processor={
+            "type": "TemplateProcessing",
+            "single": [begin, text],
+            "pair": [begin, text, {"Sequence": {"id": "B", "type_id": 0}}],
+            "special_tokens": {"<|begin|>": {"id": "<|begin|>", "ids": [257], "tokens": ["<|begin|>"]}},
+        },
+        decoder=byte_level,
+    )
+    write(folder / "tokenizer.json", json.dumps(description))
+    write(folder / "tokenizer_config.json", json.dumps(config))
+    return folder
+
+
 def some_texts(count, seed=0, most_words=30):
     choose = random.Random(seed)
     return [" ".join([str(n), *choose.choices(WORDS, k=choose.randrange(most_words))]) for n in range(count)]
@@ -45,8 +75,8 @@ def write(path, content):
 
 def texts_of(packed):
     documents = [document.tolist() for document in packed]
-    assert all(document[-1] == END for document in documents)
-    return [bytes(document[:-1]).decode() for document in documents]
+    assert all((document[0], document[-1]) == (BEGIN, END) for document in documents)
+    return [bytes(document[1:-1]).decode() for document in documents]
 
 
 def content_of(folder):

@@ -153,7 +153,7 @@ def test_a_file_on_a_server_is_fetched_about_once(toy, tmp_path):
             packed = tokenmill.pack(toy, url + "?signature=secret", tmp_path / "out", shard_size="12MB")
         finally:
             server.shutdown()
-    assert [len(document) for document in packed] == [100_000] * 150
+    assert [len(document) for document in packed] == [100_001] * 150
     assert packed.manifest["inputs"][0]["name"] == url
     assert sum(sent) < 1.5 * len(content)
 

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from corpus_support import as_jsonl, content_of, some_texts, write
@@ -50,3 +51,35 @@ def test_an_address_where_nothing_listens_is_an_error_at_once(toy, tmp_path):
         address = f"127.0.0.1:{ours.getsockname()[1]}"
         with pytest.raises(ConnectionError, match="no Ray cluster answers"):
             tokenmill.pack(toy, write(tmp_path / "a.txt", "a"), tmp_path / "out", ray=address)
+
+
+@pytest.fixture
+def joined(monkeypatch):
+    """The addresses given to a stand-in for Ray, which finds no cluster."""
+    addresses = []
+
+    def init(address, **_):
+        addresses.append(address)
+        raise ConnectionError("no cluster")
+
+    monkeypatch.setitem(sys.modules, "ray", SimpleNamespace(is_initialized=lambda: False, init=init))
+    return addresses
+
+
+def test_auto_gives_way_to_ray_address(joined, toy, tmp_path, monkeypatch):
+    path = write(tmp_path / "a.txt", "a")
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{ours.getsockname()[1]}"
+        for value, message in [("local", "RAY_ADDRESS takes"), (address, "no Ray cluster answers"), ("", "no cluster")]:
+            monkeypatch.setenv("RAY_ADDRESS", value)
+            with pytest.raises((ValueError, ConnectionError), match=message):
+                tokenmill.pack(toy, path, tmp_path / "out", ray="auto")
+    assert joined == ["auto"]
+
+
+def test_a_client_address_needs_rays_client(joined, toy, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "grpc", None)
+    with pytest.raises(ValueError, match=r"ray\[client\]"):
+        tokenmill.pack(toy, write(tmp_path / "a.txt", "a"), tmp_path / "out", ray="ray://127.0.0.1")
+    assert joined == []

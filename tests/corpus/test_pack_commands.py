@@ -36,6 +36,7 @@ def test_pack_passes_its_options_on_and_prints_only_a_summary(toy, toy_folder, t
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout.splitlines() == [
         "Packed 2 documents into out: 8 tokens as uint16 in 1 megatron shard",
+        "Each document begins with </s> and ends with <s>",
         f"Skipped 1 bad record, listed in {os.path.join('out', 'skipped.jsonl')}",
     ]
     options = {"field": "body", "input_format": "jsonl", "skip_bad": True, "allow_special": True, "shard_size": 10**6}

@@ -7,7 +7,7 @@ from support import reference
 
 import tokenmill
 
-TEXTS = [*some_texts(120), "", "<|endoftext|>"]
+TEXTS = [*(text.replace("</s>", "") for text in some_texts(120)), "", "<|endoftext|>"]
 # One on each side of the formats' limits for 16 bits.
 pytestmark = pytest.mark.parametrize("name", ["openai-community/gpt2", "FacebookAI/xlm-roberta-base"])
 
@@ -16,7 +16,8 @@ def pack(name, layout, tmp_path):
     path, oracle = write(tmp_path / "a.jsonl", as_jsonl(TEXTS)), reference(name)
     assert len(tokenmill.pack(name, path, tmp_path / "out", format=layout, shard_size="8kB").manifest["shards"]) > 1
     rows = oracle(TEXTS, add_special_tokens=False, split_special_tokens=True)["input_ids"]
-    return tmp_path / "out", [[*row, oracle.eos_token_id] for row in rows]
+    begin = [oracle.cls_token_id] if oracle.cls_token else []
+    return tmp_path / "out", [[*begin, *row, oracle.eos_token_id] for row in rows]
 
 
 def test_datasets(name, tmp_path, monkeypatch):

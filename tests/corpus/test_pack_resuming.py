@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -100,10 +101,10 @@ def test_other_output_is_never_mixed_in(is_finished, toy, tmp_path, set_threads)
         ({"format": "megatron"}, "--format was 'flat'"),
         ({"shard_size": 7000}, "--shard-size was 6000"),
         ({"end_token": "<s>"}, "--end-token"),
-        ({"begin_token": "<s>"}, "--begin-token"),
+        ({"begin_token": ""}, "--begin-token"),
         ({"allow_special": True}, "--allow-special"),
         ({"field": "id"}, "--field"),
-        ({"files": [path, path]}, "is new"),
+        ({"files": [path, write(tmp_path / "c.jsonl", "")]}, "is new"),
         ({"files": write(tmp_path / "b.jsonl", path.read_bytes())}, "no longer among them"),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -163,3 +164,16 @@ def test_bad_records_keep_their_line_numbers_in_a_divided_file(shard_size, toy, 
     assert (len(packed), packed.manifest["skipped"]) == (184, 10)
     with pytest.raises(ValueError, match="was packed with --skip-bad"):
         tokenmill.pack(toy, paths, out, shard_size=shard_size)
+
+
+@pytest.mark.parametrize("is_finished", [True, False])
+@pytest.mark.parametrize("name", ["shard-000000-00000.bin", "shard-000000-00001.bin.index"])
+def test_a_shard_that_was_damaged_in_place_is_made_again(name, is_finished, toy, tmp_path, set_threads):
+    set_threads(1)
+    path, out = write(tmp_path / "a.jsonl", as_jsonl(TEXTS) + b"bad\n"), tmp_path / "out"
+    tokenmill.pack(toy, path, tmp_path / "whole", skip_bad=True, shard_size=6000)
+    with nullcontext() if is_finished else pytest.raises(ValueError, match=r"a\.jsonl:91"):
+        tokenmill.pack(toy, path, out, skip_bad=is_finished, shard_size=6000)
+    write(out / name, bytes((out / name).stat().st_size))
+    tokenmill.pack(toy, path, out, skip_bad=True, shard_size=6000)
+    assert content_of(out) == content_of(tmp_path / "whole")

@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterable
 from enum import Enum
+from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import tokenmill
 from tokenmill.cli import options, reading
 from tokenmill.cli.streams import harmless, write_text
 
 if TYPE_CHECKING:
     from tokenmill.corpus.counting import Counts
+    from tokenmill.corpus.manifest import Manifest
 
-_MOST_RECORDS_SHOWN = 10
+_MOST_SHOWN = 10
 
 
 class Format(str, Enum):
@@ -27,7 +31,7 @@ class Format(str, Enum):
 
 
 AllowSpecialOption = Annotated[
-    bool, typer.Option("--allow-special", help="Give a special token's id to text that spells it.")
+    bool, typer.Option("--allow-special", help="Give a control token's id to text that spells it.")
 ]
 
 
@@ -41,26 +45,38 @@ def pack(
     split: reading.SplitOption = reading.Split.file,
     separator: reading.SeparatorOption = None,
     skip_bad: reading.SkipBadOption = False,
-    begin_token: Annotated[str | None, typer.Option(help="A token to put before each document.")] = None,
+    begin_token: Annotated[
+        str | None,
+        typer.Option(help="The token before each document, or '' for none. By default, what encode puts there."),
+    ] = None,
     end_token: Annotated[
-        str | None, typer.Option(help="The token after each document. By default eos, else sep.")
+        str | None,
+        typer.Option(help="The token after each document, or '' for none. By default, the model's end of text."),
     ] = None,
     allow_special: AllowSpecialOption = False,
     shard_size: Annotated[str, typer.Option(metavar="SIZE", help="The most bytes of ids in one shard.")] = "500MB",
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Do the work on this Ray cluster.")] = None,
-    follow: options.FollowOption = options.Reading.auto,
+    follow: Annotated[
+        options.Reading | None,
+        typer.Option("--follow", help="How to read TOKENIZER. By default as the folder was begun, or else auto."),
+    ] = None,
     revision: options.RevisionOption = None,
     subfolder: options.SubfolderOption = None,
     local_files_only: options.LocalFilesOnlyOption = False,
 ) -> None:
     """Tokenize a corpus into files for training. After an interruption, the same command carries on."""
     from tokenmill.corpus import packing
+    from tokenmill.corpus.documents import Unloaded
+
+    def load(default: str) -> tokenmill.Tokenizer:
+        way = follow or options.Reading(default)
+        return options.open_tokenizer(tokenizer, way, revision, subfolder, local_files_only)
 
     chosen: dict[str, Any] = vars(reading.read_options(field, input_format, split, separator, skip_bad))
-    loaded = options.open_tokenizer(tokenizer, follow, revision, subfolder, local_files_only)
-    with reading.progress_bar("Packing") as show:
+    with reading.progress_bar("Packing") as show, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "unknown tokens")  # the summary has them
         manifest = packing.pack(
-            loaded,
+            Unloaded(load),
             files,
             out,
             format=layout.value,
@@ -72,14 +88,7 @@ def pack(
             progress=show,
             **chosen,
         ).manifest
-    lines = [
-        f"Packed {_some(manifest['documents'], 'document')} into {out}: {_some(manifest['tokens'], 'token')} "
-        f"as {manifest['dtype']} in {_some(len(manifest['shards']), f'{layout.value} shard')}"
-    ]
-    if manifest["skipped_file"]:
-        listed_in = os.path.join(out, manifest["skipped_file"]["name"])
-        lines.append(f"Skipped {_some(manifest['skipped'], 'bad record')}, listed in {listed_in}")
-    _print(lines)
+    _print(_summary(manifest, out))
 
 
 def count(
@@ -106,13 +115,37 @@ def count(
         counts = counting.count(loaded, files, allow_special=allow_special, progress=show, **chosen)
     if as_json:
         records = [record._asdict() for record in counts.skipped_records]
-        write_text(json.dumps(vars(counts) | {"skipped_records": records}) + "\n")
+        left_out = [file._asdict() for file in counts.left_out_files]
+        write_text(json.dumps(vars(counts) | {"skipped_records": records, "left_out_files": left_out}) + "\n")
     else:
         _print(_table(counts))
 
 
+def _summary(manifest: Manifest, out: str) -> list[str]:
+    begin, end = (manifest["options"][name] or "no token" for name in ("begin_token", "end_token"))
+    shards = _some(len(manifest["shards"]), f"{manifest['format']} shard")
+    lines = [
+        f"Packed {_some(manifest['documents'], 'document')} into {out}: {_some(manifest['tokens'], 'token')} "
+        f"as {manifest['dtype']} in {shards}",
+        f"Each document begins with {begin} and ends with {end}",
+    ]
+    if unknown := manifest.get("unknown_tokens"):
+        lines.append(f"Lost the text of {_some(unknown, 'unknown token')}, which the vocabulary cannot spell")
+    if manifest["skipped_file"]:
+        listed_in = os.path.join(out, manifest["skipped_file"]["name"])
+        lines.append(f"Skipped {_some(manifest['skipped'], 'bad record')}, listed in {listed_in}")
+    if left_out := manifest.get("left_out"):
+        files = (f"{file['file']}: {file['reason']}" for file in manifest["left_out_files"])
+        lines += [f"Left out {_some(left_out, 'file')}", *_first_few(files, left_out, "manifest.json")]
+    if manifest["tokenmill_manifest"] == 1:
+        lines.append("This folder keeps the rules of the older tokenmill that began it. A new folder gets today's.")
+    return lines
+
+
 def _table(counts: Counts) -> list[str]:
     rows = {"documents": f"{counts.documents:,}", "tokens": f"{counts.tokens:,}", "bytes": f"{counts.text_bytes:,}"}
+    if counts.unknown_tokens:
+        rows["unknown"] = f"{_some(counts.unknown_tokens, 'token')}, for text that the vocabulary cannot spell"
     if counts.bytes_per_token is not None:
         rows["bytes a token"] = f"{counts.bytes_per_token:.2f}"
     if counts.lengths:
@@ -122,11 +155,22 @@ def _table(counts: Counts) -> list[str]:
     else:
         share = f"{counts.over_max_length:,} ({counts.share_over_max_length:.1%})"
         rows["too long"] = f"{share} over the model_max_length of {counts.model_max_length:,}"
+    lines = [f"{name:15}{value}" for name, value in rows.items()]
     if counts.skipped:
-        rows["skipped"] = _some(counts.skipped, "bad record")
-    shown = [f"  {file}:{line}: {reason}" for file, line, reason in counts.skipped_records[:_MOST_RECORDS_SHOWN]]
-    more = ["  ... (--json lists more)"] if counts.skipped > len(shown) else []
-    return [*(f"{name:15}{value}" for name, value in rows.items()), *shown, *more]
+        records = (f"{file}:{line}: {reason}" for file, line, reason in counts.skipped_records)
+        lines += [
+            f"{'skipped':15}{_some(counts.skipped, 'bad record')}",
+            *_first_few(records, counts.skipped, "--json"),
+        ]
+    if counts.left_out:
+        files = (f"{file}: {reason}" for file, reason in counts.left_out_files)
+        lines += [f"{'left out':15}{_some(counts.left_out, 'file')}", *_first_few(files, counts.left_out, "--json")]
+    return lines
+
+
+def _first_few(items: Iterable[str], total: int, longer_list: str) -> list[str]:
+    shown = [f"  {item}" for item in islice(items, _MOST_SHOWN)]
+    return [*shown, f"  ... ({longer_list} lists more)"] if total > len(shown) else shown
 
 
 def _some(number: int, noun: str) -> str:

@@ -38,7 +38,7 @@ InputFormatOption = Annotated[
 ]
 SplitOption = Annotated[Split, typer.Option("--split", help="What one document of plain text is.")]
 SeparatorOption = Annotated[
-    str | None, typer.Option("--separator", help="The text that stands between documents of plain text.")
+    str | None, typer.Option("--separator", help=r"The text between documents of plain text. \n is a line end.")
 ]
 SkipBadOption = Annotated[bool, typer.Option("--skip-bad", help="Go on after a bad record, and count it.")]
 

@@ -9,16 +9,18 @@ import pickle
 import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from tokenmill.corpus.documents import DocumentEncoder, Framing
 from tokenmill.corpus.job import Job, Receipt
 from tokenmill.corpus.threads import Advance
 from tokenmill.corpus.units import Unit, size_of
+from tokenmill.corpus.urls import describe, without_secrets
 
 if TYPE_CHECKING:
     from tokenmill.api.tokenizer import Tokenizer
-    from tokenmill.corpus.documents import Framing, Plans
 
 _RETRIES = 5
 _SECONDS_TO_CONNECT = 20
@@ -26,27 +28,41 @@ _SECONDS_TO_CONNECT = 20
 
 @contextmanager
 def _connected(address: str) -> Iterator[Any]:
-    if address in ("", "local"):  # Ray would start a cluster, with services that nobody asked for
-        raise ValueError("--ray takes the address of a running cluster, or 'auto'; one machine needs no --ray")
+    _refuse_new_cluster(address, "--ray")
     try:
         import ray
     except ImportError:
         raise ValueError("--ray needs Ray: install tokenmill with its extra 'ray'") from None
     if ray.is_initialized():
         if address not in ("auto", current := ray.get_runtime_context().gcs_address):
-            raise ValueError(f"this process is connected to the Ray cluster at {current}, not {address}: pass 'auto'")
+            wanted = without_secrets(address)
+            raise ValueError(f"this process is connected to the Ray cluster at {current}, not {wanted}: pass 'auto'")
         yield ray
         return
+    if address == "auto":  # as in `ray.init`, so that the checks apply to the address that it will use
+        address = os.environ.get("RAY_ADDRESS") or address
+        _refuse_new_cluster(address, "RAY_ADDRESS")
+    if address.startswith("ray://") and find_spec("grpc") is None:
+        raise ValueError("a ray:// address needs the package ray[client]: install tokenmill with its extra 'ray'")
     _check_reachable(address)
-    ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except RuntimeError as error:  # such as another version of Ray, or the address of its dashboard
+        raise ConnectionError(f"Ray cannot join {without_secrets(address)}: {describe(error, address)}") from None
     try:
         yield ray
     finally:
         ray.shutdown()
 
 
+def _refuse_new_cluster(address: str, given_by: str) -> None:
+    if address in ("", "local"):  # Ray would start a cluster, with services that nobody asked for
+        raise ValueError(f"{given_by} takes the address of a running cluster, or 'auto'; one machine needs no --ray")
+
+
 def _check_reachable(address: str) -> None:
     """Ray would go on trying a mistyped address for many minutes."""
+    address = without_secrets(address)
     parts = urlsplit(address if "://" in address else f"//{address}")
     if parts.port is not None:
         try:
@@ -84,10 +100,10 @@ def pack_on_cluster(
 def _pack_unit(job: Job, pickled: bytes, number: int, unit: Unit) -> Receipt:
     if not os.path.isdir(job.to.staging):
         raise FileNotFoundError(f"a node of the cluster does not see {job.to.folder}: use a shared file system")
-    return job.pack(_plans(pickled, job.framing), number, unit, threads=1, advance=lambda size: None)
+    return job.pack(_encoder(pickled, job.framing), number, unit, threads=1, advance=lambda size: None)
 
 
 @functools.lru_cache(maxsize=1)
-def _plans(pickled: bytes, framing: Framing) -> Plans:
+def _encoder(pickled: bytes, framing: Framing) -> DocumentEncoder:
     """A worker compiles the tokenizer once, and keeps its word cache from task to task."""
-    return framing.plans(pickle.loads(pickled)._snapshot.engine)
+    return DocumentEncoder(pickle.loads(pickled)._snapshot.engine, framing)

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import io
+import shutil
+import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import accumulate
+from typing import IO
 
 import pyarrow as pa
 
+from tokenmill.corpus.opening import Opened, open_piece
 from tokenmill.corpus.records import (
     BATCH_BYTES,
     NOT_UTF8,
@@ -20,7 +26,7 @@ from tokenmill.corpus.records import (
     parsed,
     string_array,
 )
-from tokenmill.corpus.sources import Piece, open_piece
+from tokenmill.corpus.sources import Piece
 
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.null())
 # A dictionary makes a column's stored size say little about the size of its rows.
@@ -32,8 +38,8 @@ def read_parquet(piece: Piece, options: ReadOptions) -> Iterator[Parse]:
     import pyarrow.parquet
 
     source, field = piece.source, options.field
-    with open_piece(piece) as opened:
-        file = pyarrow.parquet.ParquetFile(opened.content, buffer_size=1 << 20, pre_buffer=False)
+    with open_piece(piece) as opened, _seekable(opened) as content:
+        file = pyarrow.parquet.ParquetFile(content, buffer_size=1 << 20, pre_buffer=False)
         _check_field(source.name, file.schema_arrow, field)
         groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
         rows, position = max(file.metadata.num_rows, 1), piece.start
@@ -50,24 +56,46 @@ def read_parquet(piece: Piece, options: ReadOptions) -> Iterator[Parse]:
 
 
 def read_arrow(piece: Piece, options: ReadOptions) -> Iterator[Parse]:
-    """Both the file format and the stream format, which `datasets` writes."""
     name, field = piece.source.name, options.field
     with open_piece(piece) as opened:
-        file = opened.content
-        is_stream = bool(piece.source.compression) or file.read(6) != b"ARROW1"
-        if not piece.source.compression:
-            file.seek(0)
-        reader = pa.ipc.open_stream(file) if is_stream else pa.ipc.open_file(file)
-        _check_field(name, reader.schema, field)
         row, position = 1, 0
-        for batch in reader if is_stream else map(reader.get_batch, range(reader.num_record_batches)):
-            column = batch.column(field)
+        for column in _arrow_columns(piece, opened, field):
             step = max(len(column) * BATCH_BYTES // max(column.nbytes, 1), 1)
             for at in range(0, len(column), step):
                 position += (advance := opened.advance(piece.stop))
                 yield partial(_checked, name, field, column.slice(at, step), row + at, advance)
             row += len(column)
         yield parsed(Batch(string_array([]), piece.stop - position))
+
+
+def _arrow_columns(piece: Piece, opened: Opened, field: str) -> Iterator[pa.Array]:
+    """Of Arrow's file format, or of its stream format, which `datasets` writes."""
+    source = piece.source
+    opened.content = content = io.BufferedReader(opened.content)  # type: ignore[type-var]
+    if content.peek(6).startswith(b"ARROW1"):
+        with _seekable(opened) as whole:
+            file = pa.ipc.open_file(whole)
+            _check_field(source.name, file.schema, field)
+            yield from (file.get_batch(index).column(field) for index in range(file.num_record_batches))
+        return
+    while True:
+        stream = pa.ipc.open_stream(content)
+        _check_field(source.name, stream.schema, field)
+        yield from (batch.column(field) for batch in stream)
+        if not (source.is_checked and content.peek(1)):  # streams may have been joined with `cat`
+            return
+
+
+@contextmanager
+def _seekable(opened: Opened) -> Iterator[IO[bytes]]:
+    """A format with its index at the end cannot be read while it is decompressed."""
+    if not opened.is_compressed:
+        yield opened.content
+        return
+    with tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(opened.content, copy, BATCH_BYTES)
+        copy.seek(0)
+        yield copy
 
 
 def _check_field(file: str, schema: pa.Schema, field: str) -> None:

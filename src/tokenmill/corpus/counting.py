@@ -10,24 +10,25 @@ from itertools import accumulate
 
 import numpy as np
 
-from tokenmill.api.flat import native_texts
-from tokenmill.corpus.documents import Plans, TokenizerOrName, as_tokenizer, text_bytes
-from tokenmill.corpus.records import BadRecord, Batch, InputFormat, Parse, ReadOptions, Split
-from tokenmill.corpus.sources import Paths, Piece, find_sources
-from tokenmill.corpus.threads import Advance, map_ahead, run_in_lanes
-from tokenmill.corpus.units import (
-    Progress,
-    Unit,
-    bad_record_error,
-    check_options_apply,
-    divide,
-    line_offsets,
-    read_unit,
-    reporter,
+from tokenmill.api.control_tokens import control_tokens
+from tokenmill.corpus.documents import DocumentEncoder, Framing, TokenizerOrName, as_tokenizer
+from tokenmill.corpus.reading import find_sources
+from tokenmill.corpus.records import (
+    MOST_LISTED,
+    BadRecord,
+    Batch,
+    InputFormat,
+    LeftOut,
+    Parse,
+    ReadOptions,
+    Split,
+    text_view,
 )
+from tokenmill.corpus.sources import Paths, Piece
+from tokenmill.corpus.threads import Advance, map_ahead, run_in_lanes
+from tokenmill.corpus.units import Progress, Unit, bad_record_error, divide, line_offsets, read_unit, reporter
 
 _UNIT_BYTES = 256 << 20
-_MOST_LISTED = 1000
 _PERCENTILES = {"min": 0, "p25": 25, "p50": 50, "p75": 75, "p90": 90, "p95": 95, "p99": 99, "max": 100}
 # transformers takes any larger `model_max_length` for no limit.
 _LARGEST_LIMIT = 10**20
@@ -39,6 +40,7 @@ class Counts:
 
     documents: int
     tokens: int
+    unknown_tokens: int  # which stand for text that the vocabulary lacks
     text_bytes: int  # in UTF-8
     bytes_per_token: float | None
     lengths: dict[str, int]  # in tokens: "min", "p25" ... "p99" and "max"; empty with no documents
@@ -47,12 +49,14 @@ class Counts:
     share_over_max_length: float
     skipped: int
     skipped_records: list[BadRecord]  # the first thousand
+    left_out: int  # the files of folders and globs that are no data, or were read under another name
+    left_out_files: list[LeftOut]  # the first thousand
 
 
 class _Tally:
     def __init__(self) -> None:
         self.lengths = Counter[int]()
-        self.text_bytes = self.skipped = self.lines_in_last_piece = 0
+        self.text_bytes = self.unknown_tokens = self.skipped = self.lines_in_last_piece = 0
         self.listed: list[tuple[bool, BadRecord]] = []  # with whether each is in the unit's first piece
 
 
@@ -70,20 +74,21 @@ def count(
 ) -> Counts:
     """Count the tokens in files, folders, globs or URLs. The options are those of `pack`."""
     reading = ReadOptions(field, input_format, split, separator, bool(skip_bad))
-    sources = find_sources(files, reading)
-    check_options_apply(sources, reading)
+    left_out: list[LeftOut] = []
+    sources = find_sources(files, reading, left_out.append)
     loaded = as_tokenizer(tokenizer)
     engine = loaded._snapshot.engine
-    plans = Plans(engine, allow_special, with_template=False)
+    control_ids = frozenset(() if allow_special else control_tokens(loaded).values())
+    encoder = DocumentEncoder(engine, Framing((), (), control_ids, bool(allow_special)))
     units = list(divide(sources, reading, _UNIT_BYTES))
     advance = reporter(progress, 0, sum(source.size for source in sources))
-    tallies = run_in_lanes(lambda unit, threads, note: _tally(plans, reading, unit, threads, note), units, advance)
+    tallies = run_in_lanes(lambda unit, threads, note: _tally(encoder, reading, unit, threads, note), units, advance)
 
     lengths, listed = Counter[int](), list[BadRecord]()
     offsets = line_offsets(units, (tally.lines_in_last_piece for tally in tallies))
     for tally, offset in zip(tallies, offsets, strict=True):
         lengths.update(tally.lengths)
-        for in_first_piece, record in tally.listed[: _MOST_LISTED - len(listed)]:
+        for in_first_piece, record in tally.listed[: MOST_LISTED - len(listed)]:
             listed.append(record._replace(line=record.line + offset * in_first_piece))
     if listed and not lengths:
         raise listed[0].nothing_else_error()
@@ -95,6 +100,7 @@ def count(
     return Counts(
         documents=documents,
         tokens=tokens,
+        unknown_tokens=sum(tally.unknown_tokens for tally in tallies),
         text_bytes=size,
         bytes_per_token=size / tokens if tokens else None,
         lengths=_percentiles(lengths) if documents else {},
@@ -103,26 +109,29 @@ def count(
         share_over_max_length=over / max(documents, 1),
         skipped=sum(tally.skipped for tally in tallies),
         skipped_records=listed,
+        left_out=len(left_out),
+        left_out_files=left_out[:MOST_LISTED],
     )
 
 
-def _tally(plans: Plans, reading: ReadOptions, unit: Unit, threads: int, advance: Advance) -> _Tally:
-    def measure(task: tuple[Piece, Parse]) -> tuple[Piece, Batch, dict[int, int]]:
+def _tally(encoder: DocumentEncoder, reading: ReadOptions, unit: Unit, threads: int, advance: Advance) -> _Tally:
+    def measure(task: tuple[Piece, Parse]) -> tuple[Piece, Batch, dict[int, int], int]:
         piece, parse = task
         batch = parse()
-        plan = plans.choose(batch.texts, threads)
-        lengths, times = np.unique(plan.count(native_texts(batch.texts)), return_counts=True)
-        return piece, batch, dict(zip(lengths.tolist(), times.tolist(), strict=True))
+        each_length, unknown = encoder.lengths(batch.texts, threads)
+        lengths, times = np.unique(each_length, return_counts=True)
+        return piece, batch, dict(zip(lengths.tolist(), times.tolist(), strict=True)), unknown
 
     tally = _Tally()
     with closing(map_ahead(measure, read_unit(unit, reading), threads)) as results:
-        for piece, batch, lengths in results:
+        for piece, batch, lengths, unknown in results:
             if batch.bad and not reading.skip_bad:
                 raise bad_record_error(piece, batch.bad[0], reading)
             tally.lengths.update(lengths)
-            tally.text_bytes += text_bytes(batch.texts)
+            tally.text_bytes += len(text_view(batch.texts))
+            tally.unknown_tokens += unknown
             tally.skipped += len(batch.bad)
-            tally.listed += [(piece is unit[0], record) for record in batch.bad[: _MOST_LISTED - len(tally.listed)]]
+            tally.listed += [(piece is unit[0], record) for record in batch.bad[: MOST_LISTED - len(tally.listed)]]
             tally.lines_in_last_piece += batch.lines if piece is unit[-1] else 0
             advance(batch.input_bytes)
     return tally

@@ -7,7 +7,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from tokenmill.corpus import manifest
 from tokenmill.corpus.manifest import Manifest, Recipe
@@ -50,15 +50,26 @@ class OutputFolder:
         difference = manifest.difference(earlier, recipe)
         if difference is None:
             return {**recipe, "tokenizer": earlier["tokenizer"]}
-        if os.path.exists(self._manifest) or any(map(SHARD_NAME.fullmatch, os.listdir(self.path))):
+        if self.has_output():
             raise ValueError(f"{self.path} holds the output of {difference}: use another folder, or remove this one")
         return recipe
 
+    def has_output(self) -> bool:
+        return os.path.exists(self._manifest) or any(map(SHARD_NAME.fullmatch, os.listdir(self.path)))
+
+    def stored_recipe(self) -> Recipe | None:
+        for path in (self._manifest, self._recipe):
+            if os.path.exists(path):
+                recipe: Recipe = manifest.read_versioned(path, Recipe)
+                return recipe
+        return None
+
     def finished(self) -> Manifest | None:
+        """The manifest, if every file that it lists has its checksum."""
         if not os.path.exists(self._manifest):
             return None
         found: Manifest = manifest.read_versioned(self._manifest, Manifest)
-        return found if all(manifest.is_in_place(self.path, file) for file in manifest.files_of(found)) else None
+        return found if all(manifest.is_intact(self.path, file) for file in manifest.files_of(found)) else None
 
     def begin(self, recipe: Recipe) -> str:
         """Returns the folder for staged files and receipts.
@@ -66,17 +77,19 @@ class OutputFolder:
         Each recipe has its own, so a cluster's task that outlives its run can publish nothing under a later recipe.
         """
         earlier = self._earlier_recipe()
+        staging = os.path.join(self._unfinished, _name_of(recipe))
         if earlier is None or manifest.difference(earlier, recipe):
             self.tidy()
-        os.makedirs(self._unfinished, exist_ok=True)
-        staging = os.path.join(self._unfinished, _name_of(recipe))
+        elif not os.path.exists(staging):  # as when the earlier recipe has a login in an input's name
+            with suppress(FileNotFoundError):
+                os.rename(os.path.join(self._unfinished, _name_of(earlier)), staging)
         os.makedirs(staging, exist_ok=True)
         for entry in list(os.scandir(staging)):
             if entry.name.endswith(STAGED_SUFFIX):
                 os.unlink(entry.path)
         write_json(self._recipe, staging, recipe)
         sync_names(self._unfinished)
-        if os.path.exists(self._manifest):  # some of its files are gone
+        if os.path.exists(self._manifest):  # some of its files are gone or damaged
             os.unlink(self._manifest)
         return staging
 
@@ -89,10 +102,8 @@ class OutputFolder:
         shutil.rmtree(self._unfinished, ignore_errors=True)
 
     def _earlier_recipe(self) -> Recipe | None:
-        for path in (self._manifest, self._recipe):
-            if os.path.exists(path):
-                recipe: Recipe = manifest.read_versioned(path, Recipe)
-                return recipe
+        if (recipe := self.stored_recipe()) is not None:
+            return recipe
         if others := sorted(name for name in os.listdir(self.path) if name[0] != "." and name != "lost+found"):
             raise ValueError(f"{self.path} already holds other files, such as {others[0]}: use an empty or new folder")
         return None

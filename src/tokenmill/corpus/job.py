@@ -9,10 +9,9 @@ from contextlib import closing
 from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
-from tokenmill.api.flat import native_texts
-from tokenmill.corpus.documents import Framing, Plans, text_bytes
-from tokenmill.corpus.manifest import ShardEntry, is_in_place
-from tokenmill.corpus.records import Batch, Parse, ReadOptions, parsed
+from tokenmill.corpus.documents import DocumentEncoder, Framing
+from tokenmill.corpus.manifest import ShardEntry, is_intact
+from tokenmill.corpus.records import Batch, Parse, ReadOptions, parsed, text_view
 from tokenmill.corpus.shards import Destination, ShardWriter
 from tokenmill.corpus.sources import Piece
 from tokenmill.corpus.staging import StagedFile, write_json
@@ -27,6 +26,7 @@ class Receipt(TypedDict):
     shards: list[ShardEntry]
     is_done: bool  # the counts below hold only then
     text_bytes: int
+    unknown_tokens: int  # not in those of version 1
     skipped: int
     lines_in_last_piece: int
 
@@ -37,23 +37,32 @@ class Job(NamedTuple):
     framing: Framing
 
     def receipt(self, number: int) -> Receipt:
-        """What earlier attempts at a unit have left that is still there."""
-        receipt: Receipt = {"shards": [], "is_done": False, "text_bytes": 0, "skipped": 0, "lines_in_last_piece": 0}
+        """What earlier attempts at a unit have left that is still there and undamaged."""
+        receipt: Receipt = {
+            "shards": [],
+            "is_done": False,
+            "text_bytes": 0,
+            "unknown_tokens": 0,
+            "skipped": 0,
+            "lines_in_last_piece": 0,
+        }
         try:
             with open(self._receipt_path(number), "rb") as file:
                 stored: Receipt = json.load(file)
         except (FileNotFoundError, ValueError):
             return receipt
-        receipt["shards"] = list(takewhile(self._is_in_place, stored["shards"]))
+        receipt["shards"] = list(takewhile(self._is_intact, stored["shards"]))
         is_whole = stored["is_done"] and receipt["shards"] == stored["shards"]
-        # Without `skip_bad`, reading the unit again ends at its first bad record.
-        return stored if is_whole and (self.reading.skip_bad or not stored["skipped"]) else receipt
+        if is_whole and stored["skipped"]:
+            # Without `skip_bad`, reading the unit again ends at its first bad record.
+            is_whole = self.reading.skip_bad and os.path.exists(self.skipped_path(number))
+        return stored if is_whole else receipt
 
     def skipped_path(self, number: int) -> str:
         """Its lines are JSON lists: whether the record is in the unit's first piece, the file, the line, the reason."""
         return os.path.join(self.to.staging, f"{number}.skipped")
 
-    def pack(self, plans: Plans, number: int, unit: Unit, threads: int, advance: Advance) -> Receipt:
+    def pack(self, encoder: DocumentEncoder, number: int, unit: Unit, threads: int, advance: Advance) -> Receipt:
         receipt = self.receipt(number)
         if receipt["is_done"]:
             return receipt
@@ -64,12 +73,13 @@ class Job(NamedTuple):
             if (count := len(receipt["shards"])) % (count // 64 + 1) == 0:
                 write_json(self._receipt_path(number), self.to.staging, receipt)
 
-        def encode(task: tuple[Piece, Parse, int]) -> tuple[Piece, Batch, Array, Array]:
+        def encode(task: tuple[Piece, Parse, int]) -> tuple[Piece, Batch, Array, Array, int]:
             piece, parse, already_packed = task
             batch = parse()
-            texts = batch.texts[already_packed:]
-            ids, starts, _ = plans.choose(texts, threads).flat(native_texts(texts), False)
-            return piece, batch, ids.astype(self.to.dtype, copy=False), starts[1:]
+            ids, ends, unknown = encoder.encode(batch.texts[already_packed:], threads)
+            if already_packed:
+                unknown += encoder.unknown.count(batch.texts[:already_packed])
+            return piece, batch, ids.astype(self.to.dtype, copy=False), ends, unknown
 
         tasks = _after(sum(shard["documents"] for shard in receipt["shards"]), read_unit(unit, self.reading))
         with (
@@ -77,13 +87,14 @@ class Job(NamedTuple):
             StagedFile(self.skipped_path(number), self.to.staging) as skipped,
             closing(map_ahead(encode, tasks, threads)) as results,
         ):
-            for piece, batch, ids, ends in results:
+            for piece, batch, ids, ends, unknown in results:
                 if batch.bad and not self.reading.skip_bad:
                     raise bad_record_error(piece, batch.bad[0], self.reading)
                 for record in batch.bad:
                     skipped.write(json.dumps([piece is unit[0], *record]).encode() + b"\n")
                 writer.add(ids, ends)
-                receipt["text_bytes"] += text_bytes(batch.texts)
+                receipt["text_bytes"] += len(text_view(batch.texts))
+                receipt["unknown_tokens"] += unknown
                 receipt["skipped"] += len(batch.bad)
                 receipt["lines_in_last_piece"] += batch.lines if piece is unit[-1] else 0
                 advance(batch.input_bytes)
@@ -97,8 +108,8 @@ class Job(NamedTuple):
     def _receipt_path(self, number: int) -> str:
         return os.path.join(self.to.staging, f"{number}.receipt")
 
-    def _is_in_place(self, shard: ShardEntry) -> bool:
-        return all(is_in_place(self.to.folder, file) for file in shard["files"])
+    def _is_intact(self, shard: ShardEntry) -> bool:
+        return all(is_intact(self.to.folder, file) for file in shard["files"])
 
 
 def _after(documents: int, parses: Iterator[tuple[Piece, Parse]]) -> Iterator[tuple[Piece, Parse, int]]:

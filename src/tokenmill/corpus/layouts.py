@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -61,7 +62,7 @@ class Layout:
 
 
 class Flat(Layout):
-    """A text can give the end token's id too, so only an index tells the documents apart for certain."""
+    """The index tells the documents apart, also where there is no end token or a text may spell it."""
 
     suffixes: ClassVar[tuple[str, ...]] = (".bin", ".bin.index")
 
@@ -132,6 +133,8 @@ class Megatron(Layout):
 
 
 def _mapped(path: str, dtype: np.dtype[Any] | str) -> Array:
+    if not os.path.getsize(path):  # empty documents with no end token; an empty file cannot be mapped
+        return np.frombuffer(b"", dtype)
     return np.asarray(np.memmap(path, dtype, "r"))
 
 

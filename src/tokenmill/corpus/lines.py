@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
+from tokenmill.corpus.opening import open_piece
 from tokenmill.corpus.records import (
     BATCH_BYTES,
     LARGEST_RECORD,
@@ -24,11 +25,11 @@ from tokenmill.corpus.records import (
     string_array,
     too_long,
 )
-from tokenmill.corpus.sources import Piece, open_piece
+from tokenmill.corpus.signatures import refuse_other_than_text
+from tokenmill.corpus.sources import Piece
 
 _JSON_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "true or false", type(None): "null"}
 _LIST = "the line holds a list, not a JSON object: save a list's items one on a line, as `jq -c '.[]'` does"
-_OTHER_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 
 def read_lines(piece: Piece, options: ReadOptions) -> Iterator[Parse]:
@@ -47,11 +48,6 @@ def count_newlines(block: bytes) -> int:
     return sum(int(np.count_nonzero(view[at : at + step] == 10)) for at in range(0, len(view), step))
 
 
-def refuse_wide_text(file: str, start: bytes) -> None:
-    if start.startswith(_OTHER_MARKS):
-        raise ValueError(f"{file} is UTF-16 or UTF-32 text: convert it to UTF-8 first")
-
-
 def _blocks(piece: Piece) -> Iterator[tuple[bytes, int]]:
     name, is_whole = piece.source.name, piece.stop - piece.start == piece.source.size
     with open_piece(piece) as opened:
@@ -67,7 +63,7 @@ def _blocks(piece: Piece) -> Iterator[tuple[bytes, int]]:
                 block += _rest_of_line(file, name)
             is_first, position = position == 0, position + len(block)
             if is_first:
-                refuse_wide_text(name, block)
+                refuse_other_than_text(piece.source, block)
                 block = block.removeprefix(codecs.BOM_UTF8)
             yield block, opened.advance(piece.stop)
         if rest := opened.advance(piece.stop):

@@ -7,12 +7,18 @@ from __future__ import annotations
 
 import json
 import os
+import zlib
 from collections.abc import Mapping
 from itertools import zip_longest
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from tokenmill.corpus.urls import without_secrets
+
+if TYPE_CHECKING:
+    from tokenmill.settings import Follow
 
 NAME = "manifest.json"
-VERSION = 1
+VERSION = 2
 
 
 class FileEntry(TypedDict):
@@ -38,7 +44,13 @@ class Recipe(TypedDict):
     inputs: list[dict[str, Any]]
 
 
-class Manifest(Recipe):
+class _SinceVersion2(TypedDict, total=False):
+    unknown_tokens: int
+    left_out: int
+    left_out_files: list[dict[str, str]]
+
+
+class Manifest(Recipe, _SinceVersion2):
     documents: int
     tokens: int
     text_bytes: int
@@ -47,7 +59,7 @@ class Manifest(Recipe):
     shards: list[ShardEntry]
 
 
-def read_versioned(path: str, kind: type) -> Any:
+def read_versioned(path: str, kind: Any) -> Any:
     """A `Recipe` or a `Manifest`."""
     with open(path, "rb") as file:
         try:
@@ -56,11 +68,17 @@ def read_versioned(path: str, kind: type) -> Any:
             raise ValueError(f"{path} is damaged: {error}") from None
     if not isinstance(content, dict) or "tokenmill_manifest" not in content:
         raise ValueError(f"{path} was not written by tokenmill pack")
-    if (version := content["tokenmill_manifest"]) != VERSION:
+    if (version := content["tokenmill_manifest"]) not in range(1, VERSION + 1):
         raise ValueError(f"{path} has version {version!r}, from a newer tokenmill: upgrade")
-    if missing := [key for key in kind.__annotations__ if key not in content]:
+    if missing := sorted(kind.__required_keys__ - content.keys()):
         raise ValueError(f"{path} is damaged: it has no {missing[0]!r}")
     return content
+
+
+def reading_of(recipe: Recipe) -> Follow:
+    """Version 1 does not name it, and its default was that of transformers."""
+    follow: Follow = recipe["tokenizer"].get("follow", "transformers")
+    return follow
 
 
 def files_of(manifest: Manifest) -> list[FileEntry]:
@@ -75,15 +93,34 @@ def is_in_place(folder: str, file: FileEntry) -> bool:
         return False
 
 
+def is_intact(folder: str, file: FileEntry) -> bool:
+    """Reads the whole file."""
+    if not is_in_place(folder, file):
+        return False
+    crc = 0
+    with open(os.path.join(folder, file["name"]), "rb") as stream:
+        while block := stream.read(1 << 20):
+            crc = zlib.crc32(block, crc)
+    return f"{crc:08x}" == file["crc32"]
+
+
 def difference(old: Recipe, new: Recipe) -> str | None:
     """Why the two cannot share a folder. A tokenizer may move, and `skip_bad` changes no shard."""
     if old["tokenizer"]["fingerprint"] != new["tokenizer"]["fingerprint"]:
-        return f"another tokenizer ({old['tokenizer']['name'] or 'unnamed'})"
+        is_same_reading = reading_of(old) == reading_of(new)
+        reading = "" if is_same_reading else f", read with follow={reading_of(old)!r}"
+        return f"another tokenizer ({old['tokenizer']['name'] or 'unnamed'}{reading})"
+    if old["tokenmill_manifest"] != new["tokenmill_manifest"]:
+        return f"a run with a manifest of version {old['tokenmill_manifest']}"
     before: Mapping[str, Any] = {"format": old["format"], **old["options"]}
     for name, value in {"format": new["format"], **new["options"]}.items():
         if name != "skip_bad" and before.get(name) != value:
             return f"other options (--{name.replace('_', '-')} was {before.get(name)!r}, and is now {value!r})"
-    for was, now in zip_longest(old["inputs"], new["inputs"]):
+    if old["tokenizer"].get("control_tokens") != new["tokenizer"].get("control_tokens"):
+        return "another tokenizer (one with other control tokens, as from another chat template)"
+    # Version 1 left some logins in the names.
+    old_inputs = [file | {"name": without_secrets(file["name"])} for file in old["inputs"]]
+    for was, now in zip_longest(old_inputs, new["inputs"]):
         if was is None:
             return f"other inputs ({now['name']} is new)"
         if now is None or was["name"] != now["name"]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import operator
 import os
-import zlib
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
@@ -80,11 +79,7 @@ class PackedCorpus(Sequence[NDArray[Any]]):
     def verify(self) -> None:
         """Read every file, and raise ValueError for the first whose checksum is not the manifest's."""
         for file in manifest.files_of(self.manifest):
-            crc = 0
-            with open(self._path(file), "rb") as stream:
-                while block := stream.read(1 << 20):
-                    crc = zlib.crc32(block, crc)
-            if f"{crc:08x}" != file["crc32"]:
+            if not manifest.is_intact(self._folder, file):
                 raise ValueError(f"{self._path(file)} is damaged: its checksum is not the manifest's")
 
     def _check_manifest(self) -> None:

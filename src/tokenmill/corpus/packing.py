@@ -4,28 +4,26 @@ from __future__ import annotations
 
 import json
 import os
+import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
-from itertools import islice
-from typing import Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
-from tokenmill.api.tokenizer import Tokenizer
-from tokenmill.corpus import manifest
-from tokenmill.corpus.documents import Framing, TokenizerOrName, as_tokenizer, id_count, id_of
-from tokenmill.corpus.fingerprint import fingerprint
+from tokenmill.corpus.documents import DocumentEncoder, TokenizerOrName
 from tokenmill.corpus.folder import OutputFolder
 from tokenmill.corpus.job import Job, Receipt
+from tokenmill.corpus.listing import Paths, as_strings
 from tokenmill.corpus.manifest import Manifest, Recipe
 from tokenmill.corpus.packed import PackedCorpus, open_packed
-from tokenmill.corpus.records import BadRecord, InputFormat, ReadOptions, Split, check_choice
-from tokenmill.corpus.shards import LAYOUTS, MOST_UNITS, Destination
+from tokenmill.corpus.planning import PackPlan, Request, plan_pack
+from tokenmill.corpus.records import MOST_LISTED, BadRecord, InputFormat, ReadOptions, Split, check_choice
+from tokenmill.corpus.shards import LAYOUTS, Destination
 from tokenmill.corpus.sizes import in_bytes
-from tokenmill.corpus.sources import Paths, find_sources
 from tokenmill.corpus.staging import StagedFile
 from tokenmill.corpus.threads import run_in_lanes
-from tokenmill.corpus.units import Progress, Unit, check_options_apply, divide, line_offsets, reporter, size_of
+from tokenmill.corpus.units import Progress, Unit, line_offsets, reporter, size_of
+from tokenmill.corpus.urls import without_secrets
 
 SKIPPED_NAME = "skipped.jsonl"
 _SMALLEST_SHARD, _LARGEST_SHARD = 1000, 10**15
@@ -52,7 +50,7 @@ def pack(
     """Tokenize files, folders, globs or URLs into shards in the folder `out`, and return the result, opened.
 
     After an interruption the same call carries on. `progress(done, total)` is told of the input's bytes.
-    docs/packing.md describes the options.
+    `begin_token=""` and `end_token=""` ask for none. docs/packing.md describes the options.
     """
     check_choice("format", format, LAYOUTS)
     if "://" in os.fspath(out):
@@ -62,46 +60,24 @@ def pack(
     folder = OutputFolder(os.path.abspath(os.path.expanduser(out)))
     size = _shard_bytes(shard_size)
     reading = ReadOptions(field, input_format, split, separator, bool(skip_bad))
-    sources = find_sources(files, reading, outside=folder.path)
-    check_options_apply(sources, reading)
-    units = list(islice(divide(sources, reading, size), MOST_UNITS + 1))
-    if len(units) > MOST_UNITS:
-        raise ValueError(f"that would make over {MOST_UNITS:,} shards: use a larger --shard-size")
-
-    loaded = as_tokenizer(tokenizer)
-    frozen = Tokenizer._from_parts(*loaded._parts())  # whatever another thread does to the caller's
-    engine = frozen._snapshot.engine
-    if engine.is_random:
-        raise ValueError("this tokenizer draws its tokens at random (dropout or sampling), so no run could be repeated")
-    if end_token is None and (end_token := frozen.eos_token or frozen.sep_token) is None:
-        raise ValueError("the tokenizer has no eos_token or sep_token to end documents with: give --end-token")
-    begin_id = None if begin_token is None else id_of(engine, begin_token, "begin")
-    framing = Framing(begin_id, id_of(engine, end_token, "end"), bool(allow_special))
-    ids = id_count(engine)
-    dtype = np.dtype(LAYOUTS[format].dtype_for(ids)).newbyteorder("<")
-    if ids - 1 > np.iinfo(dtype).max:
-        raise ValueError(f"the id {ids - 1} does not fit the {dtype.name} of the format {format}")
-    recipe: Recipe = {
-        "tokenmill_manifest": manifest.VERSION,
-        "format": format,
-        "dtype": dtype.name,
-        "tokenizer": {"name": loaded.name_or_path, "fingerprint": fingerprint(engine.spec), "vocab_size": ids},
-        "options": {"begin_token": begin_token, "end_token": end_token, **framing._asdict(), "shard_size": size}
-        | asdict(reading),
-        "inputs": [{"name": source.name, "size": source.size, "version": source.version} for source in sources],
-    }
+    request = Request(tokenizer, as_strings(files), reading, format, size, begin_token, end_token, bool(allow_special))
+    plan = plan_pack(request, folder)
 
     with folder.locked():
-        recipe = folder.adopt(recipe)
+        recipe = folder.adopt(plan.recipe)
         if (finished := folder.finished()) is None:
+            dtype = np.dtype(recipe["dtype"]).newbyteorder("<")
             to = Destination(folder.path, folder.begin(recipe), format, dtype, size, recipe["tokenizer"]["name"])
-            job = Job(to, reading, framing)
-            folder.finish(_summarize(recipe, job, units, _run(job, frozen, units, ray, progress)))
+            job = Job(to, reading, plan.framing)
+            folder.finish(_summarize(recipe, job, plan, _run(job, plan, ray, progress)))
         elif finished["skipped"] and not skip_bad:
             raise ValueError(f"{folder.path} was packed with --skip-bad, and lacks the records in its {SKIPPED_NAME}")
         else:
             folder.tidy()
-    return open_packed(folder.path)
+    packed = open_packed(folder.path)
+    if unknown := packed.manifest.get("unknown_tokens"):
+        warnings.warn(f"unknown tokens: {unknown:,}. The vocabulary lacks their text, which is lost", stacklevel=2)
+    return packed
 
 
 def _shard_bytes(size: int | str) -> int:
@@ -111,16 +87,15 @@ def _shard_bytes(size: int | str) -> int:
     return count
 
 
-def _run(
-    job: Job, tokenizer: Tokenizer, units: Sequence[Unit], ray: str | None, progress: Progress | None
-) -> list[Receipt]:
+def _run(job: Job, plan: PackPlan, ray: str | None, progress: Progress | None) -> list[Receipt]:
+    units, tokenizer = plan.units, plan.tokenizer
     receipts = list(map(job.receipt, range(len(units))))
     to_do = [(number, unit) for number, unit in enumerate(units) if not receipts[number]["is_done"]]
     total = sum(map(size_of, units))
     advance = reporter(progress, total - sum(size_of(unit) for _, unit in to_do), total)
     if ray is None:
-        plans = job.framing.plans(tokenizer._snapshot.engine)
-        done = run_in_lanes(lambda task, threads, note: job.pack(plans, *task, threads, note), to_do, advance)
+        encoder = DocumentEncoder(tokenizer._snapshot.engine, job.framing)
+        done = run_in_lanes(lambda task, threads, note: job.pack(encoder, *task, threads, note), to_do, advance)
     else:
         from tokenmill.corpus.cluster import pack_on_cluster
 
@@ -130,7 +105,8 @@ def _run(
     return receipts
 
 
-def _summarize(recipe: Recipe, job: Job, units: Sequence[Unit], receipts: Sequence[Receipt]) -> Manifest:
+def _summarize(recipe: Recipe, job: Job, plan: PackPlan, receipts: Sequence[Receipt]) -> Manifest:
+    units = plan.units
     shards = [shard for receipt in receipts for shard in receipt["shards"]]
     skipped, skipped_file = sum(receipt["skipped"] for receipt in receipts), None
     if skipped and not shards:
@@ -140,7 +116,7 @@ def _summarize(recipe: Recipe, job: Job, units: Sequence[Unit], receipts: Sequen
             for record in _skipped_records(job, units, receipts):
                 file.write(json.dumps(record._asdict()).encode() + b"\n")
             skipped_file = file.publish()
-    return {
+    content: Any = {
         **recipe,
         "documents": sum(shard["documents"] for shard in shards),
         "tokens": sum(shard["tokens"] for shard in shards),
@@ -149,6 +125,11 @@ def _summarize(recipe: Recipe, job: Job, units: Sequence[Unit], receipts: Sequen
         "skipped_file": skipped_file,
         "shards": shards,
     }
+    if recipe["tokenmill_manifest"] > 1:
+        content["unknown_tokens"] = sum(receipt["unknown_tokens"] for receipt in receipts)
+        content["left_out"] = len(plan.left_out)
+        content["left_out_files"] = [file._asdict() for file in plan.left_out[:MOST_LISTED]]
+    return cast(Manifest, content)
 
 
 def _skipped_records(job: Job, units: Sequence[Unit], receipts: Sequence[Receipt]) -> Iterator[BadRecord]:
@@ -156,4 +137,5 @@ def _skipped_records(job: Job, units: Sequence[Unit], receipts: Sequence[Receipt
         if receipts[number]["skipped"]:
             with open(job.skipped_path(number), "rb") as lines:
                 for in_first_piece, file, line, reason in map(json.loads, lines):
-                    yield BadRecord(file, line + offset * in_first_piece, reason)
+                    # Version 1 left some logins in these names.
+                    yield BadRecord(without_secrets(file), line + offset * in_first_piece, reason)

@@ -79,7 +79,7 @@ class Parquet(Layout):
         self._ids, self._ends, self._waiting = [], [], 0
 
     def finish(self) -> None:
-        if self._waiting:
+        if self._ends:
             self._write_group()
         self._writer.close()
 
@@ -97,5 +97,5 @@ def _to_arrow(numbers: Array) -> pa.Array:
 
 
 def _to_numpy(numbers: pa.Array) -> Array:
-    view = memoryview(numbers.buffers()[1]).toreadonly()
+    view = memoryview(numbers.buffers()[1] or b"").toreadonly()
     return np.frombuffer(view, np.int32, len(numbers), 4 * numbers.offset)

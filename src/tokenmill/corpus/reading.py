@@ -11,13 +11,34 @@ is set, and then it is in `batch.bad`.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from tokenmill.corpus import columns, lines, text_files
-from tokenmill.corpus.records import BATCH_BYTES, BadRecord, Batch, Parse, ReadOptions
-from tokenmill.corpus.sources import Paths, Piece, Source, find_sources, open_piece
+from tokenmill.corpus import columns, delimited, lines, text_files
+from tokenmill.corpus.opening import open_piece
+from tokenmill.corpus.records import BATCH_BYTES, BadRecord, Batch, LeftOut, Parse, ReadOptions
+from tokenmill.corpus.sources import Paths, Piece, Source, choose_sources
 
-__all__ = ["BadRecord", "Batch", "Paths", "ReadOptions", "Source", "find_sources", "read_batches"]
+__all__ = ["BadRecord", "Batch", "LeftOut", "Paths", "ReadOptions", "Source", "find_sources", "read_batches"]
+
+
+def find_sources(
+    paths: Paths,
+    options: ReadOptions,
+    leave_out: Callable[[LeftOut], object] = lambda file: None,
+    *,
+    outside: str | None = None,
+) -> list[Source]:
+    """The files to read, none of them under the folder `outside`. `leave_out` is told of the others."""
+    sources = choose_sources(paths, options, outside, leave_out)
+    # An option that no file uses means that a file is not what its owner thinks.
+    texts = [source for source in sources if source.format == "text"]
+    if len(texts) == len(sources) and options.field != "text":
+        raise ValueError(f"{sources[0].name} is read as plain text, which has no --field: give --input-format")
+    if not texts and (options.split != "file" or options.separator is not None):
+        raise ValueError(f"--split and --separator are for plain text, and {sources[0].name} is {sources[0].format}")
+    if options.separator is not None:
+        text_files.check_separator_occurs(texts, options.separator)
+    return sources
 
 
 def read_batches(sources: Iterable[Source], options: ReadOptions) -> Iterator[Batch]:
@@ -33,7 +54,7 @@ def read_piece(piece: Piece, options: ReadOptions) -> Iterator[Parse]:
     if _has_a_record_a_line(piece.source, options):
         return lines.read_lines(piece, options)
     readers = {"parquet": columns.read_parquet, "arrow": columns.read_arrow, "text": text_files.read_text}
-    return readers.get(piece.source.format, text_files.read_delimited)(piece, options)
+    return readers.get(piece.source.format, delimited.read_delimited)(piece, options)
 
 
 def is_divisible(source: Source, options: ReadOptions) -> bool:

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 import numpy as np
 import pyarrow as pa
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 InputFormat = Literal["jsonl", "parquet", "arrow", "csv", "tsv", "text"]
 Split = Literal["file", "line", "paragraph"]
@@ -15,6 +18,7 @@ Split = Literal["file", "line", "paragraph"]
 BATCH_BYTES = 1 << 20  # more would leave the CPU's cache, and take fresh pages for each batch
 LARGEST_RECORD = 1 << 30
 NOT_UTF8 = "the text is not UTF-8"
+MOST_LISTED = 1000  # of the bad records or the files left out, in a result
 _MOST_FIELDS_LISTED = 30
 
 
@@ -48,6 +52,13 @@ class BadRecord(NamedTuple):
         return ValueError(f"every record is bad, from {self.file}:{self.line} on: {self.reason}")
 
 
+class LeftOut(NamedTuple):
+    """A file of a folder or a glob that is not read."""
+
+    file: str
+    reason: str
+
+
 class Batch(NamedTuple):
     texts: pa.Array  # string or large_string, valid UTF-8, no nulls; may be empty
     input_bytes: int  # how much more of the stored file is now read
@@ -79,6 +90,15 @@ def string_array(texts: Sequence[bytes]) -> pa.Array:
     starts = np.zeros(len(texts) + 1, np.int64)
     np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)), out=starts[1:])
     return pa.LargeStringArray.from_buffers(len(texts), pa.py_buffer(starts), pa.py_buffer(b"".join(texts)))
+
+
+def text_view(texts: pa.Array) -> NDArray[np.uint8]:
+    """The bytes of all the texts, not copied."""
+    if not len(texts):
+        return np.zeros(0, np.uint8)
+    _, offsets, data = texts.buffers()
+    starts = np.frombuffer(offsets, np.int32 if texts.type == pa.string() else np.int64, texts.offset + len(texts) + 1)
+    return np.frombuffer(data or b"", np.uint8)[starts[texts.offset] : starts[-1]]
 
 
 def is_sound(texts: pa.Array) -> bool:

@@ -1,48 +1,72 @@
-"""The text formats whose records may span lines: CSV, TSV, and plain text by file, paragraph or separator."""
+"""Plain text whose documents may span lines: by file, by paragraph or by separator."""
 
 from __future__ import annotations
 
-import csv
+import codecs
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-from tokenmill.corpus.lines import refuse_wide_text
-from tokenmill.corpus.records import (
-    BATCH_BYTES,
-    LARGEST_RECORD,
-    BatchBuilder,
-    Parse,
-    ReadOptions,
-    missing_field,
-    parsed,
-    too_long,
-)
-from tokenmill.corpus.sources import Opened, Piece, open_piece
+from tokenmill.corpus.opening import Opened, open_piece
+from tokenmill.corpus.records import BATCH_BYTES, LARGEST_RECORD, BatchBuilder, Parse, ReadOptions, parsed, too_long
+from tokenmill.corpus.signatures import START_BYTES, refuse_other_than_text, what_instead_of_text
+from tokenmill.corpus.sources import Piece, Source
 
 _BLANK_LINE = re.compile(r"\n[ \t]*\n")
-_BEFORE_HEADER = re.compile(r"(sep=.)?[ \t,;]*$")  # an empty row, or Excel's hint
-_DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;|"}
+_ESCAPE = re.compile(r"\\(?:[nrtfv0\\]|x[0-9a-fA-F]{2})")
+_SURE_ESCAPE = re.compile(r"\\(?:[nrtfv0](?![a-z])|x[0-9a-fA-F]{2})")  # which LaTeX's `\newpage` is not
 
 
 @contextmanager
-def _open_text(piece: Piece) -> Iterator[tuple[TextIO, Opened]]:
+def open_text(piece: Piece) -> Iterator[tuple[TextIO, bytes, Opened]]:
+    """Also gives the content's first bytes."""
     with open_piece(piece) as opened:
-        content = io.BufferedReader(opened.content)  # type: ignore[type-var]
-        refuse_wide_text(piece.source.name, content.peek(4))
-        yield io.TextIOWrapper(content, "utf-8-sig", "surrogateescape"), opened
+        content = io.BufferedReader(opened.content, START_BYTES)  # type: ignore[type-var]
+        yield io.TextIOWrapper(content, "utf-8-sig", "surrogateescape"), content.peek(START_BYTES), opened
+
+
+def _as_in_text(separator: str) -> str:
+    """A shell passes `\\n` as two characters, and every line end in a file is read as a newline."""
+    if _SURE_ESCAPE.search(separator):
+        separator = _ESCAPE.sub(lambda escape: codecs.decode(escape[0], "unicode_escape"), separator)
+    return re.sub(r"\r\n?", "\n", separator)
+
+
+def check_separator_occurs(sources: Iterable[Source], typed: str) -> None:
+    """Reads up to the first one. A file with a single document needs none, as long as another file has one."""
+    separator, first = _as_in_text(typed), None
+    for source in sources:
+        with open_text(Piece(source, 0, source.size)) as (file, start, _):
+            refuse_other_than_text(source, start, separator)
+            text = ""
+            while more := file.read(BATCH_BYTES):
+                first, text = first or source.name, text[-len(separator) :] + more
+                if separator in text:
+                    return
+    if first:
+        raise ValueError(
+            f"the separator {separator!r} occurs neither in {first} nor in any other text file given: "
+            "correct it, or leave it out to read each file as one document"
+        )
 
 
 def read_text(piece: Piece, options: ReadOptions) -> Iterator[Parse]:
-    name = piece.source.name
+    source, name = piece.source, piece.source.name
     builder = BatchBuilder(name)
-    between = re.compile(re.escape(options.separator)) if options.separator else _BLANK_LINE
-    is_whole = options.separator is None and options.split == "file"
-    if is_whole and piece.source.size > LARGEST_RECORD:
+    separator = _as_in_text(options.separator or "") if source.is_checked else options.separator or ""
+    between = re.compile(re.escape(separator)) if separator else _BLANK_LINE
+    is_whole = not separator and options.split == "file"
+    if is_whole and source.size > LARGEST_RECORD:
         raise too_long(name)
-    with _open_text(piece) as (file, opened):
+    with open_text(piece) as (file, first_bytes, opened):
+        if not is_whole:
+            refuse_other_than_text(source, first_bytes, separator)
+        elif what := what_instead_of_text(source, first_bytes):
+            builder.reject(1, f"the file is {what}")
+            yield parsed(builder.take(source.size))
+            return
         line, rest, has_ended = 1, "", False
         while not has_ended:
             more = file.read(max(BATCH_BYTES, len(rest)))  # doubling keeps a long document linear
@@ -75,49 +99,3 @@ def _line_of_fault(first_line: int, text: str) -> int:
     except UnicodeEncodeError as error:
         return first_line + text.count("\n", 0, error.start)
     return first_line
-
-
-def read_delimited(piece: Piece, options: ReadOptions) -> Iterator[Parse]:
-    """With the `csv` module: Arrow's reader tells no line numbers, and lets an unclosed quote swallow the rest."""
-    name = piece.source.name
-    builder = BatchBuilder(name)
-    csv.field_size_limit(max(csv.field_size_limit(), LARGEST_RECORD))
-    with _open_text(piece) as (file, opened):
-        heading = next(((number, line) for number, line in enumerate(file) if not _BEFORE_HEADER.match(line)), None)
-        if heading is not None:
-            lines_before, header = heading
-            delimiter, column, width = _find_column(name, header, _DELIMITERS[piece.source.format], options.field)
-            is_spaced = 0 < header.count(delimiter + " ") == width - 1
-            rows = csv.reader(file, delimiter=delimiter, strict=True, skipinitialspace=is_spaced)
-            while True:
-                line = lines_before + rows.line_num + 2
-                try:
-                    row = next(rows, None)
-                except csv.Error as error:
-                    last = lines_before + rows.line_num + 1
-                    builder.reject(line, f"the quotes of the row that runs to line {last} are wrong ({error})")
-                    continue
-                if row is None:
-                    break
-                if any(map(str.strip, row)):
-                    if len(row) == width:
-                        builder.add(line, row[column])
-                    else:
-                        builder.reject(line, f"the row has {len(row)} cells, and the header {width}")
-                if builder.size >= BATCH_BYTES:
-                    yield parsed(builder.take(opened.advance(piece.stop)))
-        yield parsed(builder.take(opened.advance(piece.stop)))
-
-
-def _find_column(file: str, header: str, delimiters: str, field: str) -> tuple[str, int, int]:
-    """The delimiter with which the header has the field, the field's place, and the number of columns."""
-    cells = {mark: next(csv.reader([header], delimiter=mark, skipinitialspace=True)) for mark in delimiters}
-    readings = {mark: [cell.strip() for cell in row] for mark, row in cells.items()}
-    for form in (str, str.casefold):
-        for delimiter, names in readings.items():
-            places = [place for place, name in enumerate(names) if form(name) == form(field)]
-            if len(places) > 1:
-                raise ValueError(f"{file}: the header has more than one field {field!r}")
-            if places:
-                return delimiter, places[0], len(names)
-    raise ValueError(f"{file}: in the first row, {missing_field(field, max(readings.values(), key=len))}")

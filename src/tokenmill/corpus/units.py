@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 
 from tokenmill.corpus.reading import is_divisible, lines_before, read_piece
 from tokenmill.corpus.records import BadRecord, Parse, ReadOptions
@@ -11,15 +11,6 @@ from tokenmill.corpus.threads import Advance
 
 Unit = list[Piece]  # only the first can start, and only the last can stop, in the middle of a file
 Progress = Callable[[int, int], object]  # told of the input bytes that are done, and of all
-
-
-def check_options_apply(sources: Sequence[Source], options: ReadOptions) -> None:
-    """An option that no file uses means that a file is not what its owner thinks."""
-    is_text = [source.format == "text" for source in sources]
-    if all(is_text) and options.field != "text":
-        raise ValueError(f"{sources[0].name} is read as plain text, which has no --field: give --input-format")
-    if not any(is_text) and (options.split != "file" or options.separator is not None):
-        raise ValueError(f"--split and --separator are for plain text, and {sources[0].name} is {sources[0].format}")
 
 
 def divide(sources: Iterable[Source], options: ReadOptions, unit_size: int) -> Iterator[Unit]:

@@ -11,9 +11,8 @@ from typing import Any
 
 from tokenmill import _core
 from tokenmill.api.flat import native_texts
-from tokenmill.corpus.reading import Paths, ReadOptions, find_sources, read_batches
+from tokenmill.corpus.reading import BadRecord, LeftOut, Paths, ReadOptions, find_sources, read_batches
 from tokenmill.corpus.sizes import in_bytes
-from tokenmill.corpus.units import check_options_apply
 from tokenmill.engine import Engine
 from tokenmill.spec import Spec
 from tokenmill.spec.models import WordLevel
@@ -24,6 +23,7 @@ from tokenmill.spec.pre_tokenizers import Split
 Progress = Callable[[str, float], None]
 
 _LEAST_MEMORY, _ALL_MEMORY = 10**6, 1 << 62
+_MOST_SHOWN = 3
 
 
 def no_progress(stage: str, done: float) -> None:
@@ -36,11 +36,15 @@ def notice(message: str) -> None:
 
 def read_texts(files: Paths, options: ReadOptions, progress: Progress) -> Iterator[Any]:
     """Batches of documents. The files are found at once, and read one batch ahead of the caller."""
-    sources = find_sources(files, options)
-    check_options_apply(sources, options)
+    left_out: list[LeftOut] = []
+    sources = find_sources(files, options, left_out.append)
+    if left_out:
+        notice(_listing(f"files left out: {len(left_out):,}", [f"{file}: {why}" for file, why in left_out]))
 
     def batches() -> Iterator[Any]:
         total, done, skipped = sum(source.size for source in sources), 0, 0
+        first_bad: list[BadRecord] = []
+        has_texts = False
         reading = read_batches(sources, options)
         with ThreadPoolExecutor(1) as reader:
             coming = reader.submit(next, reading, None)
@@ -48,11 +52,20 @@ def read_texts(files: Paths, options: ReadOptions, progress: Progress) -> Iterat
                 coming = reader.submit(next, reading, None)
                 yield batch.texts
                 done, skipped = done + batch.input_bytes, skipped + len(batch.bad)
+                first_bad += batch.bad[: _MOST_SHOWN + 1 - len(first_bad)]
+                has_texts = has_texts or len(batch.texts) > 0
                 progress("Reading", done / max(total, 1))
+        if skipped and not has_texts:
+            raise first_bad[0].nothing_else_error()
         if skipped:
-            notice(f"bad records skipped: {skipped:,}")
+            places = [f"{file}:{line}: {why}" for file, line, why in first_bad]
+            notice(_listing(f"bad records skipped: {skipped:,}", places))
 
     return batches()
+
+
+def _listing(heading: str, items: list[str]) -> str:
+    return f"{heading} ({'; '.join(items[:_MOST_SHOWN])}{'; ...' if len(items) > _MOST_SHOWN else ''})"
 
 
 def memory_budget(max_memory: int | str | None) -> int:

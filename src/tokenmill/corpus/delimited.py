@@ -1,0 +1,134 @@
+"""CSV and TSV, with the `csv` module: Arrow's reader tells no line numbers, and lets an open quote swallow the rest."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, dropwhile, islice
+from typing import NamedTuple
+
+from tokenmill.corpus.records import (
+    BATCH_BYTES,
+    LARGEST_RECORD,
+    BatchBuilder,
+    Parse,
+    ReadOptions,
+    missing_field,
+    parsed,
+)
+from tokenmill.corpus.signatures import refuse_other_than_text
+from tokenmill.corpus.sources import Piece, Source
+from tokenmill.corpus.text_files import open_text
+
+_EMPTY_ROW = re.compile(r"(sep=.)?[ \t,;]*$")  # or Excel's hint
+_NUMBER = re.compile(r"[-+]?[\d.,]+")
+_DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;|"}
+_MOST_TITLE_LINES, _MOST_HEADER_LINES = 30, 70
+
+
+class _Header(NamedTuple):
+    delimiter: str
+    names: list[str]
+    column: int  # of the field
+    start: int  # the lines that it takes
+    stop: int
+
+
+def read_delimited(piece: Piece, options: ReadOptions) -> Iterator[Parse]:
+    source = piece.source
+    builder = BatchBuilder(source.name)
+    csv.field_size_limit(max(csv.field_size_limit(), LARGEST_RECORD))
+    with open_text(piece) as (file, start, opened):
+        refuse_other_than_text(source, start)
+        empty, first = next(((count, line) for count, line in enumerate(file) if not _EMPTY_ROW.match(line)), (0, ""))
+        if first:
+            lines = [first, *islice(file, _MOST_TITLE_LINES + _MOST_HEADER_LINES)]
+            header = _find_header(source, lines, options.field)
+            spaces = "".join(lines[header.start : header.stop]).count(header.delimiter + " ")
+            is_spaced = 0 < spaces == len(header.names) - 1
+            rest = chain(lines[header.stop :], file)
+            rows = csv.reader(rest, delimiter=header.delimiter, strict=True, skipinitialspace=is_spaced)
+            above, width, column = empty + header.stop, len(header.names), header.column
+            # Files that were joined with `cat` repeat their header.
+            repeated = header.names if source.is_checked and width > 1 else None
+            while True:
+                line = above + rows.line_num + 1
+                try:
+                    row = next(rows, None)
+                except csv.Error as error:
+                    last = above + rows.line_num
+                    if source.is_checked and last > line:
+                        raise _open_quote(source, line, last) from None
+                    builder.reject(line, f"the quotes of the row that runs to line {last} are wrong ({error})")
+                    continue
+                if row is None:
+                    break
+                if any(map(str.strip, row)):
+                    if len(row) != width:
+                        if source.is_checked and any(header.delimiter in cell.partition("\n")[2] for cell in row):
+                            raise _open_quote(source, line, above + rows.line_num)
+                        builder.reject(line, f"the row has {len(row)} cells, and the header {width}")
+                    elif not (repeated and row[-1] == repeated[-1] and _names(row) == repeated):
+                        builder.add(line, row[column])
+                if builder.size >= BATCH_BYTES:
+                    yield parsed(builder.take(opened.advance(piece.stop)))
+        yield parsed(builder.take(opened.advance(piece.stop)))
+
+
+def _open_quote(source: Source, first: int, last: int) -> ValueError:
+    """Not a bad record that could be skipped, because any number of good rows may lie between the two lines."""
+    return ValueError(
+        f"{source.name}:{first}: the quotes of this row are wrong, so it takes in all lines up to {last}: "
+        'close its quote, or write a quote that is part of the text as "" inside a quoted cell'
+    )
+
+
+def _names(row: Sequence[str]) -> list[str]:
+    return [cell.removeprefix("\ufeff").strip() for cell in row]
+
+
+def _loosely(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
+def _find_header(source: Source, lines: Sequence[str], field: str) -> _Header:
+    """The first row that has the field, with any of the delimiters, and nothing but a title above it."""
+    span = _MOST_HEADER_LINES if source.is_checked else 1
+    widest: list[str] = []
+    for start in range(min(len(lines), _MOST_TITLE_LINES + 1)):
+        rows = {mark: _first_row(lines[start : start + span], mark) for mark in _DELIMITERS[source.format]}
+        for form in (str, _loosely):
+            for delimiter, (names, length) in rows.items():
+                places = [place for place, name in enumerate(names) if form(name) == form(field)]
+                header = _Header(delimiter, names, places[0], start, start + length) if places else None
+                if header and (not start or _is_below_title(header, lines)):
+                    if len(places) > 1:
+                        raise ValueError(f"{source.name}: the header has more than one field {field!r}")
+                    return header
+        if sum(map(bool, widest)) < 2:  # a title's one cell would be no help in the message
+            widest = max([widest, *(names for names, _ in rows.values())], key=lambda names: sum(map(bool, names)))
+    raise ValueError(f"{source.name}: in the header, {missing_field(field, widest)}")
+
+
+def _first_row(lines: Sequence[str], delimiter: str) -> tuple[list[str], int]:
+    """Its cells and how many lines it takes. No cells if a quote that runs over a line end is not closed well."""
+    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    cells = next(rows)
+    if rows.line_num > 1:
+        try:
+            next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+        except csv.Error:
+            return [], 1
+    return _names(cells), rows.line_num
+
+
+def _is_below_title(header: _Header, lines: Sequence[str]) -> bool:
+    """A row of data may hold the field's name as a value. Then the real header above it is as wide as the row."""
+    if any(map(_NUMBER.fullmatch, header.names)):
+        return False
+    after = lines[header.stop : header.stop + 1]
+    if _EMPTY_ROW.match(lines[header.start - 1]) and not any(map(_EMPTY_ROW.match, after)):
+        return True
+    above = (_first_row([line], header.delimiter)[0] for line in lines[: header.start])
+    return all(len(list(dropwhile("".__eq__, reversed(cells)))) < len(header.names) for cells in above)
