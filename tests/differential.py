@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import dataclasses
 import functools
 import json
 import os
@@ -48,11 +49,12 @@ def oracle_for(description):
     return Tokenizer.from_str(json.dumps(description))
 
 
-def engine_for(description, without=(), **options):
+def engine_for(description, without=(), corrected=False, **options):
     from tokenmill.engine import Engine
     from tokenmill.load.tokenizer_json import spec_from_json
 
-    return Engine.from_spec(spec_from_json(description), without=frozenset(without), **options)
+    spec = dataclasses.replace(spec_from_json(description), corrected=corrected)
+    return Engine.from_spec(spec, without=frozenset(without), **options)
 
 
 def outcome(function, *arguments):

@@ -10,7 +10,7 @@ from transformers import AutoTokenizer
 
 from tokenmill.load.folder import locate
 from tokenmill.load.reader import read_tokenizer
-from tokenmill.load.tokenizer_json import spec_from_json
+from tokenmill.load.tokenizer_json import spec_from_own_json
 from tokenmill.load.write_json import spec_to_text
 
 
@@ -39,7 +39,7 @@ def in_tokenizers(spec):
 
 
 def spec_of(reference):
-    return spec_from_json(json.loads(reference.backend_tokenizer.to_str()), exact_scores=True, extensions=True)
+    return spec_from_own_json(json.loads(reference.backend_tokenizer.to_str()), corrected=False)
 
 
 def assert_same(loaded, reference):

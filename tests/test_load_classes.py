@@ -51,7 +51,7 @@ def test_class_gives_the_references_results(name, tmp_path):
     if name in FIRST_WRITTEN_AS:
         reference_of(tmp_path).save_pretrained(tmp_path)
         write_config(tmp_path, tokenizer_class=name)
-    ours, reference = tokenmill.AutoTokenizer.from_pretrained(tmp_path), reference_of(tmp_path)
+    ours, reference = tokenmill.AutoTokenizer.from_pretrained(tmp_path, follow="transformers"), reference_of(tmp_path)
     texts = [*TEXTS, f"a<x> b {' '.join(reference.all_special_tokens[:9])}c"]
     for batch in ([texts], [texts, texts[::-1]]):
         expected = reference(*batch, return_offsets_mapping=True)

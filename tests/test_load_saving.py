@@ -40,7 +40,7 @@ def changed(spec, settings):
     vocab = ids_by_token(spec.model)
     added, _ = add_entries(spec.added_tokens, [AddedEntry(0, "<new>")], len(spec.model.vocab), vocab.get)
     settings = {**settings, "config": settings["config"] | {"add_eos_token": True}}
-    template = bos_eos_processors(settings, (vocab | {entry.content: entry.id for entry in added}).get)
+    template = bos_eos_processors(settings, (vocab | {entry.content: entry.id for entry in added}).get, ())
     return replace(spec, added_tokens=added, post_processors=template), settings
 
 

@@ -1,13 +1,23 @@
 """Random small pipelines give the results of tokenizers, with every shortcut on and with each one off."""
 
+import json
 from functools import partial
 
 import pytest
-from differential import FULL, PANICKED, assert_same, assert_same_encodings, engine_for, oracle_for, outcome
+from differential import (
+    FULL,
+    PANICKED,
+    assert_same,
+    assert_same_encodings,
+    engine_for,
+    oracle_for,
+    our_outcome,
+    outcome,
+)
 from hypothesis import assume, given, settings
 from pipeline_strategies import any_stages, cases, prefixed_stages, seamed_models, usual_stages
 
-from tokenmill.engine import SHORTCUTS
+from tokenmill.engine import OFFSETS, SHORTCUTS
 
 both_kinds = pytest.mark.parametrize("stages", [any_stages, usual_stages], ids=["any", "usual"])
 
@@ -43,6 +53,25 @@ def test_results_equal_the_reference(stages):
 @both_kinds
 def test_no_shortcut_changes_a_result(stages):
     settings(max_examples=1000 if FULL else 8)(given(cases(stages))(check_without_shortcuts))()
+
+
+def check_corrected(case):
+    plain = engine_for(case.description, SHORTCUTS, corrected=True).plan()
+    tuned = engine_for(case.description, corrected=True, part_size=8).plan()
+    oracle, has_charsmap = loaded_oracle(case), "Precompiled" in json.dumps(case.description)
+
+    def tokens(plan, text):
+        rows = plan.rows([text], None, OFFSETS)
+        return plan.encode(text), rows.lists("input_ids")[0], rows.lists("offset_mapping")[0]
+
+    assert_same(partial(tokens, tuned), partial(our_outcome, tokens, plain), case.texts)
+    if not has_charsmap:
+        assert_same(tuned.encode, lambda text: oracle.encode(text).ids, case.texts)
+
+
+@both_kinds
+def test_corrections_change_no_id_and_suit_the_shortcuts(stages):
+    settings(max_examples=3000 if FULL else 50)(given(cases(stages))(check_corrected))()
 
 
 def test_seams_under_prefixes_equal_the_reference():

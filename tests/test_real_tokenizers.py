@@ -19,7 +19,7 @@ SAMPLE_DOCUMENTS, SAMPLE_LENGTH = 8, 3000
 class Pair:
     def __init__(self, name):
         self.name = name
-        self.ours, self.theirs = AutoTokenizer.from_pretrained(source(name)), reference(name)
+        self.ours, self.theirs = AutoTokenizer.from_pretrained(source(name), follow="transformers"), reference(name)
 
     def assert_agree(self, texts):
         options = {"return_offsets_mapping": True, "return_attention_mask": False, "verbose": False}

@@ -28,6 +28,7 @@ struct Passage {
 struct Edit {
   char32_t code;
   int32_t growth;
+  uint32_t first_source = 0, last_source = 0;  // where the characters that it is made of start in the input
 };
 
 // Where one stage of one thread writes its output.
@@ -55,11 +56,11 @@ class Draft {
   // Writes out `edits`. Origins go by position, not by where a character came from: so the reference assigns them.
   void apply_edits() {
     size_t at = 0;
-    for (const auto [code, growth] : edits) {
-      const bool is_added = growth > 0 || at == source_.text.size();
+    for (const Edit& edit : edits) {
+      const bool is_added = edit.growth > 0 || at == source_.text.size();
       uint8_t encoded[4];
-      insert({encoded, utf8::encode(code, encoded)}, !is_added ? origin(at) : at > 0 ? origin(at - 1) : Span{});
-      for (int32_t used = growth; used <= 0 && at < source_.text.size(); ++used) {
+      insert({encoded, utf8::encode(edit.code, encoded)}, !is_added ? origin(at) : at > 0 ? origin(at - 1) : Span{});
+      for (int32_t used = edit.growth; used <= 0 && at < source_.text.size(); ++used) {
         at += utf8::length_from(source_.text[at]);
       }
     }
@@ -81,6 +82,7 @@ class Draft {
 // What the stages know of, and report about, the piece of text that they work on.
 struct PieceState {
   bool starts_text = false;
+  uint32_t text_start = 0;  // the offset at which a word counts as the first of the text
   // Origins have slipped to earlier characters for the rest of the section, which therefore must not be cut.
   bool origins_slipped = false;
 };

@@ -13,6 +13,12 @@ Span span_of(const Passage& passage, size_t begin, size_t end) {
   return {passage.origins[std::min(begin, last)].start, passage.origins[std::min(end - 1, last)].end};
 }
 
+// A character that a stage put in has the origin of the one behind it.
+bool is_inserted(const Passage& word, size_t at) {
+  const size_t next = at < word.text.size() ? at + utf8::length_from(word.text[at]) : at;
+  return next < word.text.size() && word.origins[at].start == word.origins[next].start;
+}
+
 size_t stage_count(const Tables& tables) {
   const size_t count = static_cast<size_t>(tables.number("count"));
   tables.require(count <= kStepLimit, "count");
@@ -34,7 +40,8 @@ Pipeline::Pipeline(const Tables& tables, const Kernel& kernel)
       normalizers_(make_rewrites(tables.group("normalizers"))),
       model_(make_model(tables.group("model"))),
       vocabulary_(tables.group("vocabulary")),
-      start_needs_origins_(tables.flag("text_start_matters")) {
+      start_needs_origins_(tables.flag("text_start_matters")),
+      corrects_offsets_(tables.flag("corrects_offsets")) {
   for (size_t i = 0; i < stage_count(tables.group("steps")); ++i) {
     const Tables step = tables.group("steps." + std::to_string(i));
     if (view_of(step.text("kind")) == "Split") {
@@ -82,6 +89,7 @@ void Pipeline::find_words(const Piece& piece, Run& run, OnWord on_word, OnAdded 
   passage.starts = piece.starts_section;
   passage.ends = piece.ends_section;
   run.piece.starts_text = piece.starts_text;
+  run.piece.text_start = 0;
   const bool had_slipped = run.piece.origins_slipped;
   for (size_t i = 0; i < normalizers_.size() && !passage.text.empty(); ++i) {
     passage = normalizers_[i]->apply(passage, run.drafts[steps_.size() + i], run.piece);
@@ -141,6 +149,9 @@ void Pipeline::append_word(const Passage& word, std::span<const Subword> tokens,
     const bool shows_text = model_->shows_text(id);
     const Bytes text = shows_text ? word.text.subspan(begin, end - begin) : vocabulary_.token_of(id).value_or(Bytes());
     describe(text, span_of(word, begin, end), run, out);
+    // Trimming a space that the text does not have would take a letter off the span.
+    uint32_t& spaces = out.places.back().leading_spaces;
+    if (corrects_offsets_ && spaces != 0 && is_inserted(word, begin)) --spaces;
   }
   ++run.next_word;
 }

@@ -93,6 +93,7 @@ class Pipeline {
   std::unique_ptr<Model> model_;
   Vocabulary vocabulary_;
   bool start_needs_origins_;  // a prefix depends on whether its word starts at offset 0
+  bool corrects_offsets_;
 };
 
 // The rewrites in a numbered group of tables.

@@ -63,9 +63,10 @@ bool GraphemeMap::replace(Bytes part, Draft& draft, PieceState& piece) const {
 LongestMatchMap::LongestMatchMap(const Tables& tables)
     : charsmap_(tables.array<uint8_t>("charsmap")),
       properties_(tables.group("properties")),
-      protected_(tables, "protected", kIdLimit) {}
+      protected_(tables, "protected", kIdLimit),
+      keeps_text_start_(tables.flag("keeps_text_start")) {}
 
-Passage LongestMatchMap::apply(const Passage& in, Draft& draft, PieceState&) const {
+Passage LongestMatchMap::apply(const Passage& in, Draft& draft, PieceState& piece) const {
   if (!properties_.any(in.text, kInKey)) return in;
   draft.begin(in);
   for (size_t at = 0; at < in.text.size();) {
@@ -80,7 +81,11 @@ Passage LongestMatchMap::apply(const Passage& in, Draft& draft, PieceState&) con
     }
     at += length;
   }
-  return draft.finish();
+  const Passage out = draft.finish();
+  if (keeps_text_start_ && in.origins && !out.text.empty() && in.origins[0].start == piece.text_start) {
+    piece.text_start = out.origins[0].start;
+  }
+  return out;
 }
 
 }  // namespace tokenmill

@@ -32,6 +32,7 @@ class LongestMatchMap final : public Rewrite {
   Charsmap charsmap_;
   CodeTable<uint8_t> properties_;
   Trie protected_;
+  bool keeps_text_start_;
 };
 
 }  // namespace tokenmill

@@ -55,17 +55,23 @@ class ByteSpelling final : public Rewrite {
 
 class Replace final : public Rewrite {
  public:
-  explicit Replace(const Tables& tables) : pattern_(tables), content_(tables.text("content")) {}
+  explicit Replace(const Tables& tables)
+      : pattern_(tables),
+        kinds_(tables.group("kinds")),
+        content_(tables.text("content")),
+        spans_match_(tables.flag("spans_match")) {}
 
   Passage apply(const Passage& in, Draft& draft, PieceState&) const override {
     draft.begin(in);
-    size_t copied = 0;
+    size_t copied = 0, match_begin = 0;
     bool matched = false;
     pattern_.run(in.text, draft.automaton_states, [&](size_t at, uint32_t actions) {
       matched = true;
+      if (copied < at) match_begin = at;
       draft.copy(copied, at);
       if (actions & (Automaton::kBreak | Automaton::kEmptyMatch)) {
-        draft.insert(content_, at > 0 ? draft.origin(at - 1) : Span{});
+        draft.insert(content_, in.origins ? origin_of_match(in, match_begin, at) : Span{});
+        match_begin = at;
       }
       copied = actions & Automaton::kDrop && at < in.text.size() ? at + utf8::length_from(in.text[at]) : at;
     });
@@ -75,8 +81,18 @@ class Replace final : public Rewrite {
   }
 
  private:
+  // The reference gives the origin of the last character. Leading white space is left out here too, so that a word
+  // after many spaces has one of them.
+  Span origin_of_match(const Passage& in, size_t begin, size_t end) const {
+    if (end == 0) return {};
+    const size_t first = spans_match_ ? std::min(kinds_.skip_spaces(in.text.first(end), begin), end - 1) : end - 1;
+    return {in.origins[first].start, in.origins[end - 1].end};
+  }
+
   Automaton pattern_;
+  CharKinds kinds_;
   Bytes content_;
+  bool spans_match_;
 };
 
 class Prefix final : public Rewrite {
@@ -87,7 +103,8 @@ class Prefix final : public Rewrite {
         only_at_offset_zero_(tables.flag("only_at_offset_zero")) {}
 
   Passage apply(const Passage& in, Draft& draft, PieceState& piece) const override {
-    const bool due = only_at_offset_zero_ ? piece.starts_text && in.origins && in.origins[0].start == 0 : in.starts;
+    const bool due =
+        only_at_offset_zero_ ? piece.starts_text && in.origins && in.origins[0].start == piece.text_start : in.starts;
     if (!due || (unless_present_ && view_of(in.text).starts_with(view_of(prefix_)))) return in;
     draft.begin(in);
     // With an empty prefix, the reference takes the first character for the inserted one, which has no origin.

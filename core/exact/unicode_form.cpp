@@ -22,7 +22,8 @@ UnicodeForm::UnicodeForm(const Tables& tables)
       properties_(tables.group("properties"),
                   [this](uint32_t word) { return word >> kDecompositionShift < decompositions_.size(); }),
       compositions_(tables.array<uint64_t>(
-          "compositions", [](uint64_t entry) { return entry % (1 << kCodeBits) < utf8::kCodePoints; })) {}
+          "compositions", [](uint64_t entry) { return entry % (1 << kCodeBits) < utf8::kCodePoints; })),
+      spans_marks_(tables.flag("spans_marks")) {}
 
 Passage UnicodeForm::apply(const Passage& in, Draft& draft, PieceState&) const {
   if (is_certainly_normal(in.text)) return in;
@@ -30,8 +31,23 @@ Passage UnicodeForm::apply(const Passage& in, Draft& draft, PieceState&) const {
   decompose(in.text, draft.edits);
   reorder_marks(draft.edits);
   if (!compositions_.empty()) compose(draft.edits);
-  draft.apply_edits();
+  spans_marks_&& in.origins ? write_with_sources(draft) : draft.apply_edits();
   return draft.finish();
+}
+
+// Where marks have changed places, each takes in the others' sources, so that origins still run left to right.
+void UnicodeForm::write_with_sources(Draft& draft) {
+  Buffer<Edit>& edits = draft.edits;
+  for (size_t i = edits.size() - 1; i > 0; --i) {
+    edits[i - 1].first_source = std::min(edits[i - 1].first_source, edits[i].first_source);
+  }
+  uint32_t last_source = 0;
+  for (const Edit& edit : edits) {
+    last_source = std::max(last_source, edit.last_source);
+    uint8_t encoded[4];
+    draft.insert({encoded, utf8::encode(edit.code, encoded)},
+                 {draft.origin(edit.first_source).start, draft.origin(last_source).end});
+  }
 }
 
 bool UnicodeForm::is_certainly_normal(Bytes text) const {
@@ -48,10 +64,11 @@ void UnicodeForm::decompose(Bytes text, Buffer<Edit>& edits) const {
   edits.clear();
   for (size_t at = 0; at < text.size(); at += utf8::length_from(text[at])) {
     const char32_t code = utf8::decode(&text[at]).code;
+    const uint32_t source = static_cast<uint32_t>(at);
     const Bytes parts = decompositions_[properties_[code] >> kDecompositionShift];
-    if (parts.empty()) edits.push_back({code, 0});
+    if (parts.empty()) edits.push_back({code, 0, source, source});
     for (size_t part = 0; part < parts.size(); part += utf8::length_from(parts[part])) {
-      edits.push_back({utf8::decode(&parts[part]).code, part != 0});
+      edits.push_back({utf8::decode(&parts[part]).code, part != 0, source, source});
     }
   }
 }
@@ -72,7 +89,8 @@ void UnicodeForm::compose(Buffer<Edit>& edits) const {
     const uint32_t mark_class = combining_class(edit.code);
     const bool reaches_starter = starter && (out == starter + 1 || combining_class(out[-1].code) < mark_class);
     if (const char32_t code = reaches_starter ? composite(starter->code, edit.code) : 0; code != 0) {
-      *starter = {code, starter->growth + edit.growth - 1};
+      *starter = {code, starter->growth + edit.growth - 1, starter->first_source,
+                  std::max(starter->last_source, edit.last_source)};
       continue;
     }
     if (mark_class == 0) starter = out;

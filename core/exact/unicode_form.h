@@ -19,6 +19,7 @@ class UnicodeForm final : public Rewrite {
   static constexpr int kCodeBits = 21;
 
   uint32_t combining_class(char32_t code) const { return properties_[code] & kCombiningClass; }
+  static void write_with_sources(Draft& draft);
   bool is_certainly_normal(Bytes text) const;
   void decompose(Bytes text, Buffer<Edit>& edits) const;
   void reorder_marks(Buffer<Edit>& edits) const;
@@ -28,6 +29,7 @@ class UnicodeForm final : public Rewrite {
   StringList decompositions_;
   CodeTable<uint32_t> properties_;
   std::span<const uint64_t> compositions_;  // sorted: first, second and composite; empty in the decomposed forms
+  bool spans_marks_;
 };
 
 }  // namespace tokenmill

@@ -17,6 +17,7 @@ Bpe::Bpe(const Tables& tables)
       wants_unknown_(tables.flag("wants_unknown")),
       fuses_unknown_(tables.flag("fuses_unknown")),
       unknown_(tables.id("unknown")),
+      corrects_offsets_(tables.flag("corrects_offsets")),
       dropout_(tables.value<double>("dropout")) {
   tables.require(is_bpe_id_or_none(unknown_) && std::ranges::all_of(byte_tokens_, is_bpe_id_or_none), "unknown");
   if (tables.has("words.slots")) whole_words_.emplace(tables.group("words"));
@@ -68,10 +69,10 @@ class Bpe::Run final : public Segmenter {
       }
     }
     stepwise_merger_.merge(model_.merges_, short_words_.view());
-    for (size_t i = 0; i < words.size(); ++i) append_word(symbols_of(i));
+    for (size_t i = 0; i < words.size(); ++i) append_word(words[i], symbols_of(i));
   }
 
-  void append_word(std::span<const Symbol> symbols) {
+  void append_word(Bytes word, std::span<const Symbol> symbols) {
     Subword* next = tokens_.room(symbols.size());
     uint32_t at = 0;
     for (const Symbol symbol : symbols) {
@@ -79,6 +80,7 @@ class Bpe::Run final : public Segmenter {
       next += symbol.length != 0;
       at += symbol.length;
     }
+    if (at < word.size() && model_.corrects_offsets_) model_.step_over_vanished(word, {tokens_.end(), next});
     tokens_.set_end(next);
     end_word();
   }
@@ -124,6 +126,25 @@ void Bpe::spell(Bytes word, Buffer<Symbol>& symbols) const {
     at += length;
   }
   flush_unknown();
+}
+
+// With no unknown token, a character that has no symbol vanishes. The tokens' bounds count only the bytes that are
+// left, and this moves them to the bytes that they really came from.
+void Bpe::step_over_vanished(Bytes word, std::span<Subword> tokens) const {
+  Buffer<uint32_t> kept;
+  Buffer<Symbol> unused;
+  for (uint32_t at = 0; at < word.size();) {
+    const auto [code, length] = reads_bytes_ ? utf8::Char{word[at], 1} : utf8::decode(&word[at]);
+    const bool first = at == 0, last = at + length == word.size();
+    const bool stays =
+        symbol_ids_[first][last][code] != kNoId || spell_in_bytes(word.subspan(at, length), first, last, unused);
+    for (const uint32_t end = at + length; at < end; ++at) {
+      if (stays) kept.push_back(at);
+    }
+  }
+  for (Subword& token : tokens) {
+    if (token.end <= kept.size()) token = {token.id, kept[token.begin], kept[token.end - 1] + 1};
+  }
 }
 
 bool Bpe::spell_in_bytes(Bytes character, bool first, bool last, Buffer<Symbol>& symbols) const {

@@ -20,6 +20,7 @@ class Bpe final : public Model {
 
   void spell(Bytes word, Buffer<Symbol>& symbols) const;
   bool spell_plainly(Bytes word, Buffer<Symbol>& symbols) const;
+  void step_over_vanished(Bytes word, std::span<Subword> tokens) const;
   bool spell_in_bytes(Bytes character, bool first, bool last, Buffer<Symbol>& symbols) const;
 
   MergeTable merges_;
@@ -33,6 +34,7 @@ class Bpe final : public Model {
   bool reads_bytes_;  // ByteLevel's alphabet is folded into the tables, so each byte is a character
   bool wants_unknown_, fuses_unknown_;
   uint32_t unknown_;
+  bool corrects_offsets_;
   double dropout_;
 };
 

@@ -2,11 +2,9 @@
 
 namespace tokenmill {
 
-MergeTable::Built MergeTable::build(std::span<const uint32_t> lefts, std::span<const uint32_t> rights) {
+MergeTable::Built MergeTable::build(std::span<const Merge> merges) {
   std::vector<uint64_t> entries;
-  for (size_t rank = 0; rank < std::min(lefts.size(), rights.size()); ++rank) {
-    entries.push_back(pair_of(lefts[rank], rights[rank]) | rank);
-  }
+  for (const Merge& merge : merges) entries.push_back(pair_of(merge.left, merge.right) | merge.rank);
   // Ordering by hash brings each bucket together, and puts the last of equal pairs first.
   std::ranges::sort(entries, std::greater{}, [](uint64_t entry) { return std::pair(hash_of(entry), entry); });
   entries.erase(std::ranges::unique(entries, {}, hash_of).begin(), entries.end());
@@ -16,7 +14,13 @@ MergeTable::Built MergeTable::build(std::span<const uint32_t> lefts, std::span<c
        buckets *= 2, slots += slots / 4 + 1) {
     built.pilots.assign(buckets, 0);
     built.slots.assign(slots, kEmpty);
-    if (find_pilots(entries, built)) return built;
+    if (!find_pilots(entries, built)) continue;
+    built.merged.resize(slots);
+    for (const Merge& merge : merges) {
+      const uint64_t hash = hash_of(pair_of(merge.left, merge.right));
+      built.merged[slot_of(hash, built.pilots[scale(hash, buckets)], slots)] = merge.merged;
+    }
+    return built;
   }
   throw std::length_error("the merges collide too often to be hashed");
 }
@@ -51,10 +55,9 @@ bool MergeTable::find_pilots(const std::vector<uint64_t>& entries, Built& built)
 
 MergeTable::MergeTable(const Tables& tables)
     : pilots_(tables.array<uint16_t>("pilots")),
+      slots_(tables.array<uint64_t>("slots")),
       merged_(tables.array<uint32_t>("merged", [](uint32_t id) { return id < kSentinel; })) {
-  slots_ = tables.array<uint64_t>(
-      "slots", [this](uint64_t slot) { return (slot == kEmpty) | ((slot & kNoRank) < merged_.size()); });
-  tables.require(!pilots_.empty() && !slots_.empty() && merged_.size() < kNoRank, "slots");
+  tables.require(!pilots_.empty() && !slots_.empty() && merged_.size() == slots_.size(), "slots");
 }
 
 }  // namespace tokenmill

@@ -19,12 +19,16 @@ class MergeTable {
   static constexpr uint32_t kSentinel = (1 << kIdBits) - 1;  // an id that is in no merge
   static constexpr uint32_t kNoRank = (1 << kRankBits) - 1;
 
+  struct Merge {
+    uint32_t left, right, merged, rank;
+  };
   struct Built {
     std::vector<uint16_t> pilots;
     std::vector<uint64_t> slots;
+    std::vector<uint32_t> merged;  // for each slot
   };
-  // A merge's position is its rank. Of equal pairs the last wins.
-  static Built build(std::span<const uint32_t> lefts, std::span<const uint32_t> rights);
+  // Of equal pairs the one of highest rank stays.
+  static Built build(std::span<const Merge> merges);
 
   explicit MergeTable(const Tables& tables);
 
@@ -34,7 +38,6 @@ class MergeTable {
     uint64_t pair;
 
     uint32_t rank() const { return static_cast<uint32_t>(*slot | ~found()) & kNoRank; }
-    uint32_t rank_or_zero() const { return static_cast<uint32_t>(*slot & found()) & kNoRank; }
     // All ones or all zeros. Written as a comparison, it compiles to a branch that cannot be predicted.
     uint64_t found() const { return 0 - ((((*slot ^ pair) >> kRankBits) - 1) >> 63); }
   };
@@ -49,8 +52,7 @@ class MergeTable {
     return {slot, pair};
   }
 
-  void prefetch_merged(Probe probe) const { memory::prefetch(merged_.data() + probe.rank_or_zero()); }
-  uint32_t merged(uint32_t rank) const { return merged_[rank]; }
+  const uint32_t& merged(Probe probe) const { return merged_[probe.slot - slots_.data()]; }
 
  private:
   static constexpr uint64_t kEmpty = ~uint64_t{0};

@@ -10,7 +10,7 @@ TOKENMILL_HOT_LOOP void StepwiseMerger::merge(const MergeTable& shared_table,
   const MergeTable table = shared_table;  // a copy that no store below can alias
   Question* asked = questions_;
   const auto ask = [&](Word& word, uint32_t left, uint32_t right) {
-    *asked = {{nullptr, MergeTable::pair_of(word.ids[left], word.ids[right])}, &word.pairs[left], left};
+    *asked = {{nullptr, MergeTable::pair_of(word.ids[left], word.ids[right])}, &word, left};
   };
 
   Word* active[kMostWords];
@@ -34,8 +34,8 @@ TOKENMILL_HOT_LOOP void StepwiseMerger::merge(const MergeTable& shared_table,
     for (Question& question : std::span(questions_, asked)) question.probe = table.probe(question.probe.pair);
     for (const Question& question : std::span(questions_, asked)) {
       const uint32_t rank = question.probe.rank();
-      table.prefetch_merged(question.probe);
-      *question.answer = static_cast<int32_t>(rank << kPositionBits | question.position);
+      memory::prefetch(question.word->merged[question.position] = &table.merged(question.probe));
+      question.word->pairs[question.position] = static_cast<int32_t>(rank << kPositionBits | question.position);
     }
     asked = questions_;
 
@@ -56,7 +56,7 @@ TOKENMILL_HOT_LOOP void StepwiseMerger::merge(const MergeTable& shared_table,
       const uint32_t left = word.best % (1 << kPositionBits), right = word.next[left];
       const uint32_t before = word.previous[left], after = word.next[right];
       Symbol* const symbols = word.symbols;
-      word.ids[left] = table.merged(word.best >> kPositionBits);
+      word.ids[left] = *word.merged[left];
       symbols[left - 1] = {word.ids[left], symbols[left - 1].length + std::exchange(symbols[right - 1].length, 0)};
       word.next[left] = static_cast<uint8_t>(after);
       word.previous[after] = static_cast<uint8_t>(left);
@@ -105,7 +105,8 @@ void QueueMerger::merge(const MergeTable& table, std::span<Symbol> symbols, doub
     const uint32_t rank = static_cast<uint32_t>(entry >> 32), left = static_cast<uint32_t>(entry);
     if (rank_at(left) != rank) continue;  // a neighbour has merged since
     const uint32_t right = links_[left].next;
-    symbols[left] = {table.merged(rank), symbols[left].length + std::exchange(symbols[right].length, 0)};
+    const uint32_t merged = table.merged(table.probe(MergeTable::pair_of(symbols[left].id, symbols[right].id)));
+    symbols[left] = {merged, symbols[left].length + std::exchange(symbols[right].length, 0)};
     links_[left].next = links_[right].next;
     if (links_[left].next < count) links_[links_[left].next].previous = left;
     offer(links_[left].previous);

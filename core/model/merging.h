@@ -28,6 +28,7 @@ class StepwiseMerger {
   struct Word {
     alignas(64) int32_t pairs[kLongestWord + 2];  // rank and position, so that the least is the one to merge
     uint32_t ids[kLongestWord + 2];
+    const uint32_t* merged[kLongestWord + 2];
     uint8_t previous[kLongestWord + 2], next[kLongestWord + 2];
     Symbol* symbols;
     uint32_t count;
@@ -35,7 +36,7 @@ class StepwiseMerger {
   };
   struct Question {
     MergeTable::Probe probe;
-    int32_t* answer;
+    Word* word;
     uint32_t position;
   };
 

@@ -12,7 +12,8 @@ Unigram::Unigram(const Tables& tables)
       unknown_(tables.id("unknown")),
       unknown_score_(tables.value<double>("unknown_score")),
       candidates_(tables.number("candidates")),
-      alpha_(tables.value<double>("alpha")) {
+      alpha_(tables.value<double>("alpha")),
+      corrects_offsets_(tables.flag("corrects_offsets")) {
   tables.require(candidates_ != 0 && candidates_ <= kMostCandidates, "candidates");
 }
 
@@ -151,7 +152,11 @@ class Unigram::Run final : public Segmenter {
     if (const uint32_t id = model_.pieces_.find(text); id != kNoId) {
       tokens_.push_back({id, begin, end});
     } else if (std::ranges::all_of(text, [this](uint8_t byte) { return model_.byte_tokens_[byte] != kNoId; })) {
-      for (size_t i = text.size(); i-- > 0;) tokens_.push_back({model_.byte_tokens_[text[i]], begin, end});
+      // The reference gives each byte token the span of the whole run.
+      for (uint32_t at = end; at-- > begin;) {
+        const uint32_t byte_id = model_.byte_tokens_[word[at]];
+        tokens_.push_back(model_.corrects_offsets_ ? Subword{byte_id, at, at + 1} : Subword{byte_id, begin, end});
+      }
     } else {
       tokens_.push_back({required_unknown(model_.unknown_), begin, end});
     }

@@ -64,10 +64,18 @@ nb::bytes find_merge_ids(const nb::dict& lexicon_tables, const nb::list& merges,
   return to_bytes(ids);
 }
 
-std::pair<nb::bytes, nb::bytes> build_merge_table(const nb::dict& pairs) {
-  const HeldTables held(pairs);
-  const auto built = MergeTable::build(held.tables().array<uint32_t>("lefts"), held.tables().array<uint32_t>("rights"));
-  return {to_bytes(built.pilots), to_bytes(built.slots)};
+nb::dict build_merge_table(const nb::dict& columns) {
+  const HeldTables held(columns);
+  const auto column = [&](const char* name) { return held.tables().array<uint32_t>(name); };
+  const auto lefts = column("lefts"), rights = column("rights"), merged = column("merged"), ranks = column("ranks");
+  std::vector<MergeTable::Merge> merges;
+  for (size_t i = 0; i < lefts.size(); ++i) merges.push_back({lefts[i], rights[i], merged[i], ranks[i]});
+  const auto built = MergeTable::build(merges);
+  nb::dict tables;
+  tables["pilots"] = to_bytes(built.pilots);
+  tables["slots"] = to_bytes(built.slots);
+  tables["merged"] = to_bytes(built.merged);
+  return tables;
 }
 
 // For each word, the id of the one token that the model makes of all of it, or kNoId.

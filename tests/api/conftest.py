@@ -10,7 +10,10 @@ from tokenmill import AutoTokenizer
 @pytest.fixture(scope="session", params=TARGETS + HUB + ZOO)
 def both(request):
     """Our tokenizer and the reference. Tests share them, so they change only a copy, or undo the change."""
-    ours, theirs = AutoTokenizer.from_pretrained(source(request.param)), new_reference(request.param)
+    ours, theirs = (
+        AutoTokenizer.from_pretrained(source(request.param), follow="transformers"),
+        new_reference(request.param),
+    )
     if theirs.pad_token is None:
         ours.pad_token = theirs.pad_token = theirs.eos_token
     return ours, theirs

@@ -32,7 +32,7 @@ def results(tokenizer):
 
 @pytest.mark.parametrize("name", TARGETS if FULL else TARGETS[:3])
 def test_random_additions(name):
-    ours, theirs = AutoTokenizer.from_pretrained(source(name)), new_reference(name)
+    ours, theirs = AutoTokenizer.from_pretrained(source(name), follow="transformers"), new_reference(name)
     rng = random.Random(name)
     for content in rng.sample(WORDS[:18], 12) + ["<new>"] * 4:
         flags = {flag: rng.random() < 0.5 for flag in FLAGS if rng.random() < 0.5}
@@ -81,7 +81,7 @@ def test_a_model_can_have_its_own_special_tokens(toy_folder):
 
 @pytest.mark.parametrize("name", ["targets/fast-v5", "zoo/llama2", "openai-community/gpt2"])
 def test_add_bos_token_rewrites_the_template(name):
-    ours, theirs = AutoTokenizer.from_pretrained(source(name)), new_reference(name)
+    ours, theirs = AutoTokenizer.from_pretrained(source(name), follow="transformers"), new_reference(name)
     for attribute, value in (("add_eos_token", True), ("add_bos_token", True), ("add_eos_token", False)):
         setattr(ours, attribute, value)
         setattr(theirs, attribute, value)
@@ -93,7 +93,7 @@ def test_add_bos_token_rewrites_the_template(name):
     ("name", "follow"),
     list(product(TARGETS, ["transformers", "files"]))
     if FULL
-    else [("targets/roberta", "transformers"), ("targets/t5", "transformers"), ("targets/t5", "files")],
+    else [("targets/roberta", "transformers"), *(("targets/t5", each) for each in ("auto", "transformers", "files"))],
 )
 def test_saving_and_pickling_keep_every_result(name, follow, tmp_path):
     tokenizer = AutoTokenizer.from_pretrained(source(name), follow=follow)
@@ -103,7 +103,7 @@ def test_saving_and_pickling_keep_every_result(name, follow, tmp_path):
     assert results(pickle.loads(pickle.dumps(tokenizer))) == expected
     assert all(Path(path).is_file() for path in tokenizer.save_pretrained(tmp_path))
     assert results(AutoTokenizer.from_pretrained(tmp_path, follow=follow)) == expected
-    if follow == "transformers":
+    if follow != "files":
         assert transformers.AutoTokenizer.from_pretrained(tmp_path).encode("a <new>") == tokenizer.encode("a <new>")
 
 

@@ -86,7 +86,7 @@ def test_random_responses(dialect):
     thinking = {"open": "<think>", "close": "</think>", "repeats": True, "join": "\n"}
     fields = {"thinking": thinking, "calls": field, "content": {"close": END, "content_args": {"strip": False}}}
     template = {"start_anchor": ANCHOR, "defaults": {"role": "assistant"}, "fields": fields}
-    ours, theirs = AutoTokenizer.from_pretrained(SMOL), reference(SMOL)
+    ours, theirs = AutoTokenizer.from_pretrained(SMOL, follow="transformers"), reference(SMOL)
     rng = random.Random(dialect)
     parsed = 0
     for _ in range(120):

@@ -11,7 +11,7 @@ import sys
 from typing import Any
 
 from tokenmill.engine import Engine
-from tokenmill.load.tokenizer_json import spec_from_json
+from tokenmill.load.tokenizer_json import spec_from_own_json
 from tokenmill.load.write_json import spec_to_json, spec_to_text
 
 _STAGES = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
@@ -41,7 +41,7 @@ class Backend:
         # Only the edited parts are read back, because the mirror lacks the options that only tokenmill has.
         theirs = json.loads(self.tokenizer.to_str())
         merged = spec_to_json(self.engine.spec) | {part: theirs[part] for part in edited}
-        self.engine = Engine.from_spec(spec_from_json(merged, exact_scores=True, extensions=True))
+        self.engine = Engine.from_spec(spec_from_own_json(merged, self.engine.spec.corrected))
         self._remember()
         return True
 

@@ -19,16 +19,30 @@ _WORD_END = "</w>"
 _TIMESTAMP = re.compile(r"<\|\d+\.\d+\|>")
 
 
+class _TemplateOption:
+    """An attribute that is a key of the config, and that rebuilds the template when it is set."""
+
+    def __set_name__(self, _: type, key: str) -> None:
+        self.key = key
+
+    def __get__(self, tokenizer: Tokenizer | None, _: type | None = None) -> Any:
+        return self if tokenizer is None else tokenizer.init_kwargs.get(self.key)
+
+    def __set__(self, tokenizer: Tokenizer, value: Any) -> None:
+        _set_template_options(tokenizer, {self.key: value})
+
+
+def _set_template_options(tokenizer: Tokenizer, options: dict[str, Any]) -> None:
+    from tokenmill.load.retemplate import prefix_processors
+
+    tokenizer._retemplate(prefix_processors, options)
+
+
 class TranslationTokenizer(Tokenizer):
     """Puts the code of `src_lang` on a text, and that of `tgt_lang` on a target."""
 
-    @property
-    def src_lang(self) -> str | None:
-        return self.init_kwargs.get("src_lang")
-
-    @src_lang.setter
-    def src_lang(self, language: str) -> None:
-        self._retemplate("prefix_processors", src_lang=language)
+    src_lang = _TemplateOption()
+    legacy_behaviour = _TemplateOption()
 
     @property
     def tgt_lang(self) -> str | None:
@@ -65,11 +79,15 @@ class TranslationTokenizer(Tokenizer):
 class WhisperTokenizer(Tokenizer):
     """Starts a text with its language and task, and leaves prompts and timestamps out of a decode."""
 
+    language = _TemplateOption()
+    task = _TemplateOption()
+    predict_timestamps = _TemplateOption()
+
     def set_prefix_tokens(
         self, language: str | None = None, task: str | None = None, predict_timestamps: bool | None = None
     ) -> None:
         given = {"language": language, "task": task, "predict_timestamps": predict_timestamps}
-        self._retemplate("prefix_processors", **{name: value for name, value in given.items() if value is not None})
+        _set_template_options(self, {name: value for name, value in given.items() if value is not None})
 
     @property
     def prefix_tokens(self) -> list[int]:

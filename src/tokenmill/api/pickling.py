@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from tokenmill.api.tokenizer import Tokenizer
 from tokenmill.engine import Engine
 from tokenmill.errors import UnsupportedError
-from tokenmill.load.tokenizer_json import spec_from_json
+from tokenmill.load.tokenizer_json import spec_from_own_json
 from tokenmill.load.write_json import spec_to_json
 
 if TYPE_CHECKING:
@@ -29,5 +29,6 @@ def stored_form(engine: Engine, settings: Settings) -> tuple[int, str, str]:
 def restore(version: int, pipeline: str, settings: str) -> Tokenizer:
     if version != VERSION:
         raise UnsupportedError(f"this tokenizer was pickled in format {version}, by a newer tokenmill: upgrade")
-    spec = spec_from_json(json.loads(pipeline), exact_scores=True, extensions=True)
-    return Tokenizer._from_parts(Engine.from_spec(spec), json.loads(settings))
+    stored: Settings = json.loads(settings)
+    spec = spec_from_own_json(json.loads(pipeline), corrected=stored["follow"] == "auto")
+    return Tokenizer._from_parts(Engine.from_spec(spec), stored)

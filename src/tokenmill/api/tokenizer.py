@@ -16,15 +16,16 @@ from tokenmill.api.snapshot import Snapshot
 from tokenmill.api.trimmings import Trimmings
 from tokenmill.api.vocabulary import RoleId, RoleToken, Vocabulary
 from tokenmill.engine import Engine, open_engine
-from tokenmill.errors import UnsupportedError
 from tokenmill.load.folder import locate
+from tokenmill.load.logins import take_login
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Callable, Iterable, Sequence
     from typing import Any
 
     from tokenmill.api.responses.parser import ResponseParser
+    from tokenmill.load.retemplate import IdOf
     from tokenmill.settings import Follow, Settings
 
 _STANDARD_ROLES = [name for name, member in vars(Vocabulary).items() if isinstance(member, RoleToken)]
@@ -88,15 +89,15 @@ class Tokenizer(Chat, Bulk, Decoder, Saver, Trimmings):
 
         `follow="auto"` gives the ids that the model was trained on, `"transformers"` the results of transformers, and
         `"files"` obeys all that the files say.
-        No code from the folder is ever run, whatever `trust_remote_code` says.
+        No code from the folder is ever run, whatever `trust_remote_code` says. As in transformers 5, `use_fast` does
+        nothing.
         """
         if follow not in ("auto", "transformers", "files"):
             raise ValueError(f"follow must be 'auto', 'transformers' or 'files', not {follow!r}")
-        if not use_fast:
-            raise UnsupportedError("use_fast=False is not supported: follow='files' gives sentencepiece's own ids")
         if config is not None:  # a model's configuration, which takes the place of config.json in choosing the class
             chosen_by = {name: getattr(config, name, None) for name in ("model_type", "tokenizer_class", "model_name")}
             overrides = {name: value for name, value in chosen_by.items() if value} | overrides
+        token = take_login(token, overrides)
         folder = locate(
             pretrained_model_name_or_path,
             revision=revision,
@@ -161,7 +162,7 @@ class Tokenizer(Chat, Bulk, Decoder, Saver, Trimmings):
 
     @add_bos_token.setter
     def add_bos_token(self, wanted: bool) -> None:
-        self._retemplate("bos_eos_processors", add_bos_token=bool(wanted and self.bos_token))
+        self._set_ends(add_bos_token=bool(wanted and self.bos_token))
 
     @property
     def add_eos_token(self) -> bool:
@@ -169,19 +170,24 @@ class Tokenizer(Chat, Bulk, Decoder, Saver, Trimmings):
 
     @add_eos_token.setter
     def add_eos_token(self, wanted: bool) -> None:
-        self._retemplate("bos_eos_processors", add_eos_token=bool(wanted and self.eos_token))
+        self._set_ends(add_eos_token=bool(wanted and self.eos_token))
 
     def update_post_processor(self) -> None:
         """Replace the template with the one that `add_bos_token` and `add_eos_token` describe."""
-        self._retemplate("bos_eos_processors")
+        self._set_ends()
 
-    def _retemplate(self, builder: str, **options: Any) -> None:
-        from tokenmill.load import retemplate
+    def _set_ends(self, **options: Any) -> None:
+        from tokenmill.load.retemplate import bos_eos_processors
 
+        with self._changing():
+            present = self._snapshot.engine.spec.post_processors
+            self._retemplate(lambda settings, id_of: bos_eos_processors(settings, id_of, present), options)
+
+    def _retemplate(self, build: Callable[[Settings, IdOf], Any], options: dict[str, Any]) -> None:
         with self._changing():
             engine, settings = self._parts()
             settings["config"].update(options)
-            template = getattr(retemplate, builder)(settings, self._snapshot.id_or_unknown)
+            template = build(settings, self._snapshot.id_or_unknown)
             self.init_kwargs.update(options)
             self._change(engine=engine.with_post_processors(template))
 

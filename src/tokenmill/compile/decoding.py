@@ -15,7 +15,10 @@ from tokenmill import _core
 from tokenmill.compile import byte_level
 from tokenmill.compile.lowering import lower_normalizers
 from tokenmill.compile.tables import Tables, group, numbered, packed_list, scalars
+from tokenmill.spec import Spec
 from tokenmill.spec import decoders as d
+from tokenmill.spec.models import BPE, Model, ids_by_token
+from tokenmill.spec.patterns import Pattern
 
 Position = Literal["first", "middle", "last", "only"]
 _TokenWise = d.Replace | d.Strip | d.Metaspace | d.WordPiece | d.BPEDecoder
@@ -32,6 +35,44 @@ _TIDY_SPACES = (
 _UNTIDY = re.compile("|".join(re.escape(spaced) for spaced, _ in _TIDY_SPACES))
 
 
+class Verbatim(str):
+    """An added token's text, which no decoder may rewrite."""
+
+
+def own_texts(spec: Spec, normalized: Mapping[int, str]) -> dict[int, str]:
+    """What to decode in place of each added token, so that it comes back as its own text.
+
+    `normalized` holds the texts that the tokens are searched by.
+    """
+    decoders, vocab = spec.decoders, ids_by_token(spec.model)
+    is_byte_level = any(isinstance(step, d.ByteLevel) for step in decoders or ())
+    texts = {}
+    for entry in spec.added_tokens:
+        content, searched = entry.content, normalized[entry.id]
+        # A token that is searched for as "▁word" has taken the space before it, and gives that back.
+        lead = searched[:1] if searched[:1] in ("▁", " ") and content[:1] not in ("▁", " ") else ""
+        texts[entry.id] = lead + content
+        if content in decode_tokens(decoders, ["a", lead + content, "a"]):
+            continue
+        if is_byte_level:  # The letter é spells the byte 0xE9, unless the model never makes this token.
+            is_rewritten = content not in vocab or not _is_made(spec.model, content)
+        else:  # ▁ means a space in the model's own tokens, and in those that spaces are normalized to.
+            is_rewritten = content not in vocab and not (entry.normalized and _marks_spaces(spec))
+        if is_rewritten:
+            texts[entry.id] = Verbatim(" " * len(lead) + content)
+    return texts
+
+
+def _is_made(model: Model, token: str) -> bool:
+    if not isinstance(model, BPE) or len(token) == 1:
+        return True
+    return not {(token[:cut], token[cut:]) for cut in range(1, len(token))}.isdisjoint(model.merges)
+
+
+def _marks_spaces(spec: Spec) -> bool:
+    return d.Replace(Pattern(" "), "▁") in spec.normalizers
+
+
 def decode_tokens(decoders: Sequence[d.Decoder] | None, tokens: Sequence[str], errors: str = "replace") -> str:
     """The exact path."""
     if decoders is None:
@@ -42,7 +83,7 @@ def decode_tokens(decoders: Sequence[d.Decoder] | None, tokens: Sequence[str], e
 
 
 def compile_decoder(
-    decoders: Sequence[d.Decoder] | None, texts: Mapping[int, str], special: Collection[str]
+    decoders: Sequence[d.Decoder] | None, texts: Mapping[int, str], special_ids: Collection[int]
 ) -> tuple[Tables, int | None]:
     """Returns the tables, and how many decoders at the chain's end are left to run, on one joined token.
 
@@ -50,7 +91,7 @@ def compile_decoder(
     """
     ids = np.sort(np.fromiter(texts, np.int64, len(texts)))
     tokens = list(map(texts.__getitem__, ids.tolist()))
-    flags = np.fromiter(map(special.__contains__, tokens), bool, len(tokens)) * np.uint8(_SPECIAL)
+    flags = np.isin(ids, list(special_ids)) * np.uint8(_SPECIAL)
     if decoders is None:
         forms = {"first": tokens, "middle": [" " + token for token in tokens]}
         return _tables({name: list(map(str.encode, form)) for name, form in forms.items()}, flags, ids), 0
@@ -95,11 +136,11 @@ def _tables(forms: dict[str, list[bytes]], flags: NDArray[np.uint8], ids: NDArra
 
 def _unspell(tokens: Sequence[str]) -> list[bytes]:
     pairs = zip(tokens, byte_level.unspell(tokens), strict=True)
-    return [token.encode() if data is None else data for token, data in pairs]
+    return [token.encode() if data is None or type(token) is Verbatim else data for token, data in pairs]
 
 
 def _fallback_byte(token: str) -> int | None:
-    return int(found[1], 16) if (found := _BYTE_TOKEN.fullmatch(token)) else None
+    return int(found[1], 16) if (found := _BYTE_TOKEN.fullmatch(token)) and type(token) is not Verbatim else None
 
 
 def _apply(decoder: d.Decoder, tokens: Sequence[str], errors: str) -> list[str]:
@@ -112,8 +153,10 @@ def _apply(decoder: d.Decoder, tokens: Sequence[str], errors: str) -> list[str]:
             runs = groupby(tokens, key=lambda token: _fallback_byte(token) is not None)
             return [token for are_bytes, run in runs for token in (_join_bytes(list(run)) if are_bytes else run)]
         case d.CTC(pad, delimiter, cleanup):
-            kept = [token.replace(pad, "") for token, _ in groupby(tokens)]
-            return list(filter(None, (_tidy(token).replace(delimiter, " ") if cleanup else token for token in kept)))
+            once = [token for token, _ in groupby(tokens)]
+            kept = [token.replace(pad, "") for token in once]
+            kept = [_tidy(token).replace(delimiter, " ") if cleanup else token for token in kept]
+            return list(filter(None, _keeping_verbatim(once, kept)))
     if len(tokens) <= 1:
         return _rewrite(decoder, tokens, "only")
     first, middle, last = tokens[:1], tokens[1:-1], tokens[-1:]
@@ -136,6 +179,17 @@ def _rewrite_all(steps: Sequence[d.Decoder], tokens: list[str], position: Positi
 
 def _rewrite(decoder: _TokenWise, tokens: Sequence[str], position: Position) -> list[str]:
     """What each token becomes at that position of a text."""
+    is_spaced = isinstance(decoder, d.WordPiece) and position in ("middle", "last")
+    return _keeping_verbatim(tokens, _rewrite_plain(decoder, tokens, position), " " if is_spaced else "")
+
+
+def _keeping_verbatim(tokens: Sequence[str], rewritten: list[str], space: str = "") -> list[str]:
+    if Verbatim not in set(map(type, tokens)):
+        return rewritten
+    return [Verbatim(space + old) if type(old) is Verbatim else new for old, new in zip(tokens, rewritten, strict=True)]
+
+
+def _rewrite_plain(decoder: _TokenWise, tokens: Sequence[str], position: Position) -> list[str]:
     is_first, is_last = position in ("first", "only"), position in ("last", "only")
     match decoder:
         case d.Replace(pattern, content) if pattern.text and not pattern.is_regex:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 from tokenmill.compile import stages
@@ -37,7 +37,23 @@ class Lowered:
 def lower(spec: Spec, *, may_fold_bytes: bool) -> Lowered:
     steps = [stage for component in spec.pre_tokenizers for stage in _pre_tokenizer(component)]
     folds = may_fold_bytes and steps[-1:] == [stages.ByteSpelling()] and _can_read_bytes(spec.model)
-    return Lowered(lower_normalizers(spec.normalizers), _fuse(steps[:-1] if folds else steps), folds)
+    rewrites = lower_normalizers(spec.normalizers)
+    if spec.corrected:
+        # Metaspace's "first" goes by offsets, so there a replacement keeps those that the ids depend on.
+        goes_by_offsets = any(isinstance(step, stages.Prefix) and step.only_at_offset_zero for step in steps)
+        rewrites = tuple(_corrected(stage, goes_by_offsets) for stage in rewrites if stage != stages.Prefix(""))
+    return Lowered(rewrites, _fuse(steps[:-1] if folds else steps), folds)
+
+
+def _corrected(stage: Stage, goes_by_offsets: bool) -> Stage:
+    match stage:
+        case stages.Charsmap():
+            return replace(stage, longest_match=True, keeps_text_start=goes_by_offsets)
+        case stages.UnicodeForm():
+            return replace(stage, spans_marks=True)
+        case stages.Replace():
+            return replace(stage, spans_match=not goes_by_offsets)
+    return stage
 
 
 def _can_read_bytes(model: models.Model) -> bool:

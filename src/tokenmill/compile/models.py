@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
+from numpy.typing import NDArray
 
 from tokenmill import _core
 from tokenmill.compile import byte_level
@@ -36,7 +35,7 @@ def tokens_and_ids(model: Model) -> tuple[list[str], list[int]]:
     return list(model.vocab), list(model.vocab.values())
 
 
-def compile_model(model: Model, *, reads_bytes: bool, whole_words: bool) -> Tables:
+def compile_model(model: Model, *, reads_bytes: bool, whole_words: bool, corrects_offsets: bool = False) -> Tables:
     tokens, ids = tokens_and_ids(model)
     largest = max(ids, default=-1)
     if largest > MAX_ID or min(ids, default=0) < 0:
@@ -46,7 +45,7 @@ def compile_model(model: Model, *, reads_bytes: bool, whole_words: bool) -> Tabl
     index_by_id[ids] = np.arange(len(ids))
     lexicon = keys | {"slots": _core.build_lexicon(keys, values)}
 
-    tables = scalars(kind=type(model).__name__)
+    tables = scalars(kind=type(model).__name__, corrects_offsets=corrects_offsets)
     match model:
         case BPE():
             tables |= _bpe(model, lexicon, reads_bytes)
@@ -113,7 +112,7 @@ def _alphabet(text: str) -> Tables:
 def _bpe(model: BPE, lexicon: Tables, reads_bytes: bool) -> Tables:
     prefix, suffix = model.continuing_subword_prefix or "", model.end_of_word_suffix or ""
     tables = {
-        **group("merges", _merges(lexicon, model.merges, prefix)),
+        **group("merges", _merges(lexicon, model, prefix)),
         **scalars(prefix=prefix, suffix=suffix, reads_bytes=reads_bytes, dropout=float(model.dropout or 0)),
         **scalars(wants_unknown=model.unk_token is not None, fuses_unknown=model.fuse_unk),
         **scalars(unknown=None if model.unk_token is None else model.vocab.get(model.unk_token)),
@@ -139,7 +138,8 @@ def _symbol_ids(vocab: dict[str, int], prefix: str, suffix: str, reads_bytes: bo
     return code_table(Partition.of_values(ids, NO_ID), np.uint32)
 
 
-def _merges(lexicon: Tables, merges: Sequence[tuple[str, str]], prefix: str) -> Tables:
+def _merges(lexicon: Tables, model: BPE, prefix: str) -> Tables:
+    merges = model.merges
     if len(merges) > MAX_MERGES:
         raise UnsupportedError(f"the model has more than {MAX_MERGES:,} merges")
     skipped = len(prefix.encode())
@@ -149,8 +149,20 @@ def _merges(lexicon: Tables, merges: Sequence[tuple[str, str]], prefix: str) -> 
         token = (left, right, left + right.encode()[skipped:].decode(errors="replace"))[missing[0] % 3]
         raise LoadError(f"a merge needs the token {token!r}, which is not in the vocabulary")
     lefts, rights, merged = ids.reshape(-1, 3).T
-    pilots, slots = _core.build_merge_table({"lefts": array(lefts, np.uint32), "rights": array(rights, np.uint32)})
-    return {"pilots": pilots, "slots": slots, "merged": array(merged, np.uint32)}
+    columns = {"lefts": lefts, "rights": rights, "merged": merged, "ranks": _ranks(model, merged)}
+    return _core.build_merge_table({name: array(column, np.uint32) for name, column in columns.items()})
+
+
+def _ranks(model: BPE, merged: NDArray[np.uint32]) -> NDArray[np.integer]:
+    """A merge's position in the list or, with `tied_tokens`, that of the first merge that it ties with."""
+    if model.tied_tokens is None:
+        return np.arange(len(merged))
+    group_of = np.arange(merged.max(initial=0) + 1)
+    for tokens in model.tied_tokens:
+        ids = [token_id for token in tokens if (token_id := model.vocab.get(token, NO_ID)) < len(group_of)]
+        group_of[ids] = ids[:1]
+    _, first, inverse = np.unique(group_of[merged], return_index=True, return_inverse=True)
+    return first[inverse]
 
 
 def _whole_words(model: BPE, tables: Tables, reads_bytes: bool, *, shortcut: bool) -> Tables:

@@ -25,7 +25,10 @@ def compile_base(spec: Spec, without: frozenset[str]) -> Tables:
     try:
         lowered = _lower(spec, without)
         model = compile_model(
-            spec.model, reads_bytes=lowered.model_reads_bytes, whole_words="whole_words" not in without
+            spec.model,
+            reads_bytes=lowered.model_reads_bytes,
+            whole_words="whole_words" not in without,
+            corrects_offsets=spec.corrected,
         )
     except UnicodeEncodeError:
         raise LoadError("a token or a component holds a lone surrogate, which is not a character") from None
@@ -39,6 +42,7 @@ def compile_base(spec: Spec, without: frozenset[str]) -> Tables:
         **group("normalizers", numbered([stage.tables() for stage in lowered.normalizers])),
         **group("steps", numbered([stage.tables() for stage in lowered.steps])),
         **_edge_flags(lowered),
+        **scalars(corrects_offsets=spec.corrected),
         **scalars(use_simd="simd" not in without, may_cache="cache" not in without and not is_random(spec.model)),
         **scalars(part_size=_UNDIVIDED if "parts" in without else PART_SIZE, may_group="groups" not in without),
     }

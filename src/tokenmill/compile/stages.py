@@ -77,6 +77,7 @@ class ByteSpelling:
 class UnicodeForm:
     compatibility: bool
     composes: bool
+    spans_marks: bool = False  # whether a composed character's offsets take in its marks
 
     @property
     def decompositions(self) -> dict[int, str]:
@@ -112,7 +113,7 @@ def _form_tables(form: UnicodeForm) -> Tables:
     pairs = unicode.compositions() if form.composes else {}
     compositions = sorted((first << 21 | second) << 21 | code for (first, second), code in pairs.items())
     return {
-        **scalars(kind="UnicodeForm"),
+        **scalars(kind="UnicodeForm", spans_marks=form.spans_marks),
         **group("decompositions", string_list(["", *form.decompositions.values()])),
         **group("properties", code_table(properties, np.uint32)),
         "compositions": array(compositions, np.uint64),
@@ -137,6 +138,7 @@ class Charsmap:
     blob: bytes
     longest_match: bool
     protected: tuple[str, ...]
+    keeps_text_start: bool = False  # whether what follows deleted characters at the start of a text still starts it
 
     @property
     def images(self) -> dict[int, str]:
@@ -152,6 +154,7 @@ class Charsmap:
         in_key = Partition.of_values(dict.fromkeys([*self.images, *self.continuing], 0x20))
         return {
             **scalars(kind="LongestMatchMap" if self.longest_match else "GraphemeMap"),
+            **scalars(keeps_text_start=self.keeps_text_start),
             **group("properties", code_table(_summed(in_key, grapheme_partition()), np.uint8)),
             "charsmap": self.blob,
             "protected": _core.build_trie(string_list(self.protected), array([0] * len(self.protected), np.uint32)),
@@ -162,9 +165,14 @@ class Charsmap:
 class Replace:
     automaton: Automaton
     content: str
+    spans_match: bool = False  # whether the content's offsets are those of the whole match, or of its last character
 
     def tables(self) -> Tables:
-        return scalars(kind="Replace", content=self.content) | _automaton_tables(self.automaton)
+        return {
+            **scalars(kind="Replace", content=self.content, spans_match=self.spans_match),
+            **group("kinds", char_kinds()),
+            **_automaton_tables(self.automaton),
+        }
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,6 @@ from tokenmill.compile.tables import Tables
 _ID_MASK = np.uint64((1 << 21) - 1)
 _VALUE_SHIFT = np.uint64(20)
 _LEXICON_SLOT = np.dtype([("id", np.uint32), ("start", np.uint32), ("length", np.uint16), ("tag", np.uint16)])
-_RANK_MASK = np.uint64((1 << 22) - 1)
 _LEFT_SHIFT, _RIGHT_SHIFT = np.uint64(43), np.uint64(22)
 _NO_MERGE = ~np.uint64(0)
 
@@ -32,7 +31,7 @@ def unmatch(base: Tables, token_ids: Collection[int]) -> Tables:
     if "model.merges.slots" in base:
         slots = np.frombuffer(base["model.merges.slots"], np.uint64).copy()
         used = np.flatnonzero(slots != _NO_MERGE)
-        merged = np.frombuffer(base["model.merges.merged"], np.uint32)[slots[used] & _RANK_MASK].astype(np.uint64)
+        merged = np.frombuffer(base["model.merges.merged"], np.uint32)[used].astype(np.uint64)
         if (dropped := np.isin(merged, ids)).any():
             ids = _with_descendants(ids, slots[used], merged)
             slots[used[dropped]] = _NO_MERGE

@@ -29,11 +29,18 @@ SHORTCUTS = frozenset(
 
 _SPECIAL_SLOT = -1
 # What depends on the added tokens, and is made again when they change.
-_MADE_WITH_ADDED_TOKENS = ("spec", "_added_texts", "_added_ids", "_encoder", "_search_tables", "_decoder", "_decoding")
+_MADE_WITH_ADDED_TOKENS = (
+    *("spec", "_added_texts", "_added_ids", "_added_names", "_own_texts"),
+    *("_encoder", "_search_tables", "_decoder", "_decoding"),
+)
 
 
 def _under(name: str, tables: Mapping[str, _core.Table]) -> Tables:
     return {key[len(name) + 1 :]: table for key, table in tables.items() if key.startswith(name + ".")}
+
+
+def _any_normalized(entries: tuple[AddedEntry, ...]) -> bool:
+    return any(entry.normalized for entry in entries)
 
 
 class Engine:
@@ -64,6 +71,7 @@ class Engine:
             "model_type": type(spec.model).__name__,
             "vocab_size": len(spec.model.vocab),
             "is_random": models.is_random(spec.model),
+            "corrected": spec.corrected,
             "seed": models.seed_of(spec.model),
             "templates": templates.compile_templates(spec.post_processors),
         }
@@ -115,6 +123,13 @@ class Engine:
 
     def with_added_tokens(self, entries: tuple[AddedEntry, ...]) -> Engine:
         """Shares the vocabulary's tables, and compiles the rest on first use."""
+        if self._facts["corrected"] and _any_normalized(entries) and not _any_normalized(self.added_tokens):
+            import dataclasses
+
+            from tokenmill.load.sentencepiece_pipelines import with_late_prefix
+
+            if (spec := with_late_prefix(self.spec)) is not self.spec:
+                return Engine.from_spec(dataclasses.replace(spec, added_tokens=entries), without=self._without)
         copy = self._copy(*_MADE_WITH_ADDED_TOKENS)
         copy.added_tokens = entries
         copy._get_spec = self._base_spec_getter()
@@ -182,6 +197,18 @@ class Engine:
         return {e.id: self.normalize(e.content) if e.normalized else e.content for e in self.added_tokens}
 
     @cached_property
+    def _added_names(self) -> dict[int, str]:
+        """tokenizers calls a normalized token by its normalized text."""
+        return {e.id: e.content for e in self.added_tokens} if self._facts["corrected"] else self._added_texts
+
+    @cached_property
+    def _own_texts(self) -> dict[int, str]:
+        """What the decoders get in place of each added token."""
+        from tokenmill.compile.decoding import own_texts
+
+        return own_texts(self.spec, self._added_texts) if self._facts["corrected"] else self._added_texts
+
+    @cached_property
     def _added_ids(self) -> dict[str, int]:
         return {entry.content: entry.id for entry in self.added_tokens}
 
@@ -205,9 +232,11 @@ class Engine:
         from tokenmill.compile.models import tokens_and_ids
 
         tokens, ids = tokens_and_ids(self.spec.model)
-        texts = dict(zip(ids, tokens, strict=True)) | self._added_texts
+        texts = dict(zip(ids, tokens, strict=True))
+        # tokenizers tells a special token by its name, and so misses one that normalizing has changed.
         special = {entry.content for entry in self.added_tokens if entry.special}
-        tables, remaining = compile_decoder(self._decoders, texts, special)
+        special_ids = [token_id for token_id, name in (texts | self._added_names).items() if name in special]
+        tables, remaining = compile_decoder(self._decoders, texts | self._own_texts, special_ids)
         return tables, None if "decode_table" in self._without else remaining
 
     @cached_property
@@ -224,7 +253,7 @@ class Engine:
         return self._vocabulary.id_of(token) if added is None else added
 
     def id_to_token(self, token_id: int) -> str | None:
-        added = self._added_texts.get(token_id)
+        added = self._added_names.get(token_id)
         return self._vocabulary.token_of(token_id) if added is None else added
 
     def get_vocab(self) -> dict[str, int]:
@@ -315,4 +344,7 @@ class Engine:
     def decode_tokens(self, tokens: Sequence[str], errors: str = "replace") -> str:
         from tokenmill.compile.decoding import decode_tokens
 
+        if self._facts["corrected"]:
+            added = self._added_ids
+            tokens = [self._own_texts[added[token]] if token in added else token for token in tokens]
         return decode_tokens(self._decoders, tokens, errors)

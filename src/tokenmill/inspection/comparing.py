@@ -79,7 +79,7 @@ def diff(
 
 
 def _label(tokenizer: Tokenizer) -> str:
-    return name_of(tokenizer) + (" (follow=files)" if tokenizer._loaded["follow"] == "files" else "")
+    return name_of(tokenizer) + ("" if (follow := tokenizer._loaded["follow"]) == "auto" else f" (follow={follow})")
 
 
 def _acts_on_calls(change: Change) -> bool:

@@ -15,7 +15,7 @@ from tokenmill.engine import Engine
 from tokenmill.inspection.probes import plainest, shrink
 from tokenmill.settings import Settings
 from tokenmill.spec import Spec
-from tokenmill.spec.models import BPE, Unigram
+from tokenmill.spec.models import without_sampling
 
 _CANDIDATES = 24  # how many of the shortest differing texts are shrunk
 _GROUP = 64  # texts that are compared at once, before any is looked at alone
@@ -48,12 +48,7 @@ class Tally:
 
 def without_chance(spec: Spec) -> Spec:
     """With dropout and sampling off, since nothing can be compared through them."""
-    model = spec.model
-    if isinstance(model, BPE) and model.dropout:
-        model = dataclasses.replace(model, dropout=None)
-    elif isinstance(model, Unigram) and model.sampling:
-        model = dataclasses.replace(model, sampling=None)
-    return dataclasses.replace(spec, model=model)
+    return dataclasses.replace(spec, model=without_sampling(spec.model))
 
 
 def for_probing(spec: Spec, settings: Settings) -> Tokenizer:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import TYPE_CHECKING
 
@@ -35,7 +35,7 @@ def text_stages(tokenizer: Tokenizer, text: str) -> Iterator[Stage]:
     raw = tuple(entry for entry in added if not entry.normalized)
 
     def run(beginning: Spec) -> list[str]:
-        engine = Engine.from_spec(beginning, without=_NOT_WORTH_COMPILING)
+        engine = Engine.from_spec(replace(beginning, corrected=spec.corrected), without=_NOT_WORTH_COMPILING)
         rows = engine.plan(split_special_tokens=tokenizer.split_special_tokens).rows([text], None, WORDS)
         words = groupby(zip(rows.lists("word_ids")[0], rows.lists("input_ids")[0], strict=True), lambda pair: pair[0])
         spelt = ([token_id for _, token_id in word] for _, word in words)

@@ -47,7 +47,7 @@ def view_text(view: View) -> Text:
 
 
 def _panel(panel: Panel, text: str) -> Iterator[Text]:
-    name = Text.assemble((escaped(panel.name), "bold"), " (follow=files)" if panel.follow == "files" else "")
+    name = Text.assemble((escaped(panel.name), "bold"), "" if panel.follow == "auto" else f" (follow={panel.follow})")
     if panel.summary:
         yield name + f": {panel.summary.tokenizer_class}"
         for title, rows in sections(panel.summary):

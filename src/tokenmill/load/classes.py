@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
+from tokenmill.load.config import ORIGINAL_CLASS
 from tokenmill.load.faults import Unsupported, blaming, checked_text, shown
 from tokenmill.load.files import read_object
 from tokenmill.load.folder import CONFIG, MODEL_CONFIG, TOKENIZER_JSON, Folder
@@ -58,6 +59,8 @@ def choose_recipe(
         hint = "; to run its tokenizer.json as written, load that file" if TOKENIZER_JSON in folder.files else ""
         with blaming(folder.files.get(CONFIG) or folder.files.get(MODEL_CONFIG, folder.name)):
             raise Unsupported(f"the class {known} is not supported, because {REFUSED[known]}{hint}")
+    if known == GENERIC and (original := RECIPES.get(str(config.get(ORIGINAL_CLASS)))):
+        return original.on_own_files()
     return RECIPES[known]
 
 

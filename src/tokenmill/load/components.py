@@ -46,7 +46,7 @@ POST_PROCESSOR = _stage("post_processor", "processors", PostProcessor)
 DECODER = _stage("decoder", "decoders", Decoder)
 
 # Fields that tokenizer.json has no place for. They are written only when set, and tokenizers ignores them.
-EXTENSIONS = frozenset({"longest_match", "protected", "unmatched_ids", "sampling", "seed"})
+EXTENSIONS = frozenset({"longest_match", "protected", "unmatched_ids", "sampling", "seed", "tied_tokens"})
 _JSON_KEYS = {"charsmap": "precompiled_charsmap"}
 _UNICODE_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 _ONE_CHARACTER = {("Metaspace", "replacement"), ("CharDelimiterSplit", "delimiter"), ("Strip", "content")}

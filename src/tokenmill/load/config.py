@@ -9,17 +9,21 @@ from typing import Any
 from tokenmill.load.faults import blaming, checked_id, checked_text, checked_token, shown, wrong_type
 from tokenmill.load.files import read_object, read_text
 from tokenmill.load.folder import ADDED_TOKENS, CHAT_TEMPLATE, CONFIG, SPECIAL_TOKENS_MAP, TEMPLATE_FOLDER, Folder
+from tokenmill.load.logins import is_login
 from tokenmill.load.tokens import Token, as_special, read_text_or_token, read_token
 from tokenmill.settings import STANDARD_ROLES
 
 EXTRA = "extra_special_tokens"
 # transformers 4's name for the list. Classes put their own tokens here, and those count only where EXTRA is absent.
 ADDITIONAL = "additional_special_tokens"
+# In a folder that names the generic class, so that transformers runs its tokenizer.json: the class that was saved.
+ORIGINAL_CLASS = "original_tokenizer_class"
 _OWN_ROLES = "model_specific_special_tokens"
 # Keys that describe where a folder once was, or which the reader resolves by itself. No path in them is ever opened.
 DROPPED = frozenset(
     {
         *("tokenizer_class", "name_or_path", "init_inputs", "fast_tokenizer_files", "added_tokens_decoder"),
+        ORIGINAL_CLASS,
         *("tokenizer_file", "vocab_file", "merges_file", "special_tokens_map_file", "added_tokens_file"),
     }
 )
@@ -46,7 +50,7 @@ def merge_config(
     merged = stored | _template_files(folder) | dict(arguments)
     states_ids = "added_tokens_decoder" in merged
     with blaming(path):
-        options = {key: _with_tokens(key, value) for key, value in merged.items() if key not in DROPPED}
+        options = {key: _with_tokens(key, value) for key, value in merged.items() if not _is_dropped(key, value)}
         added = _read_decoder(merged["added_tokens_decoder"]) if states_ids else {}
     if ADDITIONAL in options and not options.get(EXTRA):
         options[EXTRA] = options.pop(ADDITIONAL)
@@ -67,6 +71,11 @@ def merge_config(
         if options.get(role) is not None:
             options[role] = by_content.get(str(options[role]), options[role])
     return config
+
+
+def _is_dropped(key: str, value: Any) -> bool:
+    """Some versions of transformers saved the login that a tokenizer was loaded with."""
+    return key in DROPPED or is_login(key, value)
 
 
 def is_own_role(key: str) -> bool:
@@ -104,7 +113,7 @@ def _read_decoder(decoder: object) -> dict[int, Token]:
 def _apply_special_tokens_map(config: Config, mapped: Options, arguments: Mapping[str, Any]) -> None:
     options = config.options
     for key, stored in mapped.items():
-        if arguments.get(key) or key in DROPPED:
+        if arguments.get(key) or _is_dropped(key, stored):
             continue
         if isinstance(stored, dict) and key not in (EXTRA, ADDITIONAL):
             options[key] = as_special(read_token(stored, key))

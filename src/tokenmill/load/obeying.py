@@ -1,4 +1,4 @@
-"""Config keys that change a pipeline which is already built: mostly those that only `follow="files"` obeys."""
+"""Config keys that change a pipeline which is already built."""
 
 from __future__ import annotations
 
@@ -7,44 +7,60 @@ from dataclasses import replace
 from typing import Any
 
 from tokenmill.load.faults import wrong_type
-from tokenmill.load.recipes.byte_level import cased_word_pattern
+from tokenmill.load.recipes.character_bpe import MARK_SPACES
 from tokenmill.load.recipes.recipe import Recipe, substitute
-from tokenmill.load.recipes.unigram import STRIP_END
+from tokenmill.load.recipes.unigram import DROP_ACCENTS, STRIP_END
 from tokenmill.load.sentencepiece_pipelines import read_sampling
 from tokenmill.spec import Spec
 from tokenmill.spec.decoders import Strip
 from tokenmill.spec.models import BPE, Unigram
-from tokenmill.spec.normalizers import BertNormalizer, Lowercase, Prepend
-from tokenmill.spec.patterns import Pattern
+from tokenmill.spec.normalizers import BertNormalizer, Lowercase, Prepend, StripAccents
 from tokenmill.spec.post_processors import RobertaProcessing
-from tokenmill.spec.pre_tokenizers import ByteLevel, Metaspace, Split, WhitespaceSplit
+from tokenmill.spec.pre_tokenizers import ByteLevel, Metaspace, Punctuation, WhitespaceSplit
 
 BERT_FIELDS = {
     "do_lower_case": ("lowercase",),
     "strip_accents": ("strip_accents",),
     "tokenize_chinese_chars": ("handle_chinese_chars",),
     "do_lowercase_and_remove_accent": ("lowercase", "strip_accents"),
+    "clean_text": ("clean_text",),
 }
-_MISTRAL_TYPES = (None, "mistral", "mistral3", "voxtral", "ministral", "pixtral")
+_PREFIX_SPACE = Metaspace(" ", "always", split=False)
 
 
 def _changed(components: tuple[Any, ...], kind: Any, **fields: Any) -> tuple[Any, ...]:
     return tuple(replace(part, **fields) if type(part) is kind else part for part in components)
 
 
+def obey_class_keys(spec: Spec, recipe: Recipe, declared: Mapping[str, Any]) -> Spec:
+    """For `follow="auto"`: apply the keys that the folder or the caller set, and that transformers' class obeys."""
+    keys = {key: value for key, value in declared.items() if key in recipe.defaults and value is not None}
+    if "keep_accents" in keys and keys["keep_accents"] == (StripAccents() in spec.normalizers):
+        others = tuple(step for step in spec.normalizers if step not in DROP_ACCENTS)
+        spec = replace(spec, normalizers=others if keys["keep_accents"] else DROP_ACCENTS + others)
+    spec = _with_casing(spec, keys)
+    if keys.get("legacy") is False and spec.normalizers == (Prepend("▁"), MARK_SPACES):  # Llama's, from before that key
+        first_only = Metaspace(prepend_scheme="first", split=False)
+        spec = replace(spec, normalizers=(), pre_tokenizers=(first_only, *spec.pre_tokenizers))
+    elif "legacy" in keys:
+        spec = _with_scheme(spec, *(("first", "always") if keys["legacy"] else ("always", "first")))
+    if keys.get("split_by_punct") and Punctuation() not in spec.pre_tokenizers:
+        spec = replace(spec, pre_tokenizers=(Punctuation(), *spec.pre_tokenizers))
+    if "add_prefix_space" not in keys:
+        return spec
+    later = [step for step in spec.pre_tokenizers[1:] if isinstance(step, ByteLevel)]
+    if keys["add_prefix_space"] and later and not later[0].add_prefix_space:
+        # After another splitter, ByteLevel would put a space before every part, such as each digit of a number.
+        has_one = spec.pre_tokenizers[0] == _PREFIX_SPACE
+        return spec if has_one else replace(spec, pre_tokenizers=(_PREFIX_SPACE, *spec.pre_tokenizers))
+    return _with_prefix_space(spec, keys["add_prefix_space"], bytes_only=False)
+
+
 def obey_keys(spec: Spec, recipe: Recipe, declared: Mapping[str, Any]) -> Spec:
-    """Apply the keys that the folder or the caller set, and that the class knows."""
+    """For `follow="files"`: apply the keys that the folder or the caller set, and that the class knows."""
     known = (*recipe.defaults, *recipe.file_keys)
     keys = {key: value for key, value in declared.items() if key in known and value is not None}
-    for key, fields in BERT_FIELDS.items():
-        if key in keys:
-            normalizers = _changed(spec.normalizers, BertNormalizer, **dict.fromkeys(fields, keys[key]))
-            spec = replace(spec, normalizers=normalizers)
-    if "do_lower_case" in keys and not any(isinstance(step, BertNormalizer) for step in spec.normalizers):
-        if not keys["do_lower_case"]:
-            spec = replace(spec, normalizers=tuple(step for step in spec.normalizers if step != Lowercase()))
-        elif Lowercase() not in spec.normalizers:
-            spec = replace(spec, normalizers=(Lowercase(), *spec.normalizers))
+    spec = _with_casing(spec, keys)
     if "legacy" in recipe.file_keys and keys.get("legacy") is False:
         spec = _with_scheme(spec, "always", "first")
     if "add_prefix_space" in keys:
@@ -53,6 +69,20 @@ def obey_keys(spec: Spec, recipe: Recipe, declared: Mapping[str, Any]) -> Spec:
         return spec
     offsets = {key: keys[key] for key in ("add_prefix_space", "trim_offsets") if key in keys}
     return replace(spec, post_processors=_changed(spec.post_processors, RobertaProcessing, **offsets))
+
+
+def _with_casing(spec: Spec, keys: Mapping[str, Any]) -> Spec:
+    steps = spec.normalizers
+    for key, fields in BERT_FIELDS.items():
+        if key in keys:
+            steps = _changed(steps, BertNormalizer, **dict.fromkeys(fields, keys[key]))
+    if "do_lower_case" in keys and not any(isinstance(step, BertNormalizer) for step in steps):
+        if not keys["do_lower_case"]:
+            steps = tuple(step for step in steps if step != Lowercase())
+        elif Lowercase() not in steps:  # Taking accents apart can make capitals, as of ™.
+            at = steps.index(StripAccents()) + 1 if StripAccents() in steps else 0
+            steps = (*steps[:at], Lowercase(), *steps[at:])
+    return replace(spec, normalizers=steps)
 
 
 def _with_prefix_space(spec: Spec, wanted: bool, bytes_only: bool) -> Spec:
@@ -98,16 +128,3 @@ def with_sampling(spec: Spec, options: Mapping[str, Any]) -> Spec:
         dropout = min(sampling.alpha, 1.0) if sampling else model.dropout
         model = replace(model, dropout=dropout, seed=seed if dropout and seed is not None else model.seed)
     return replace(spec, model=model)
-
-
-def with_mistral_split(spec: Spec, model_config: Mapping[str, Any]) -> Spec:
-    """`fix_mistral_regex`, which mends the large Mistral tokenizers that were converted before transformers 5."""
-    major = str(model_config.get("transformers_version") or "0").partition(".")[0]
-    is_old_mistral = major in ("0", "1", "2", "3", "4") and model_config.get("model_type") in _MISTRAL_TYPES
-    is_large = len(spec.model.vocab) + sum(entry.id >= len(spec.model.vocab) for entry in spec.added_tokens) > 100_000
-    if not (model_config and is_old_mistral and is_large and spec.pre_tokenizers):
-        return spec
-    rest = spec.pre_tokenizers[1:] or spec.pre_tokenizers
-    if len(spec.pre_tokenizers) == 1 and isinstance(rest[0], Metaspace):
-        rest = (ByteLevel(False, use_regex=False),)
-    return replace(spec, pre_tokenizers=(Split(Pattern(cased_word_pattern(), is_regex=True)), *rest))

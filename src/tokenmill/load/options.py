@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 from tokenmill.load.classes import MODEL_KEYS
 from tokenmill.load.config import ADDITIONAL, DROPPED, EXTRA, Options, is_own_role, read_chat_template
 from tokenmill.load.faults import wrong_type
+from tokenmill.load.logins import may_be_secret
 from tokenmill.load.recipes.recipe import TYPED_INPUTS, Recipe
 from tokenmill.load.special_tokens import SpecialTokens
 from tokenmill.load.tokens import Token
@@ -50,6 +51,19 @@ def check_overrides(
     for key, value in overrides.items():
         if key not in known and not (is_own_role(key) and isinstance(value, str | dict | None)):
             raise TypeError(f"from_pretrained() got the argument {key!r}, which means nothing to {recipe.name}")
+
+
+def refuse_secrets(
+    overrides: Mapping[str, Any], stored: Options, recipe: Recipe, *known_tokens: Container[str]
+) -> None:
+    """An argument such as `wandb_token` would be saved as a special token. The message leaves out its value."""
+    for key, value in overrides.items():
+        is_new_role = is_own_role(key) and key not in recipe.defaults and key not in stored
+        if is_new_role and may_be_secret(value) and not any(value in tokens for tokens in known_tokens):
+            raise TypeError(
+                f"the argument {key!r} may be a secret, and would be saved as a token of the vocabulary. Pass a login "
+                f"for the Hub as token=, and a new special token as {key}=AddedToken(...)"
+            )
 
 
 def check_types(options: Options, recipe: Recipe) -> None:

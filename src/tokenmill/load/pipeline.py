@@ -10,22 +10,24 @@ from typing import Any
 from tokenmill.errors import LoadError, UnsupportedError
 from tokenmill.load.components import NORMALIZER, POST_PROCESSOR, read_stage
 from tokenmill.load.config import ADDITIONAL, EXTRA, Config
-from tokenmill.load.faults import blaming
+from tokenmill.load.faults import Unsupported, blaming
 from tokenmill.load.files import read_bytes
 from tokenmill.load.folder import MODEL_FILES, TOKENIZER_JSON, Folder
+from tokenmill.load.own_pipeline import with_class_keys
 from tokenmill.load.rank_files import spec_from_ranks
 from tokenmill.load.recipes.recipe import Recipe, Vocabulary, when
 from tokenmill.load.recipes.unigram import DROP_ACCENTS
 from tokenmill.load.sentencepiece_model import PieceType, SentencePieceModel, merges_by_score, parse_model
-from tokenmill.load.sentencepiece_pipelines import converted, faithful
+from tokenmill.load.sentencepiece_pipelines import converted, faithful, split_into_words
 from tokenmill.load.text_vocabularies import read_vocab_and_merges, read_word_list
 from tokenmill.load.tokenizer_json import merge_place, numbered, read_model, spec_from_json, stored_defaults
 from tokenmill.load.tokens import Token
 from tokenmill.load.vocabulary import check_merges, halves
-from tokenmill.settings import STANDARD_ROLES
+from tokenmill.settings import STANDARD_ROLES, Follow
 from tokenmill.spec import Spec
 from tokenmill.spec.models import BPE
 from tokenmill.spec.normalizers import Lowercase
+from tokenmill.spec.pre_tokenizers import Metaspace, PreTokenizer
 
 _RANK_LINE = re.compile(rb"(\xef\xbb\xbf)?\s*[A-Za-z0-9+/=]+[ \t]+\d+\s")
 
@@ -37,21 +39,14 @@ class Builder:
     folder: Folder
     recipe: Recipe
     config: Config
-    follows_files: bool
+    follow: Follow
     checks_merges: bool
     has_ranks: bool = False
 
     def from_json(self, data: dict[str, Any], path: str) -> Spec:
         recipe, options = self.recipe, self.config.options
-        if recipe.runs_files or self.follows_files:
-            spec = spec_from_json(
-                data, name=path, exact_scores=True, extensions=self.follows_files, checks_merges=self.checks_merges
-            )
-            if self.follows_files:
-                spec = replace(spec, added_tokens=numbered(spec.added_tokens, spec.model))
-                self._apply_class_within({entry.content for entry in spec.added_tokens})
-            else:
-                self._apply_class()
+        if recipe.runs_files or self.follow != "transformers":
+            spec = self._as_written(data, path)
         else:
             with blaming(path):
                 model = read_model(data)
@@ -67,6 +62,29 @@ class Builder:
             for key, value in stored_defaults(data).items():
                 options.setdefault(key, value)
         return spec
+
+    def _as_written(self, data: dict[str, Any], path: str) -> Spec:
+        extensions, declared = self.follow != "transformers", dict(self.config.options)
+        # The generic class numbers added tokens in the file's order, and the others in the order of their ids.
+        by_id = self.follow == "files" or not self.recipe.runs_files
+        spec = spec_from_json(
+            data,
+            name=path,
+            exact_scores=True,
+            extensions=extensions,
+            stated_ids=by_id,
+            checks_merges=self.checks_merges,
+        )
+        if by_id:
+            spec = replace(spec, added_tokens=numbered(spec.added_tokens, spec.model))
+        if self.follow == "files":
+            self._apply_class_within({entry.content for entry in spec.added_tokens})
+            return spec
+        self._apply_class()
+        if self.recipe.runs_files:
+            return spec
+        with blaming(self.config.path):
+            return with_class_keys(spec, self.recipe, self.config.options, declared)
 
     def from_other_files(self) -> Spec:
         files, wanted = self.folder.files, self.recipe.vocab_file
@@ -142,7 +160,7 @@ class Builder:
         with blaming(self.config.path):
             pieces = recipe.layout(source.pieces, options) if recipe.layout else source.pieces
         listed = [PieceType.CONTROL]
-        if recipe.merges_pieces and not self.follows_files:
+        if recipe.merges_pieces and self.follow == "transformers":
             listed.append(PieceType.USER_DEFINED)
         options[ADDITIONAL] = [
             Token(piece, normalized=False, special=kind == PieceType.CONTROL)
@@ -150,9 +168,10 @@ class Builder:
             if kind in listed
         ]
         if recipe.runs_files:
-            for role, piece in source.named_tokens.items():
+            unknown = {} if self.follow == "transformers" else {"unk_token": source.unknown_piece}
+            for role, piece in (source.named_tokens | unknown).items():
                 options.setdefault(role, piece)
-        if self.follows_files:
+        if self.follow != "transformers":
             return self._as_sentencepiece(source, pieces)
         if recipe.runs_files:
             return self._as_generic(source)
@@ -196,8 +215,17 @@ class Builder:
 
     def _as_sentencepiece(self, source: SentencePieceModel, pieces: list[tuple[str, float]]) -> Spec:
         config, takes = self.config, self.recipe.defaults
-        spec = faithful(source, pieces, dict(takes, legacy=None) | config.options)
+        if source.has_denormalizer and self.follow == "files":
+            raise Unsupported("denormalization rules are not supported")
+        # Of the keys that shape the prefix, "auto" obeys those that transformers does.
+        obeyed = {"unk_token", *takes, *(["legacy"] if self.recipe.runs_files else [])}
+        keys = {key: value for key, value in config.options.items() if key in obeyed or self.follow == "files"}
+        spec = faithful(source, pieces, dict(takes, legacy=None) | keys)
         self._apply_class()
+        if not self.recipe.runs_files and any(
+            map(_splits_at_spaces, self.recipe.stages(config.options).pre_tokenizers)
+        ):
+            spec = split_into_words(spec, source)
         # As an added token, a user-defined piece would end the stretch of text that sentencepiece sees as one.
         user_defined = dict(source.of_type(PieceType.USER_DEFINED))
         for token_id, token in list(config.added.items()):
@@ -209,6 +237,10 @@ class Builder:
         folding = when("keep_accents" in takes and not config.options["keep_accents"], *DROP_ACCENTS)
         folding += when("do_lower_case" in takes and config.options["do_lower_case"], Lowercase())
         return replace(spec, normalizers=folding + spec.normalizers)
+
+
+def _splits_at_spaces(step: PreTokenizer) -> bool:
+    return isinstance(step, Metaspace) and step.split
 
 
 def _charsmap(normalizer: Any) -> bytes | None:

@@ -14,13 +14,15 @@ from tokenmill.load.config import Config, merge_config
 from tokenmill.load.faults import Fault, blaming, shown, wrong_type
 from tokenmill.load.files import parse_object, read_object, read_text
 from tokenmill.load.folder import CONFIG, MODEL_CONFIG, TOKENIZER_JSON, Folder
-from tokenmill.load.obeying import obey_keys, with_mistral_split, with_sampling
-from tokenmill.load.options import CLASS_CHOICE, check_overrides, check_types, resolve_settings
+from tokenmill.load.mistral import with_mistral_split
+from tokenmill.load.obeying import obey_keys, with_sampling
+from tokenmill.load.options import CLASS_CHOICE, check_overrides, check_types, refuse_secrets, resolve_settings
 from tokenmill.load.pipeline import Builder
 from tokenmill.load.recipes.recipe import Recipe
 from tokenmill.load.recipes.templates import Template, bos_eos
 from tokenmill.load.retemplate import lookup_in
 from tokenmill.load.scores import parse_as_tokenizers
+from tokenmill.load.sentencepiece_pipelines import with_late_prefix
 from tokenmill.load.special_tokens import (
     SpecialTokens,
     added_again,
@@ -32,10 +34,10 @@ from tokenmill.load.special_tokens import (
 from tokenmill.load.tokenizer_json import check_layout, read_added_tokens
 from tokenmill.settings import Follow, Settings
 from tokenmill.spec import Spec
-from tokenmill.spec.models import BPE, ids_by_token
+from tokenmill.spec.models import BPE, ids_by_token, without_sampling
 
 _REFERENCE_VERSION = (5, 27, 1)
-_TEMPLATE_KEYS = ("src_lang", "language", "task")
+_TEMPLATE_KEYS = ("src_lang", "legacy_behaviour", "language", "task", "predict_timestamps")
 
 
 def read_tokenizer(
@@ -81,27 +83,34 @@ def _read(folder: Folder, follow: Follow, overrides: Mapping[str, Any], checks_m
     with blaming(config.path):
         check_types(declared, recipe)
 
-    builder = Builder(folder, recipe, config, files, checks_merges)
+    builder = Builder(folder, recipe, config, follow, checks_merges)
     spec = builder.from_json(data, json_path) if json_path else builder.from_other_files()
     check_overrides(overrides, stored, recipe, follow, builder.has_ranks)
     as_written = files and json_path is not None
+    vocab = ids_by_token(spec.model)
+    added_texts = {entry.content for entry in spec.added_tokens}.union(map(str, config.added.values()))
+    refuse_secrets(overrides, stored, recipe, vocab, added_texts)
 
     with blaming(config.path):
         special = take_special_tokens(config)
-        vocab = ids_by_token(spec.model)
         spec = _with_tokens(spec, vocab, config, special, files, None if as_written else recipe.readds)
         settings = resolve_settings(config.options, special, recipe, follow, isinstance(spec.model, BPE))
         if as_written and recipe.decode_rule == "end_of_word":
             del settings["decode_rule"]
 
         added_ids = {entry.content: entry.id for entry in spec.added_tokens}
-        lookup = lookup_in(settings, lambda text: added_ids.get(text, vocab.get(text)))
+        lookup = lookup_in(settings, lambda text: added_ids.get(text, vocab.get(text)), spec.post_processors)
         if template := _template(recipe, settings, bool(spec.post_processors), as_written, declared):
             spec = replace(spec, post_processors=(template(lookup),))
         if files:
             spec = with_sampling(obey_keys(spec, recipe, declared), declared)
-    if declared.get("fix_mistral_regex"):
-        spec = with_mistral_split(spec, read_object(folder.files.get(MODEL_CONFIG)))
+    asked = declared.get("fix_mistral_regex")
+    if asked or (asked is None and follow == "auto"):
+        spec = with_mistral_split(spec, lambda: read_object(folder.files.get(MODEL_CONFIG)), bool(asked))
+    if follow == "auto":
+        spec = replace(spec, model=without_sampling(spec.model), corrected=True)
+        if any(entry.special and entry.normalized for entry in spec.added_tokens):  # as in the first files of Llama
+            spec = with_late_prefix(spec)
     return spec, settings
 
 

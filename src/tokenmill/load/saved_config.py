@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tokenmill.errors import LoadError
-from tokenmill.load.config import ADDITIONAL, EXTRA
+from tokenmill.load.config import ADDITIONAL, EXTRA, ORIGINAL_CLASS
 from tokenmill.load.files import write_text
 from tokenmill.load.folder import CONFIG, locate
 from tokenmill.load.model_types import GENERIC
@@ -21,7 +21,7 @@ from tokenmill.load.recipes.recipe import Recipe
 from tokenmill.load.recipes.templates import Lookup, bos_eos
 from tokenmill.load.write_json import with_pinned_ids
 from tokenmill.settings import STANDARD_ROLES, Settings
-from tokenmill.spec import Spec, post_processors
+from tokenmill.spec import Spec, essence, post_processors
 from tokenmill.spec.models import BPE, Unigram, ids_by_token
 from tokenmill.spec.normalizers import BertNormalizer
 from tokenmill.spec.pre_tokenizers import ByteLevel
@@ -38,8 +38,14 @@ _FIXED_TOKENS_IN_4 = {"Pegasus": ("pad_token", "eos_token", "unk_token")}
 def write_config(staging: Path, spec: Spec, settings: Settings, with_template: bool) -> None:
     """`staging` already holds the other files, so that it can be loaded to try the tokenizer's own class."""
     config = _config(spec, settings, with_template)
-    if not _write_as_own_class(staging, config, spec, settings):
-        _write_config(staging, config, _GENERIC_NAME)
+    if _write_as_own_class(staging, config, spec, settings):
+        return
+    recipe = RECIPES[settings["tokenizer_class"]]
+    if recipe.template_rule or recipe.decode_rule:  # The generic class would forget, say, what `src_lang` means.
+        _write_config(staging, config | {ORIGINAL_CLASS: recipe.name}, _GENERIC_NAME)
+        if _reads_back(staging, spec, only_tokens=True):
+            return
+    _write_config(staging, config, _GENERIC_NAME)
 
 
 def _write_config(folder: Path, config: dict[str, Any], class_name: str) -> None:
@@ -90,15 +96,23 @@ def _write_as_own_class(staging: Path, config: dict[str, Any], spec: Spec, setti
     ids = ids_by_token(spec.model) | {entry.content: entry.id for entry in spec.added_tokens}
     if any(ids.get(config[role], assumed) != assumed for role, assumed in recipe.fixed_ids.items()):
         return False
+    if recipe.also_listed and not {config.get("src_lang"), config.get("tgt_lang")} <= {None, *recipe.also_listed}:
+        return False  # transformers' class fails on a language that is not one of its own
     own_config = _for_version_4(recipe, config, spec, ids)
     if own_config is None:
         return False
     _write_config(staging, own_config, recipe.name)
+    return _reads_back(staging, spec)
+
+
+def _reads_back(staging: Path, spec: Spec, only_tokens: bool = False) -> bool:
     try:
         reloaded, _ = read_tokenizer(locate(staging), "transformers", {})
     except LoadError:
         return False
-    return _essence(reloaded) == _essence(with_pinned_ids(spec))
+    if only_tokens:
+        return (reloaded.added_tokens, reloaded.post_processors) == (spec.added_tokens, spec.post_processors)
+    return essence(replace(reloaded, corrected=spec.corrected)) == essence(with_pinned_ids(spec))
 
 
 def _for_version_4(recipe: Recipe, config: dict[str, Any], spec: Spec, ids: dict[str, int]) -> dict[str, Any] | None:
@@ -123,16 +137,3 @@ def _for_version_4(recipe: Recipe, config: dict[str, Any], spec: Spec, ids: dict
         if not templates or templates == [bos_eos(Lookup(keyed, ids.get))]:
             return keyed
     return None
-
-
-def _essence(spec: Spec) -> Spec:
-    """The spec without the fields that change no result."""
-    model = spec.model
-    if isinstance(model, BPE):
-        prefix, suffix = model.continuing_subword_prefix, model.end_of_word_suffix
-        model = replace(model, continuing_subword_prefix=prefix or None, end_of_word_suffix=suffix or None)
-    splitters = (
-        replace(step, trim_offsets=True) if isinstance(step, ByteLevel) else step for step in spec.pre_tokenizers
-    )
-    decoders = spec.decoders and tuple(ByteLevel() if isinstance(step, ByteLevel) else step for step in spec.decoders)
-    return replace(spec, model=model, pre_tokenizers=tuple(splitters), decoders=decoders)

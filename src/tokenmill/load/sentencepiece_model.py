@@ -57,7 +57,7 @@ class SentencePieceModel:
     types: list[int]
     is_unigram: bool  # else BPE
     byte_fallback: bool
-    unk_id: int
+    unk_id: int  # as the trainer noted it, which is what transformers goes by
     named_tokens: dict[str, str]  # role to piece
     charsmap: bytes
     add_dummy_prefix: bool
@@ -69,11 +69,25 @@ class SentencePieceModel:
     def of_type(self, *types: PieceType) -> Pieces:
         return [piece for piece, kind in zip(self.pieces, self.types, strict=True) if kind in types]
 
+    @property
+    def unknown_piece(self) -> str:
+        """sentencepiece goes by the type, since the trainer's note is stale in a model that was edited."""
+        return (self.of_type(PieceType.UNKNOWN) or [self.pieces[self.unk_id]])[0][0]
+
 
 def merges_by_score(pieces: Pieces) -> Merges:
     """sentencepiece's BPE joins whichever neighbours spell the piece with the best score."""
     ranked = [piece for piece, _ in sorted(pieces, key=lambda entry: -entry[1])]
     return list(chain.from_iterable(halves(ranked, set(ranked))))
+
+
+def tied_pieces(pieces: Pieces) -> tuple[tuple[str, ...], ...]:
+    """The groups of pieces that merges make and that share a score."""
+    by_score: dict[float, list[str]] = {}
+    for piece, score in pieces:
+        if len(piece) > 1:
+            by_score.setdefault(score, []).append(piece)
+    return tuple(tuple(group) for group in by_score.values() if len(group) > 1)
 
 
 def parse_model(data: bytes, path: str) -> SentencePieceModel:
@@ -90,23 +104,25 @@ def parse_model(data: bytes, path: str) -> SentencePieceModel:
             named = {
                 f"{role}_token": getattr(trainer, f"{role}_piece").decode()
                 for role in ("bos", "eos", "unk")
-                if getattr(trainer, f"{role}_id") >= 0
+                if role == "unk" or getattr(trainer, f"{role}_id") >= 0
             }
         except (DecodeError, UnicodeDecodeError):
             raise Fault("not a SentencePiece model, or one that is damaged or cut short") from None
-        # The pieces come first, so a file that ends between two of them still parses.
-        if not pieces or not (message.HasField("trainer") and message.HasField("normalizer")):
+        # The pieces come first, so a file that ends between two of them still parses. It then has no settings at all.
+        if not pieces or not (message.HasField("trainer") or message.HasField("normalizer")):
             raise Fault("the SentencePiece model lacks its pieces or its settings; it looks cut short")
         if trainer.model_type not in (_UNIGRAM, _BPE):
             raise Unsupported("SentencePiece's word and char models are not supported")
-        if not 0 <= trainer.unk_id < len(pieces):
+        types = [piece.type for piece in message.pieces]
+        is_noted = 0 <= trainer.unk_id < len(pieces)
+        if not is_noted and PieceType.UNKNOWN not in types:
             raise Fault(f"unk_id is {trainer.unk_id}, but there are {len(pieces)} pieces")
         return SentencePieceModel(
             checked_pieces(pieces, "pieces"),
-            [piece.type for piece in message.pieces],
+            types,
             is_unigram=trainer.model_type == _UNIGRAM,
             byte_fallback=trainer.byte_fallback,
-            unk_id=trainer.unk_id,
+            unk_id=trainer.unk_id if is_noted else types.index(PieceType.UNKNOWN),
             named_tokens=named,
             charsmap=normalizer.precompiled_charsmap,
             add_dummy_prefix=normalizer.add_dummy_prefix,

@@ -15,7 +15,7 @@ from tokenmill.load.recipes.character_bpe import DROP_FIRST_SPACE, MARK_SPACES, 
 from tokenmill.load.recipes.recipe import substitute, when
 from tokenmill.load.recipes.unigram import ONE_SPACE
 from tokenmill.load.scores import reread
-from tokenmill.load.sentencepiece_model import PieceType, SentencePieceModel, merges_by_score
+from tokenmill.load.sentencepiece_model import PieceType, SentencePieceModel, merges_by_score, tied_pieces
 from tokenmill.load.vocabulary import Pieces, halves
 from tokenmill.spec import Spec
 from tokenmill.spec.decoders import ByteFallback, Decoder, Fuse
@@ -25,6 +25,10 @@ from tokenmill.spec.patterns import Pattern
 from tokenmill.spec.pre_tokenizers import Metaspace, PreTokenizer, Split
 
 _SAMPLING_DEFAULTS = {"enable_sampling": False, "alpha": 0.1, "nbest_size": -1}
+# Rounded to a few bits, so that sums of it are exact and a tie falls the same way wherever in a text it stands.
+_TENTH = round(0.1 * 2**20) / 2**20
+# Metaspace adds no prefix to a text that starts with a space, and sentencepiece does.
+_KEEP_FIRST_SPACE = substitute(r"\A▁", "▁▁")
 
 
 def converted(source: SentencePieceModel, legacy: bool) -> Spec:
@@ -43,7 +47,7 @@ def converted(source: SentencePieceModel, legacy: bool) -> Spec:
             *when(source.charsmap, Precompiled(source.charsmap)),
             *when(source.remove_extra_whitespaces, substitute(r"\A +| +\z", ""), ONE_SPACE),
             *when(source.escape_whitespaces, MARK_SPACES),
-            *when(prefixed and legacy, substitute(r"\A▁", "▁▁")),
+            *when(prefixed and legacy, _KEEP_FIRST_SPACE),
         ),
         pre_tokenizers=(*([metaspace] if prefixed else []), *_isolating(user_defined)),
         decoders=_decoders(source, prefixed),
@@ -52,17 +56,14 @@ def converted(source: SentencePieceModel, legacy: bool) -> Spec:
 
 def faithful(source: SentencePieceModel, pieces: Pieces, options: Options) -> Spec:
     """A pipeline that segments as sentencepiece does. `pieces` are the model's, in the order of the class's ids."""
-    if source.whitespace_is_suffix or source.has_denormalizer:
-        raise Unsupported("treat_whitespace_as_suffix and denormalization rules are not supported")
     user_defined = tuple(piece for piece, _ in source.of_type(PieceType.USER_DEFINED))
     prefixed = source.add_dummy_prefix and options.get("add_prefix_space") is not False
+    suffixed, prefixed = prefixed and source.whitespace_is_suffix, prefixed and not source.whitespace_is_suffix
     first_only = prefixed and options.get("legacy") is False
     pre_tokenizers: tuple[PreTokenizer, ...] = (Metaspace(prepend_scheme="first", split=False),) if first_only else ()
 
     known = {piece for piece, _ in pieces}
-    unknown = next(
-        (text for text in (source.pieces[source.unk_id][0], str(options.get("unk_token"))) if text in known), ""
-    )
+    unknown = next((text for text in (source.unknown_piece, str(options.get("unk_token"))) if text in known), "")
     model: Model
     added: tuple[AddedEntry, ...] = ()
     if source.is_unigram:
@@ -71,8 +72,8 @@ def faithful(source: SentencePieceModel, pieces: Pieces, options: Options) -> Sp
         normal = dict(source.of_type(PieceType.NORMAL))
         if any(halves(dict(source.of_type(PieceType.UNUSED)), normal)):
             raise Unsupported("a BPE model whose merges lead to unused pieces is not supported")
-        model = _bpe(source, pieces, unknown)
-        if prefixed or source.remove_extra_whitespaces or any(" " in piece for piece in user_defined):
+        model = replace(_bpe(source, pieces, unknown), tied_tokens=tied_pieces(list(normal.items())))
+        if prefixed or suffixed or source.remove_extra_whitespaces or any(" " in piece for piece in user_defined):
             pre_tokenizers += _isolating(user_defined)
             # `ignore_merges` must not find a byte's piece by its name. Unless a piece holds "<0", no merge joins those.
             if (
@@ -87,7 +88,10 @@ def faithful(source: SentencePieceModel, pieces: Pieces, options: Options) -> Sp
     return Spec(
         model,
         added,
-        normalizers=_normalizers(source, user_defined, prefixed and not first_only, keep_start=first_only),
+        normalizers=(
+            *_normalizers(source, user_defined, prefixed and not first_only, keep_start=first_only),
+            *when(suffixed, substitute(r"\z", "▁" if source.escape_whitespaces else " ")),
+        ),
         pre_tokenizers=pre_tokenizers,
         decoders=_decoders(source, prefixed or source.remove_extra_whitespaces),
     )
@@ -120,7 +124,7 @@ def _maps_space(charsmap: bytes) -> bool:
 def _unigram(source: SentencePieceModel, pieces: Pieces, unknown: str) -> Unigram:
     scores = dict(source.of_type(PieceType.NORMAL))
     # sentencepiece favours user-defined pieces with a score above all others, which grows with their length.
-    scores |= {piece: 0.1 * (len(piece.encode()) - 1) for piece, _ in source.of_type(PieceType.USER_DEFINED)}
+    scores |= {piece: _TENTH * (len(piece.encode()) - 1) for piece, _ in source.of_type(PieceType.USER_DEFINED)}
     texts = [piece for piece, _ in pieces]
     return Unigram(
         [(piece, scores.get(piece, 0.0)) for piece in texts],
@@ -152,6 +156,29 @@ def _decoders(source: SentencePieceModel, prefixed: bool) -> tuple[Decoder, ...]
     if prefixed or source.byte_fallback:
         steps.append(Fuse())
     return (*steps, DROP_FIRST_SPACE) if prefixed else tuple(steps)
+
+
+def split_into_words(spec: Spec, source: SentencePieceModel) -> Spec:
+    """Split before each run of spaces, if no piece spans such a place. That changes no id, and gives word ids."""
+    pieces = [piece for piece, _ in source.of_type(PieceType.NORMAL, PieceType.USER_DEFINED)]
+    if "▁" not in pieces or any("▁" in piece.lstrip("▁") for piece in pieces):
+        return spec
+    return replace(spec, pre_tokenizers=(*spec.pre_tokenizers, Split(Pattern("▁+", is_regex=True), "MergedWithNext")))
+
+
+def with_late_prefix(spec: Spec) -> Spec:
+    """The same ids, with the `▁` before a text put there by the pre-tokenizer and not by a normalizer.
+
+    The normalizers also run on each normalized added token. With a prefix, that would match only after a space.
+    """
+    prefixes = [step for step in spec.normalizers if isinstance(step, Prepend)]
+    if prefixes not in ([Prepend(" ")], [Prepend("▁")]) or MARK_SPACES not in spec.normalizers:
+        return spec
+    others = [step for step in spec.normalizers if step not in prefixes]
+    # A normalizer's prefix also follows each token that is matched before normalizing, and no other.
+    has_only_normalized = spec.added_tokens and all(entry.normalized for entry in spec.added_tokens)
+    metaspace = Metaspace(prepend_scheme="first" if has_only_normalized else "always", split=False)
+    return replace(spec, normalizers=(*others, _KEEP_FIRST_SPACE), pre_tokenizers=(metaspace, *spec.pre_tokenizers))
 
 
 def read_sampling(arguments: Any) -> Sampling | None:

@@ -24,13 +24,14 @@ def spec_from_json(
     name: str = "tokenizer.json",
     exact_scores: bool = False,
     extensions: bool = False,
+    stated_ids: bool = False,
     checks_merges: bool = True,
 ) -> Spec:
     """The pipeline of a parsed tokenizer.json, as `tokenizers.Tokenizer.from_file` would build it.
 
     Like that function, this moves some Unigram scores by a bit (see `scores`); `exact_scores` keeps them, as the
-    classes with a recipe do. `extensions` also reads the keys that only tokenmill writes, and keeps the ids that
-    `added_tokens` states, which tokenizers takes only as an order.
+    classes with a recipe do. `extensions` also reads the keys that only tokenmill writes. `stated_ids` keeps the ids
+    in `added_tokens`, which tokenizers takes only as an order.
     """
     with blaming(name):
         check_layout(data)
@@ -43,12 +44,17 @@ def spec_from_json(
         decoder = data.get("decoder")
         return Spec(
             model,
-            tuple(sorted(added)) if extensions else numbered(added, model),
+            tuple(sorted(added)) if stated_ids else numbered(added, model),
             read_stage(NORMALIZER, data.get("normalizer"), extensions),
             read_stage(PRE_TOKENIZER, data.get("pre_tokenizer")),
             read_stage(POST_PROCESSOR, data.get("post_processor")),
             None if decoder is None else read_stage(DECODER, decoder),
         )
+
+
+def spec_from_own_json(data: dict[str, Any], corrected: bool) -> Spec:
+    """The inverse of `write_json.spec_to_json`."""
+    return replace(spec_from_json(data, exact_scores=True, extensions=True, stated_ids=True), corrected=corrected)
 
 
 def numbered(entries: tuple[AddedEntry, ...], model: Model) -> tuple[AddedEntry, ...]:

@@ -14,7 +14,7 @@ from tokenmill.spec.models import BPE, Model, Unigram
 
 
 def spec_to_json(spec: Spec) -> dict[str, Any]:
-    """JSON values that `spec_from_json(..., exact_scores=True, extensions=True)` turns back into `spec`."""
+    """JSON values that `spec_from_own_json` turns back into `spec`."""
     return {
         "version": "1.0",
         "truncation": None,

@@ -1,6 +1,6 @@
 """Components that turn a word into ids. Their vocabularies are shared, and never changed in place."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,9 @@ class BPE:
     byte_fallback: bool = False
     ignore_merges: bool = False
     seed: int | None = None  # of the dropout; None differs from run to run
+    # sentencepiece ranks a merge by the score of the token that it makes, and of equal ones takes the leftmost. Where
+    # this is set, so do we: it lists the groups of tokens that share a score.
+    tied_tokens: tuple[tuple[str, ...], ...] | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,12 @@ class WordLevel:
 
 
 Model = BPE | Unigram | WordPiece | WordLevel
+
+
+def without_sampling(model: Model) -> Model:
+    if isinstance(model, BPE) and model.dropout:
+        return replace(model, dropout=None, seed=None)
+    return replace(model, sampling=None) if isinstance(model, Unigram) else model
 
 
 def ids_by_token(model: Model) -> dict[str, int]:

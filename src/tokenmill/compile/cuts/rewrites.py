@@ -54,10 +54,10 @@ def before_rewrite(after: Windows, stage: Rewrite, *, keep_neighbours: bool) -> 
     if isinstance(stage, stages.Replace):
         windows, [labels] = windows.refined(stage.automaton.classes)
         return windows.restricted(spread(prove(stage.automaton, is_replacement=True).unchanged, labels))
-    if isinstance(stage, stages.Charsmap) and not stage.longest_match:
-        # The offsets of a deleted character depend on the one before it.
+    if isinstance(stage, stages.Charsmap) and (stage.keeps_text_start or not stage.longest_match):
         windows, [deleted] = windows.told_apart(CharSet.from_codes(c for c, image in stage.images.items() if not image))
-        return windows.restricted(~at(2, deleted))
+        # What follows a deleted character may start the text. By grapheme, its offsets depend on the one before it.
+        return windows.restricted(~at(1 if stage.longest_match else 2, deleted))
     return windows
 
 

@@ -17,14 +17,17 @@ if TYPE_CHECKING:
     from tokenmill.api.tokenizer import Tokenizer
     from tokenmill.inspection.subject import Subject
 
-_CHOOSE = 'Find out which one the model was trained with, and load it that way: follow="files" obeys the files.'
+_CHOOSE = (
+    "By default tokenmill runs the files' own pipeline. If the model was trained under transformers 5, load it with"
+    ' follow="transformers".'
+)
 
 
 def readings_differ(subject: Subject) -> Iterator[Problem]:
     try:
         a, b = subject.reading("transformers"), subject.reading("files")
     except LoadError as error:
-        other = "files" if subject.follow == "transformers" else "transformers"
+        other = "files" if subject.follow != "files" else "transformers"
         yield Problem("warning", None, None, f'It does not load with follow="{other}": {error}', "Mend that.")
         return
     if _all_that_counts(a) == _all_that_counts(b):

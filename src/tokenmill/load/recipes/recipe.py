@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from tokenmill.load.config import Options
@@ -71,6 +71,16 @@ class Recipe:
     padding_side: Side = "right"
     decode_rule: Literal["end_of_word", "ctc", "whisper"] | None = None
     template_rule: Literal["languages", "whisper", "infilling"] | None = None
+
+    def stages(self, options: Options, charsmap: bytes | None = None) -> Spec:
+        """The normalizers, pre-tokenizers and decoders that the class builds, around a model of one token."""
+        assert self.pipeline is not None
+        return self.pipeline(Vocabulary(unscored(options["unk_token"]), charsmap=charsmap), options)
+
+    def on_own_files(self) -> Recipe:
+        """The class for a folder that is complete: it keeps its methods and its options, and rebuilds nothing."""
+        template = self.template if self.template_rule else None
+        return replace(self, runs_files=True, template=template, fallback_template=None, readds=None, file_keys=())
 
 
 def roles(**tokens: str | None) -> dict[str, Any]:
