@@ -1,7 +1,9 @@
 """Whatever state the compiled cache is in, a load gives the right tokenizer."""
 
+import gc
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 import scenarios
@@ -90,6 +92,48 @@ def test_a_folder_in_place_of_an_entry_is_a_miss(toy, expected, cache):
     entry.mkdir()
     assert loaded_ids(toy) == expected
     assert list(cache.iterdir()) == [entry]
+
+
+@pytest.mark.parametrize("mode", [0o777, 0o1777, 0o770])
+def test_a_folder_that_others_can_write_to_is_neither_read_nor_written(toy, expected, cache, mode):
+    loaded_ids(toy)
+    (entry,) = cache.iterdir()
+    assert is_mapped_by_a_load(toy, entry)
+    cache.chmod(mode)
+    assert not is_mapped_by_a_load(toy, entry)
+    entry.unlink()
+    assert loaded_ids(toy) == expected
+    assert list(cache.iterdir()) == []
+
+
+def is_mapped_by_a_load(folder, entry):
+    maps = Path("/proc/self/maps")
+    if not maps.exists():
+        pytest.skip("needs Linux's list of mapped files")
+    gc.collect()
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    return str(entry) in maps.read_text() and bool(tokenizer.encode("a"))
+
+
+def test_an_entry_that_others_can_write_to_is_made_again(toy, expected, cache):
+    umask = os.umask(0)
+    try:
+        loaded_ids(toy)
+        (entry,) = cache.iterdir()
+        entry.chmod(0o666)
+        assert not is_mapped_by_a_load(toy, entry)
+        assert is_mapped_by_a_load(toy, entry)
+    finally:
+        os.umask(umask)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+@pytest.mark.parametrize("owned", ["folder", "entry"])
+def test_what_another_user_owns_is_not_read(toy, cache, owned):
+    loaded_ids(toy)
+    (entry,) = cache.iterdir()
+    os.chown(cache if owned == "folder" else entry, 12345, -1)
+    assert not is_mapped_by_a_load(toy, entry)
 
 
 def test_a_write_that_runs_out_of_room_leaves_nothing(toy, expected, cache):

@@ -1,5 +1,7 @@
 """Compiled tables on disk. The cache is disposable: a file that is missing, damaged or unwritable is only a miss.
 
+The checksum detects damage, not forgery, so a folder or a file that other users can write to is a miss as well.
+
 A file is a checksum of all that follows, the length of a JSON index, that index, and the tables at aligned offsets.
 """
 
@@ -14,12 +16,15 @@ from tokenmill import _core
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import BinaryIO
+
     from tokenmill.compile.tables import Tables
 
 MAX_CACHE_BYTES = 2 << 30
 _SUFFIX = ".tables"
 _WORD = 8
 _ALIGNMENT = 64
+_WRITABLE_BY_OTHERS = 0o022
 
 
 def cache_folder() -> str | None:
@@ -31,9 +36,13 @@ def cache_folder() -> str | None:
 
 def map_file(path: str) -> memoryview:
     with open(path, "rb") as file:
-        if os.fstat(file.fileno()).st_size == 0:
-            return memoryview(b"")
-        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        return _mapped(file)
+
+
+def _mapped(file: BinaryIO) -> memoryview:
+    if os.fstat(file.fileno()).st_size == 0:
+        return memoryview(b"")
+    return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
 def _path(folder: str, key: str) -> str:
@@ -44,9 +53,18 @@ def _aligned(offset: int) -> int:
     return offset + -offset % _ALIGNMENT
 
 
+def _check_private(status: os.stat_result) -> None:
+    """Only this user and root may be able to write. Windows keeps that in access lists, which `stat` does not show."""
+    if os.name == "posix" and (status.st_uid not in (0, os.geteuid()) or status.st_mode & _WRITABLE_BY_OTHERS):
+        raise PermissionError("other users can write here")
+
+
 def read(folder: str, key: str) -> Tables | None:
     try:
-        data = map_file(_path(folder, key))
+        _check_private(os.stat(folder))
+        with open(_path(folder, key), "rb") as file:
+            _check_private(os.fstat(file.fileno()))  # of the open file, since a parent folder may be swapped meanwhile
+            data = _mapped(file)
     except OSError:
         return None
     if len(data) < 2 * _WORD or int.from_bytes(data[:_WORD], "little") != _core.checksum(data[_WORD:]):
@@ -71,7 +89,8 @@ def write(folder: str, key: str, tables: Tables) -> None:
     draft = f"{_path(folder, key)}.{os.urandom(8).hex()}{_SUFFIX}"
     try:
         os.makedirs(folder, mode=0o700, exist_ok=True)
-        with open(draft, "xb") as file:
+        _check_private(os.stat(folder))
+        with open(draft, "xb", opener=lambda path, flags: os.open(path, flags, 0o666 & ~_WRITABLE_BY_OTHERS)) as file:
             file.write(_core.checksum(body).to_bytes(_WORD, "little"))
             file.write(body)
         os.replace(draft, _path(folder, key))
