@@ -26,6 +26,7 @@ def file_in(folder, name):
     """The path of that file in a sound folder which needs it."""
     if name == "a.tiktoken":
         write_ranks(folder / name, ranks())
+        write_json(folder / "tiktoken.json", {"pat_str": r"\S+|\s+"})
         return folder / name
     family = {"vocab.txt": "Bert", "spiece.model": "T5"}.get(name, "Roberta")
     write_class_folder(folder, RECIPES[f"{family}Tokenizer"])

@@ -1,18 +1,22 @@
 """tiktoken's rank files give tiktoken's ids."""
 
+import json
 import random
+from unittest import mock
 
 import pytest
 import random_texts
 import tiktoken
 from differential import FULL
 from load_support import assert_same, read, reference_of
-from support import documents, shared
+from support import documents, shared, source
 from tiktoken.load import load_tiktoken_bpe
 from tiktoken_ext import openai_public
 from toy_folders import TEXTS, ranks, write_config, write_ranks
 
-from tokenmill import AutoTokenizer
+import tokenmill
+from tokenmill import AutoTokenizer, LoadError
+from tokenmill.load import rank_patterns
 
 LLAMA3_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+"
@@ -42,15 +46,106 @@ def ranks_of_all_pairs():
     return {token: rank for rank, token in enumerate(dict.fromkeys([*ranks(), *tokens]))}
 
 
-@pytest.mark.parametrize("name", ["r50k_base", "p50k_base", "cl100k_base", "o200k_base", "other", "given"])
-def test_a_rank_file_is_split_as_its_name_or_the_argument_says(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(openai_public, "load_tiktoken_bpe", lambda *_, **__: {})
-    pattern = {"other": LLAMA3_PATTERN, "given": r"\S+|\s+"}.get(name) or getattr(openai_public, name)()["pat_str"]
-    write_ranks(path := tmp_path / f"{name}.tiktoken", mergeable := ranks_of_all_pairs())
-    tok = AutoTokenizer.from_pretrained(path, **{"split_pattern": pattern} if name == "given" else {})
+def random_lines():
     draw = random.Random(2)
-    texts = [random_texts.text(draw, list(LETTERS), ["the", "Hello"], draw.randint(1, 30)) for _ in range(500)]
-    assert_same_ids(tok, pattern, mergeable, TEXTS + texts)
+    return TEXTS + [random_texts.text(draw, list(LETTERS), ["the", "Hello"], draw.randint(1, 30)) for _ in range(500)]
+
+
+@pytest.mark.parametrize("name", ["r50k_base", "p50k_base", "cl100k_base", "o200k_base"])
+def test_each_of_openais_vocabularies_is_split_as_in_tiktoken(name, tmp_path, monkeypatch):
+    """The real files are not at hand, so a small one is given each one's digest."""
+    digests = []
+    monkeypatch.setattr(openai_public, "load_tiktoken_bpe", lambda _, expected_hash: digests.append(expected_hash))
+    pattern = getattr(openai_public, name)()["pat_str"]
+    monkeypatch.setattr(
+        rank_patterns, "hashlib", mock.Mock(**{"sha256.return_value.hexdigest.return_value": digests[0]})
+    )
+    write_ranks(path := tmp_path / "a.tiktoken", mergeable := ranks_of_all_pairs())
+    assert_same_ids(AutoTokenizer.from_pretrained(path), pattern, mergeable, random_lines())
+
+
+@pytest.mark.parametrize("name", ["cl100k_base.tiktoken", "tokenizer.model", "0a1b2c"])
+def test_a_vocabulary_is_known_by_its_content(tmp_path, name):
+    gpt2 = AutoTokenizer.from_pretrained(source("openai-community/gpt2"))
+    tokenmill.convert(gpt2, out=tmp_path / "out", to="tiktoken")
+    lines = (tmp_path / "out" / "ranks.tiktoken").read_bytes().splitlines()
+    (tmp_path / name).write_bytes(b"\r\n".join(lines[:1] + lines[:0:-1]))
+    text = "In 1234567 they'RE\n\n  gone"
+    assert AutoTokenizer.from_pretrained(tmp_path / name).encode(text) == gpt2.encode(text)
+
+
+@pytest.mark.parametrize("name", ["cl100k_base.tiktoken", "other.tiktoken", "tokenizer.model", "tiktoken.model"])
+def test_an_unknown_vocabulary_needs_a_pattern_whatever_its_name(tmp_path, name):
+    write_ranks(tmp_path / name, mergeable := ranks_of_all_pairs())
+    for place in (tmp_path, tmp_path / name):
+        with pytest.raises(LoadError, match=rf"{name}: .*split_pattern=.*tiktoken\.json"):
+            AutoTokenizer.from_pretrained(place)
+    given = AutoTokenizer.from_pretrained(tmp_path / name, split_pattern=r"\S+|\s+")
+    assert_same_ids(given, r"\S+|\s+", mergeable, random_lines())
+    (tmp_path / "tiktoken.json").write_text(json.dumps({"pat_str": LLAMA3_PATTERN}))
+    for place in (tmp_path, tmp_path / name):
+        assert_same_ids(AutoTokenizer.from_pretrained(place), LLAMA3_PATTERN, mergeable, random_lines())
+
+
+def rank_folder(folder, mergeable=None, **settings):
+    write_ranks(folder / "ranks.tiktoken", mergeable or ranks())
+    (folder / "tiktoken.json").write_text(json.dumps({"pat_str": r"\S+|\s+"} | settings))
+    return folder
+
+
+@pytest.mark.parametrize("follow", ["auto", "transformers", "files"])
+def test_special_tokens_keep_their_ids_before_among_and_after_the_ranks(tmp_path, follow):
+    mergeable = {token: rank + (2 if rank > 99 else 1) for token, rank in ranks().items()}
+    special = {"<a>": 0, "<b>": 101, "<c>": 400, "<d>": 407}
+    tok = AutoTokenizer.from_pretrained(rank_folder(tmp_path, mergeable, special_tokens=special), follow=follow)
+    tok.add_tokens(["<e>"])
+    assert tok.encode("<a><b>the<c><d><e>") == [0, 101, mergeable[b"the"], 400, 407, 408]
+    assert tok.decode([0, 101, mergeable[b"the"], 407], skip_special_tokens=True) == "the"
+
+
+def test_a_gap_among_the_ranks_does_not_give_a_new_token_a_used_id(tmp_path):
+    mergeable = ranks() | {b"lo": len(ranks()) + 1}
+    tok = AutoTokenizer.from_pretrained(rank_folder(tmp_path, mergeable))
+    tok.add_tokens(["<new>"])
+    assert tok.encode("lo<new>") == [len(ranks()) + 1, len(ranks()) + 2]
+
+
+def test_text_that_pat_str_does_not_match_is_dropped_as_in_tiktoken(tmp_path):
+    oracle = tiktoken.Encoding("oracle", pat_str=r"\p{L}+", mergeable_ranks=ranks(), special_tokens={})
+    tok = AutoTokenizer.from_pretrained(rank_folder(tmp_path, pat_str=r"\p{L}+"))
+    assert tok.encode("the 12 Hello") == oracle.encode("the 12 Hello")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"pat_str": r"\p{N}{1,3}+|\s++$"}, "read otherwise than tiktoken"),
+        ({"pat_str": None}, "pat_str must be a string"),
+        ({"special_tokens": ["<a>"]}, "special_tokens must be an object"),
+        ({"special_tokens": {"<a>": 5}}, "a rank has that id"),
+    ],
+)
+def test_a_bad_tiktoken_json_is_named(tmp_path, settings, message):
+    with pytest.raises(LoadError, match=rf"tiktoken\.json: .*{message}"):
+        AutoTokenizer.from_pretrained(rank_folder(tmp_path, **settings))
+
+
+def test_two_rank_files_are_ambiguous(tmp_path):
+    for name in ("a.tiktoken", "b.tiktoken"):
+        write_ranks(tmp_path / name, ranks())
+    with pytest.raises(LoadError, match=r"a\.tiktoken, b\.tiktoken"):
+        AutoTokenizer.from_pretrained(tmp_path, split_pattern=".")
+
+
+def test_the_empty_token_holds_its_id(tmp_path):
+    path = rank_folder(tmp_path, special_tokens={"<end>": len(ranks()) + 1}) / "ranks.tiktoken"
+    path.write_bytes(path.read_bytes() + b"= %d\n" % len(ranks()))
+    tok = AutoTokenizer.from_pretrained(path)
+    assert_same_ids(tok, r"\S+|\s+", load_tiktoken_bpe(str(path)), TEXTS)
+    assert (len(tok), tok.decode([104, len(ranks()), 105])) == (len(ranks()) + 2, "hi")
+    tok.save_pretrained(tmp_path / "json")
+    tokenmill.convert(tmp_path / "json", out=tmp_path / "again", to="tiktoken")
+    assert (tmp_path / "again" / "ranks.tiktoken").read_bytes() == path.read_bytes()
 
 
 @pytest.mark.skipif(not FULL, reason="slow")

@@ -70,6 +70,7 @@ def test_what_transformers_cannot_follow_gets_a_notice(tmp_path):
 
 def test_ranks_come_back_as_they_were(tmp_path):
     toy_folders.write_ranks(tmp_path / "a.tiktoken", toy_folders.ranks())
+    (tmp_path / "tiktoken.json").write_text(json.dumps({"pat_str": r" ?\S+|\s+"}))
     tokenmill.convert(tmp_path / "a.tiktoken", out=tmp_path / "json")
     tokenmill.convert(tmp_path / "json", out=tmp_path / "ranks", to="tiktoken")
     assert (tmp_path / "ranks" / "ranks.tiktoken").read_bytes() == (tmp_path / "a.tiktoken").read_bytes()
@@ -84,6 +85,10 @@ def test_tiktoken_gives_the_same_ids(tmp_path, name):
     tokenizer = tokenmill.AutoTokenizer.from_pretrained(source(name)) if name else small("bpe")
     tokenmill.convert(tokenizer, out=tmp_path, to="tiktoken")
     assert in_tiktoken(tmp_path, texts) == ids_of(tokenizer, texts)
+    for place, follow in (("", "auto"), ("", "transformers"), ("ranks.tiktoken", "auto"), ("tiktoken.json", "auto")):
+        loaded = tokenmill.AutoTokenizer.from_pretrained(tmp_path / place, follow=follow)
+        assert ids_of(loaded, texts) == ids_of(tokenizer, texts)
+        assert loaded.get_vocab() == tokenizer.get_vocab()
 
 
 def test_random_merges_are_exact_or_refused(tmp_path):

@@ -14,6 +14,8 @@ SPECIAL_TOKENS_MAP = "special_tokens_map.json"
 ADDED_TOKENS = "added_tokens.json"
 CHAT_TEMPLATE = "chat_template.jinja"
 TEMPLATE_FOLDER = "additional_chat_templates"
+RANKS = "ranks.tiktoken"
+RANKS_SETTINGS = "tiktoken.json"  # a rank file's pattern and special tokens
 
 SETTINGS_FILES = (CONFIG, MODEL_CONFIG, SPECIAL_TOKENS_MAP, ADDED_TOKENS, CHAT_TEMPLATE)
 TEXT_VOCABULARIES = ("vocab.json", "merges.txt", "vocab.txt")
@@ -47,7 +49,8 @@ def locate(
 ) -> Folder:
     """The files of a Hub name, a folder, or one file.
 
-    A tokenizer.json, SentencePiece model or rank file stands alone. A config or a text vocabulary means its folder.
+    A tokenizer.json or SentencePiece model stands alone, and a rank file brings only its tiktoken.json. A config or a
+    text vocabulary means its folder.
     """
     name = os.fspath(source)
     if os.path.isdir(name):
@@ -65,7 +68,7 @@ def locate(
         subfolder,
         revision=revision,
         token=token,
-        cache_dir=cache_dir and os.fspath(cache_dir),
+        cache_dir=os.fspath(cache_dir) if cache_dir else None,
         local_files_only=local_files_only,
         force_download=force_download,
     )
@@ -74,11 +77,27 @@ def locate(
 
 def _files_meant_by(path: str) -> dict[str, str]:
     directory, base = os.path.split(path)
-    if base in SETTINGS_FILES or base in TEXT_VOCABULARIES:
+    if base in (*SETTINGS_FILES, *TEXT_VOCABULARIES, RANKS_SETTINGS):
         return _files_in(directory or os.curdir)
-    if base.endswith(".tiktoken"):
-        return {base: path}
-    return {"tokenizer.model" if base.endswith(".model") else TOKENIZER_JSON: path}
+    if not base.endswith((".tiktoken", ".model")):
+        return {RANKS if _starts_with_a_rank(path) else TOKENIZER_JSON: path}
+    files = {base if base.endswith(".tiktoken") else "tokenizer.model": path}
+    settings = os.path.join(directory, RANKS_SETTINGS)
+    # Beside ranks.tiktoken, the settings are that file's and no other's.
+    if os.path.lexists(settings) and (base == RANKS or not os.path.lexists(os.path.join(directory, RANKS))):
+        check_file(settings)
+        files[RANKS_SETTINGS] = settings
+    return files
+
+
+def _starts_with_a_rank(path: str) -> bool:
+    """tiktoken's own cache names its rank files by a hash, with no suffix."""
+    try:
+        with open(path, "rb") as file:
+            fields = file.readline(100).split()
+    except OSError as error:
+        raise LoadError(f"{path}: {error.strerror}") from error
+    return len(fields) == 2 and fields[0].endswith(b"==") and fields[1].isdigit()
 
 
 def _files_in(directory: str) -> dict[str, str]:
@@ -110,12 +129,32 @@ def check_file(path: str) -> None:
 def needed_files(names: list[str]) -> list[str]:
     """Those of a folder's files that loading may read. tokenizer.json makes the other vocabularies needless."""
     names = sorted(names)
-    whole = TOKENIZER_JSON in names
+    others = () if TOKENIZER_JSON in names else (*TEXT_VOCABULARIES, *MODEL_FILES, RANKS_SETTINGS, "tekken.json")
     return [
         name
         for name in names
-        if name in SETTINGS_FILES
-        or (name.startswith("tokenizer.") and name.endswith(".json"))
-        or (name.startswith(f"{TEMPLATE_FOLDER}/") and name.endswith(".jinja"))
-        or (not whole and (name in (*TEXT_VOCABULARIES, *MODEL_FILES, "tekken.json") or name.endswith(".tiktoken")))
+        if name in (*SETTINGS_FILES, *others)
+        or is_template(name)
+        or ("/" not in name and name.startswith("tokenizer.") and name.endswith(".json"))
+        or ("/" not in name and others and name.endswith(".tiktoken"))
     ]
+
+
+def is_template(name: str) -> bool:
+    return name == CHAT_TEMPLATE or (name.rpartition("/")[0] == TEMPLATE_FOLDER and name.endswith(".jinja"))
+
+
+def vocabulary_files(names: list[str], wanted: str | None, *, is_generic: bool) -> list[str]:
+    """The files that hold the vocabulary where there is no tokenizer.json. `wanted` is the class's own file.
+
+    The first is the vocabulary, and any others complete it.
+    """
+    if wanted is None:
+        return []
+    # transformers prefers two names to the class's own.
+    candidates = [*MODEL_FILES[:2], wanted, *(MODEL_FILES if is_generic else ()), RANKS]
+    for name in (*candidates, *(name for name in names if name.endswith(".tiktoken"))):
+        if name in names:
+            partner = "merges.txt" if name == "vocab.json" else RANKS_SETTINGS
+            return [name, partner] if partner in names else [name]
+    return []

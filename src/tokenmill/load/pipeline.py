@@ -12,7 +12,7 @@ from tokenmill.load.components import NORMALIZER, POST_PROCESSOR, read_stage
 from tokenmill.load.config import ADDITIONAL, EXTRA, Config
 from tokenmill.load.faults import Unsupported, blaming
 from tokenmill.load.files import read_bytes
-from tokenmill.load.folder import MODEL_FILES, TOKENIZER_JSON, Folder
+from tokenmill.load.folder import MODEL_FILES, RANKS, RANKS_SETTINGS, TOKENIZER_JSON, Folder, vocabulary_files
 from tokenmill.load.own_pipeline import with_class_keys
 from tokenmill.load.rank_files import spec_from_ranks
 from tokenmill.load.recipes.recipe import Recipe, Vocabulary, when
@@ -90,10 +90,7 @@ class Builder:
         files, wanted = self.folder.files, self.recipe.vocab_file
         if wanted is None:
             return self._by_recipe(Vocabulary({}))
-        # transformers prefers these two names to the class's own.
-        candidates = [*MODEL_FILES[:2], wanted, *(MODEL_FILES if self.recipe.pipeline is None else ())]
-        candidates += [name for name in files if name.endswith(".tiktoken")]
-        name = next((name for name in candidates if name in files), None)
+        name = next(iter(vocabulary_files(list(files), wanted, is_generic=self.recipe.pipeline is None)), None)
         if name is None or (name == "vocab.json" and "merges.txt" not in files):
             raise self._missing_files()
         path = files[name]
@@ -103,7 +100,7 @@ class Builder:
             return self._by_recipe(Vocabulary(read_word_list(path)))
         data = read_bytes(path)
         if name.endswith(("tiktoken.model", ".tiktoken")) or _RANK_LINE.match(data):
-            return self._from_ranks(path)
+            return self._from_ranks(name)
         with blaming(path):
             return self._from_sentencepiece(parse_model(data, path))
 
@@ -149,9 +146,13 @@ class Builder:
         with blaming(self.config.path):
             return self.recipe.pipeline(vocabulary, self.config.options)
 
-    def _from_ranks(self, path: str) -> Spec:
-        self.has_ranks = True
-        spec = spec_from_ranks(path, self.config)
+    def _from_ranks(self, name: str) -> Spec:
+        self.has_ranks, files = True, self.folder.files
+        rank_files = [file for file in files if file.endswith(".tiktoken")]
+        if name not in (*MODEL_FILES, RANKS) and len(rank_files) > 1:
+            raise LoadError(f"{self.folder.name}: there are several rank files ({', '.join(rank_files)}); load one")
+        as_transformers = self.follow == "transformers" and name in MODEL_FILES  # It reads no other name.
+        spec = spec_from_ranks(files[name], files.get(RANKS_SETTINGS), self.config, as_transformers)
         self._apply_class()
         return spec
 

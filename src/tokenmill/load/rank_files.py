@@ -3,13 +3,25 @@
 from __future__ import annotations
 
 import base64
-import os
+from dataclasses import replace
+from typing import Any
 
+from tokenmill.errors import LoadError
 from tokenmill.load.config import EXTRA, Config
-from tokenmill.load.faults import MAX_NUMBERED_TOKENS, Fault, blaming, checked_id, checked_text, shown, wrong_type
-from tokenmill.load.files import read_text, split_lines
-from tokenmill.load.recipes.byte_level import cased_word_pattern, word_pattern
-from tokenmill.load.tokenizer_json import numbered
+from tokenmill.load.faults import (
+    MAX_NUMBERED_TOKENS,
+    Fault,
+    Unsupported,
+    blaming,
+    checked_id,
+    checked_text,
+    shown,
+    wrong_type,
+)
+from tokenmill.load.files import read_object, read_text, split_lines
+from tokenmill.load.folder import RANKS_SETTINGS
+from tokenmill.load.rank_patterns import LLAMA3, SHARED_SYNTAX, known_pattern
+from tokenmill.load.special_tokens import at_stated_ids, with_added
 from tokenmill.load.tokens import Token
 from tokenmill.load.vocabulary import check_size, checked_ids, halves
 from tokenmill.spec import Spec, post_processors
@@ -21,64 +33,104 @@ _PRINTED_AS_IS = frozenset((*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE,
 # Byte-level vocabularies spell the other bytes with the characters from U+0100 on.
 _STAND_INS = {byte: 0x100 + index for index, byte in enumerate(sorted(set(range(256)) - _PRINTED_AS_IS))}
 
-_THREE_DIGITS = r"\p{N}{1,3}"
-_GPT2_WORDS = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
-_PATTERN_BY_ENCODING = {
-    "r50k_base": _GPT2_WORDS,
-    "p50k_base": _GPT2_WORDS,
-    "cl100k_base": r"\s+\z|" + word_pattern(digits=_THREE_DIGITS),
-    "o200k_base": cased_word_pattern(r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?", _THREE_DIGITS),
-}
 
+def spec_from_ranks(path: str, settings_path: str | None, config: Config, as_transformers: bool) -> Spec:
+    """The pipeline of a rank file. Its pattern and special tokens come from the config and from tiktoken.json.
 
-def default_pattern(path: str) -> str:
-    """A rank file does not say how to split. OpenAI's are known by name; others get what transformers gives them."""
-    encoding = os.path.basename(path).removesuffix(".tiktoken")
-    return _PATTERN_BY_ENCODING.get(encoding, word_pattern(digits=_THREE_DIGITS))
+    `as_transformers` asks for transformers' reading, which gives every rank file Llama 3's pattern.
+    """
+    with blaming(path):
+        ranks = _parse_ranks(split_lines(read_text(path)))
+        model = _model(ranks)
+    stored = {} if as_transformers else read_object(settings_path)
 
+    if (pattern := config.options.get("split_pattern")) is not None:
+        with blaming(config.path):
+            split = Split(Pattern(checked_text(pattern, "split_pattern"), is_regex=True))
+    elif "pat_str" in stored:
+        with blaming(str(settings_path)):
+            split = _split_as_tiktoken(stored["pat_str"])
+    elif pattern := LLAMA3 if as_transformers else known_pattern({rank: token for token, rank in ranks.items()}):
+        split = Split(Pattern(pattern, is_regex=True))
+    else:
+        raise LoadError(
+            f"{path}: a rank file does not say how to split text, and these {len(ranks):,} tokens are not a well-known "
+            f'vocabulary. Pass split_pattern=, or write {{"pat_str": "..."}} to a {RANKS_SETTINGS} beside the file'
+        )
 
-def spec_from_ranks(path: str, config: Config) -> Spec:
-    """The pipeline of a rank file, whose pattern and special tokens come from the config."""
-    model, options, added = read_ranks(path), config.options, config.added
-    with blaming(config.path):
-        pattern = checked_text(options.get("split_pattern", default_pattern(path)), "split_pattern")
-        stated_ids = range(len(model.vocab), max(added, default=0) + 1)
-        if len(stated_ids) > MAX_NUMBERED_TOKENS:
-            raise Fault(f"the added token {stated_ids[-1]} leaves more than {MAX_NUMBERED_TOKENS:,} ids to fill")
-    texts = [str(added.get(token_id, f"<|reserved_token_{token_id}|>")) for token_id in stated_ids]
-    texts += map(str, options.get(EXTRA) or ())
+    with blaming(settings_path or config.path):
+        stated = _stated_tokens(stored, config, model.vocab)
+    # A token that is added later gets the vocabulary's size as its id, so gaps among the ranks must be filled.
+    end = max(ranks.values()) + 1
+    gaps = sorted(set(range(end)).difference(ranks.values()))
+    unused = {} if as_transformers else {gap: f"<|unused {gap}|>" for gap in gaps}  # No text matches a real space.
+    filling = unused | {gap: stated[gap].content for gap in gaps if gap in stated}
+    model = replace(model, vocab=model.vocab | {text: gap for gap, text in filling.items()})
+    extra = [Token(str(text), special=True).entry() for text in config.options.get(EXTRA) or ()]
     return Spec(
         model,
-        numbered(tuple(Token(text, special=True).entry() for text in texts), model),
-        pre_tokenizers=(Split(Pattern(pattern, is_regex=True)), ByteLevel(False, use_regex=False)),
+        with_added(at_stated_ids((), stated, model.vocab, end), extra, model.vocab, end),
+        pre_tokenizers=(split, ByteLevel(False, use_regex=False)),
         post_processors=(post_processors.ByteLevel(trim_offsets=False),),
         decoders=(ByteLevel(),),
     )
 
 
-def read_ranks(path: str) -> BPE:
-    """A rank file as a byte-level model: any two tokens that spell a third merge, at that token's rank."""
-    with blaming(path):
-        vocab = _parse_ranks(split_lines(read_text(path)))
-        merges = []
-        for pairs in halves(sorted(vocab, key=vocab.__getitem__), vocab):
-            merges += sorted(pairs, key=lambda pair: vocab[pair[0]])
+def _split_as_tiktoken(pattern: object) -> Split:
+    """tiktoken drops the text between matches."""
+    text = checked_text(pattern, "pat_str")
+    if not text:
+        raise Fault("pat_str is empty")
+    if not SHARED_SYNTAX.fullmatch(text):
+        raise Unsupported(
+            "pat_str has syntax that Oniguruma may read otherwise than tiktoken, such as $ or {1,3}+. Write "
+            r"\z for $ and {1,3} for {1,3}+, or pass split_pattern= in Oniguruma's syntax"
+        )
+    return Split(Pattern(text, is_regex=True), "Removed", invert=True)
+
+
+def _stated_tokens(stored: dict[str, Any], config: Config, vocab: dict[str, int]) -> dict[int, Token]:
+    """The special tokens whose ids the files state."""
+    special = checked_ids(stored.get("special_tokens", {}), "special_tokens")
+    owners = {token_id: text for text, token_id in vocab.items()}
+    for text, token_id in special.items():
+        if owners.get(token_id, text) != text or vocab.get(text, token_id) != token_id:
+            raise Fault(f"special_tokens gives {shown(text)} the id {token_id}, but a rank has that id or that text")
+    texts = {token_id: text for text, token_id in special.items()}
+    texts |= {token_id: str(token) for token_id, token in config.added.items() if token_id not in owners}
+
+    # As in transformers, the ids that a config skips after the last rank are reserved tokens.
+    following = range(max(owners) + 1, max(config.added, default=0) + 1)
+    if len(following) > MAX_NUMBERED_TOKENS:
+        raise Fault(f"the added token {following[-1]} leaves more than {MAX_NUMBERED_TOKENS:,} ids to fill")
+    texts = {token_id: f"<|reserved_token_{token_id}|>" for token_id in following} | texts
+    ids = {text: token_id for token_id, text in sorted(texts.items(), reverse=True)}
+    return {ids[text]: Token(text, special=True) for text in ids if text and vocab.get(text, ids[text]) == ids[text]}
+
+
+def _model(ranks: dict[bytes, int]) -> BPE:
+    """Any two tokens that spell a third merge, at that token's rank."""
+    vocab = {token.decode("latin-1").translate(_STAND_INS): rank for token, rank in ranks.items()}
+    if not checked_ids(vocab, "the file"):
+        raise Fault("the file is empty")
+    merges = []
+    for pairs in halves(sorted(vocab, key=vocab.__getitem__), vocab):
+        merges += sorted(pairs, key=lambda pair: vocab[pair[0]])
     return BPE(vocab, merges, ignore_merges=True)
 
 
-def _parse_ranks(lines: list[str]) -> dict[str, int]:
+def _parse_ranks(lines: list[str]) -> dict[bytes, int]:
     check_size(lines, "the file")
-    vocab: dict[str, int] = {}
+    ranks: dict[bytes, int] = {}
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
         try:
             encoded, digits = line.split()
-            token, rank = base64.b64decode(encoded, validate=True).decode("latin-1"), int(digits)
+            # Padding alone is the empty token, which Whisper's vocabulary has. It holds an id and matches no text.
+            token, rank = base64.b64decode(encoded, validate=True) if encoded.strip("=") else b"", int(digits)
         except ValueError:
             raise wrong_type(f"line {number}", "a token in base64 and its rank", line) from None
-        if vocab.setdefault(token.translate(_STAND_INS), checked_id(rank, f"the rank on line {number}")) != rank:
+        if ranks.setdefault(token, checked_id(rank, f"the rank on line {number}")) != rank:
             raise Fault(f"line {number} gives a second rank to {shown(encoded)}")
-    if not checked_ids(vocab, "the file"):
-        raise Fault("the file is empty")
-    return vocab
+    return ranks

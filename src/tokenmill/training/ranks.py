@@ -7,8 +7,6 @@ those halves always merge, and the merges are in the order of their ids.
 
 from __future__ import annotations
 
-import base64
-import re
 from collections.abc import Iterator
 from functools import reduce
 from itertools import pairwise
@@ -22,27 +20,17 @@ from tokenmill.compile.byte_level import ALPHABET, LETTERS_OF_UTF8, unspell
 from tokenmill.compile.lowering import BYTE_LEVEL_PATTERN
 from tokenmill.compile.models import compile_model
 from tokenmill.load.faults import shown
+from tokenmill.load.folder import RANKS, RANKS_SETTINGS
+from tokenmill.load.rank_patterns import SHARED_SYNTAX, rank_lines
 from tokenmill.regex.parser import parse
 from tokenmill.regex.syntax import Chars, Choice, Concat, Node, Repeat
 from tokenmill.spec import Spec
 from tokenmill.spec.models import BPE
 from tokenmill.spec.pre_tokenizers import ByteLevel, Split
 from tokenmill.training.ancestry import Ancestry
-from tokenmill.training.output import RANKS, RANKS_SETTINGS, write_record
+from tokenmill.training.output import write_record
 from tokenmill.unicode.charset import CharSet
 
-# The syntax that Oniguruma and tiktoken's engine read alike.
-_ESCAPE = r"\\[pP]\{[LMNPSZ][a-z]?\}|\\[rntsSdD]|\\[^\w<>]"
-_SHARED_SYNTAX = re.compile(
-    rf"""(?: {_ESCAPE}
-           | \[ (?: {_ESCAPE} | (?!&&|--|~~) [^][\\] )+ \]
-           | \(\?i: (?: (?!ss|st|f[fil]) ['|a-z] | \[[a-z]+\] )* \)
-           | \(\?[:=!] | \((?!\?)
-           | \{{\d+(?:,\d*)?\}} (?![+?])
-           | [^][\\^${{}}(]
-        )*""",
-    re.VERBOSE,
-)
 _SURROGATES = CharSet((0xD800, 0xE000))
 
 
@@ -58,8 +46,7 @@ def write_ranks(folder: Path, spec: Spec) -> None:
     pattern = _pattern(spec)
     _check_added_tokens(spec.added_tokens)
     ranks = _ranks(model, {entry.content for entry in spec.added_tokens})
-    lines = (b"%s %d\n" % (base64.b64encode(token), rank) for rank, token in sorted(ranks.items()))
-    (folder / RANKS).write_bytes(b"".join(lines))
+    (folder / RANKS).write_bytes(rank_lines(ranks))
     special = {entry.content: entry.id for entry in spec.added_tokens}
     write_record(folder / RANKS_SETTINGS, {"pat_str": pattern, "special_tokens": special})
 
@@ -78,7 +65,7 @@ def _pattern(spec: Spec) -> str:
         case (ByteLevel(use_regex=True),):
             return BYTE_LEVEL_PATTERN.text
         case (Split(pattern, behavior, invert), ByteLevel(use_regex=False)) if pattern.is_regex:
-            if not _SHARED_SYNTAX.fullmatch(pattern.text):
+            if not SHARED_SYNTAX.fullmatch(pattern.text):
                 raise _Inexact(f"it may read the pattern {shown(pattern.text)} in another way")
             tree = parse(pattern.text)
             keeps_only_matches = behavior == "Removed" and invert
@@ -145,7 +132,8 @@ def _ranks(model: BPE, added: set[str]) -> dict[int, bytes]:
     for token in _never_merged(model, left_out):
         raise _Inexact(f"it would make the token {shown(token)} where the merges do not")
     tokens = [token for token in model.vocab if token not in left_out]
-    return {model.vocab[token]: data for token, data in zip(tokens, unspell(tokens), strict=True) if data}
+    spelled = zip(tokens, unspell(tokens), strict=True)
+    return {model.vocab[token]: data for token, data in spelled if data is not None}
 
 
 def _never_merged(model: BPE, left_out: set[str]) -> Iterator[str]:
