@@ -1,22 +1,19 @@
 """Hub names and their arguments, against a small Hub that the tests serve themselves."""
 
-import hashlib
 import json
 import os
-import socket
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import urlsplit
+import traceback
 
-import huggingface_hub.constants
+import huggingface_hub
+import mock_hub
 import pytest
+from mock_hub import DISCONNECT, NO_ANSWER, TOKEN
 
 from tokenmill import AutoTokenizer, LoadError
 
-MAIN, OLD = "a" * 40, "b" * 40
-TOKEN = "made-up"
+TROUBLES = [401, 429, 500, 503, DISCONNECT]
 
 
 def word_list(*words, prefix=""):
@@ -25,93 +22,51 @@ def word_list(*words, prefix=""):
 
 
 WORDS = json.dumps({"model": {"type": "WordLevel", "vocab": {"?": 0, "owl": 1}, "unk_token": "?"}})
-REPOSITORIES = {
-    "org/words": {
-        MAIN: word_list("owl") | word_list("a", "b", "owl", prefix="inner/") | {"model.safetensors": "weights"},
-        OLD: word_list("a", "owl"),
-    },
-    "org/whole": {MAIN: {"tokenizer.json": WORDS, "vocab.txt": "needless", "model.safetensors": "weights"}},
-    "org/private": {MAIN: word_list("owl")},
-    "org/weights": {MAIN: {"model.safetensors": "weights"}},
+CHAT = {
+    "config.json": "{}",
+    "tokenizer.json": WORDS,
+    "tokenizer_config.json": '{"eos_token": "owl", "model_max_length": 7}',
+    "special_tokens_map.json": '{"pad_token": "?"}',
+    "chat_template.jinja": "plain",
+    "additional_chat_templates/tool_use.jinja": "tools",
 }
-
-
-class Hub(BaseHTTPRequestHandler):
-    def do_GET(self):
-        path = urlsplit(self.path).path
-        self.server.paths.append(path)
-        owner, name, *rest = path.removeprefix("/api/models").strip("/").split("/")
-        repository = f"{owner}/{name}"
-        verb, revision, *file = rest or ["revision", "main"]
-        commit = {"main": MAIN, "v1": OLD}.get(revision, revision)
-        is_denied = name == "private" and self.headers["Authorization"] != f"Bearer {TOKEN}"
-        if repository not in REPOSITORIES or is_denied:
-            return self.answer("", 404, {"X-Error-Code": "RepoNotFound"})
-        if (files := REPOSITORIES[repository].get(commit)) is None:
-            return self.answer("", 404, {"X-Error-Code": "RevisionNotFound"})
-        digests = {name: hashlib.sha1(text.encode()).hexdigest() for name, text in files.items()}
-        if verb == "resolve":
-            return self.answer(files["/".join(file)], 200, {"X-Repo-Commit": commit, "ETag": digests["/".join(file)]})
-        tree = [{"type": "file", "path": name, "size": len(files[name]), "oid": digests[name]} for name in files]
-        about = {"id": repository, "sha": commit, "siblings": [{"rfilename": name} for name in files]}
-        return self.answer(json.dumps(tree if verb == "tree" else about), 200, {})
-
-    do_HEAD = do_GET
-
-    def answer(self, body, status, headers):
-        self.send_response(status)
-        for name, value in (headers | {"Content-Length": len(body)}).items():
-            self.send_header(name, value)
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body.encode())
-
-    def log_message(self, *_):
-        pass
-
-
-def only(address, look_up=socket.getaddrinfo):
-    """Fails the test before a request can leave for any other server."""
-
-    def guarded(host, port, *arguments, **options):
-        if (host, port) != address:
-            pytest.fail(f"a request for {host}:{port}")
-        return look_up(host, port, *arguments, **options)
-
-    return guarded
+WHOLE_CHAT = ("owl", "?", 7, {"default": "plain", "tool_use": "tools"})
 
 
 @pytest.fixture
 def hub(monkeypatch, tmp_path):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.paths, server.url = [], f"http://127.0.0.1:{server.server_port}"
-        monkeypatch.setattr(socket, "getaddrinfo", only(server.server_address))
-        monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", server.url)
-        file_url = server.url + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", file_url)
-        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "default"))
-        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
-        huggingface_hub.close_session()  # A connection left open by another test would get past the guard.
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
+    for hub in mock_hub.serve(monkeypatch, tmp_path):
+        weights = {"model.safetensors": "weights"}
+        hub.commit("org/words", word_list("owl") | word_list("a", "b", "owl", prefix="inner/") | weights)
+        hub.commit("org/words", word_list("a", "owl"), "v1")
+        hub.commit("org/whole", {"tokenizer.json": WORDS, "vocab.txt": "needless"} | weights)
+        hub.commit("org/private", word_list("owl"))
+        hub.commit("org/weights", weights)
+        hub.commit("org/chat", CHAT)
+        yield hub
 
 
 def owl(name, token=False, **arguments):
     return AutoTokenizer.from_pretrained(name, token=token, **arguments).convert_tokens_to_ids("owl")
 
 
-def downloads(hub):
-    return {path.rpartition("/")[2] for path in hub.paths if "/resolve/" in path}
+def chat(**arguments):
+    tok = AutoTokenizer.from_pretrained("org/chat", **arguments)
+    return tok.eos_token, tok.pad_token, tok.model_max_length, tok.chat_template
 
 
 @pytest.mark.parametrize(
     ("arguments", "expected"),
-    [({}, 3), ({"revision": "v1"}, 4), ({"revision": OLD}, 4), ({"subfolder": "inner"}, 5), ({"subfolder": ""}, 3)],
+    [
+        ({}, 3),
+        ({"revision": "v1"}, 4),
+        *(({"subfolder": name}, 3) for name in ("", ".", "./", "inner/..")),
+        *(({"subfolder": name}, 5) for name in ("inner", "./inner", "inner/", "inner//.")),
+    ],
 )
 def test_revision_and_subfolder_choose_the_files(hub, arguments, expected):
     assert owl("org/words", **arguments) == expected
-    assert downloads(hub) == {"tokenizer_config.json", "vocab.txt"}
+    assert hub.downloads() == {"tokenizer_config.json", "vocab.txt"}
     hub.paths.clear()
     assert owl("org/words", local_files_only=True, **arguments) == expected
     assert hub.paths == []
@@ -119,7 +74,7 @@ def test_revision_and_subfolder_choose_the_files(hub, arguments, expected):
 
 def test_tokenizer_json_makes_other_vocabularies_needless(hub):
     assert owl("org/whole") == 1
-    assert downloads(hub) == {"tokenizer.json"}
+    assert hub.downloads() == {"tokenizer.json"}
 
 
 def test_the_token_is_sent(hub):
@@ -144,7 +99,7 @@ def test_a_cached_load_asks_once_and_prints_nothing(hub, name, capfd):
     assert len(hub.paths) == 1
     assert capfd.readouterr() == ("", "")
     owl(name, force_download=True)
-    assert downloads(hub)
+    assert hub.downloads()
 
 
 def test_the_cache_serves_when_the_hub_is_down(hub):
@@ -189,3 +144,103 @@ def test_a_missing_path_is_not_looked_up(hub, name):
     with pytest.raises(LoadError, match=r"no such file or folder$"):
         owl(name)
     assert hub.paths == []
+
+
+def test_a_cached_commit_needs_no_request(hub):
+    assert owl("org/words", revision=hub.refs["org/words"]["v1"]) == 4
+    hub.paths.clear()
+    assert owl("org/words", revision=hub.refs["org/words"]["v1"]) == 4
+    assert hub.paths == []
+
+
+@pytest.mark.parametrize("trouble", TROUBLES)
+def test_a_whole_copy_serves_in_any_trouble(hub, trouble):
+    assert chat() == WHOLE_CHAT
+    hub.faults["/"] = trouble
+    assert chat() == WHOLE_CHAT
+    with pytest.raises(LoadError, match="not available from the Hub"):
+        chat(force_download=True)
+
+
+@pytest.mark.parametrize("trouble", [*TROUBLES, "offline"])
+@pytest.mark.parametrize("lacking", ["tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja"])
+def test_a_part_that_another_program_cached_is_not_loaded(hub, trouble, lacking):
+    for name in CHAT.keys() - {lacking}:
+        huggingface_hub.hf_hub_download("org/chat", name)
+    hub.faults["/api/"] = trouble
+    with pytest.raises(LoadError, match=f"^org/chat: the cache lacks .*{lacking}"):
+        chat(local_files_only=trouble == "offline")
+    hub.faults.clear()
+    assert chat() == WHOLE_CHAT
+
+
+@pytest.mark.parametrize("name", CHAT)
+def test_a_download_that_broke_off_is_never_loaded(hub, name):
+    hub.faults[f"/{name}"] = 403
+    for arguments in ({}, {"local_files_only": True}, {"revision": hub.refs["org/chat"]["main"]}):
+        with pytest.raises(LoadError, match=r"^org/chat: "):
+            chat(**arguments)
+    hub.faults.clear()
+    assert chat() == WHOLE_CHAT
+
+
+@pytest.mark.parametrize("name", CHAT)
+def test_a_file_deleted_from_the_cache_is_missed(hub, tmp_path, name):
+    chat()
+    next(tmp_path.glob(f"default/*/snapshots/*/{name}")).unlink()
+    with pytest.raises(LoadError, match=f"lacks {name},"):
+        chat(local_files_only=True)
+
+
+def test_two_commits_are_never_mixed(hub):
+    chat()
+    hub.commit("org/chat", CHAT | {"chat_template.jinja": "new", "special_tokens_map.json": "{}"})
+    hub.faults["special_tokens_map"] = 403
+    with pytest.raises(LoadError, match="403"):
+        chat()
+    assert chat(local_files_only=True) == WHOLE_CHAT
+    hub.faults.clear()
+    assert chat() == chat(local_files_only=True) == ("owl", None, 7, {"default": "new", "tool_use": "tools"})
+
+
+def test_a_server_that_never_answers_does_not_hang_a_cached_load(hub, monkeypatch):
+    chat()
+    hub.faults["/"] = NO_ANSWER
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_ETAG_TIMEOUT", 0.2)
+    assert chat() == WHOLE_CHAT
+    with pytest.raises(LoadError, match="Timeout"):
+        owl("org/words")
+
+
+def test_offline_only_the_files_that_are_read_must_be_cached(hub, tmp_path):
+    files = word_list("owl") | {
+        "tokenizer_config.json": '{"tokenizer_class": "BertTokenizer", "added_tokens_decoder": {}}'
+    }
+    unused = ["special_tokens_map.json", "tokenizer.v2.json", "spiece.model", "tekken.json", "a.tiktoken", "merges.txt"]
+    hub.commit("org/many", files | dict.fromkeys([*unused, "original/b.tiktoken"], "{}"))
+    assert owl("org/many") == 3
+    assert "b.tiktoken" not in hub.downloads()
+    for name in unused:
+        next(tmp_path.glob(f"default/*/snapshots/*/{name}")).unlink()
+    assert owl("org/many", local_files_only=True) == 3
+
+
+def test_what_transformers_cached_loads_offline(hub):
+    transformers = pytest.importorskip("transformers")
+    hub.commit("org/words", word_list("owl") | {"config.json": '{"model_type": "bert"}'})
+    transformers.AutoTokenizer.from_pretrained("org/words", token=False)
+    assert owl("org/words", local_files_only=True) == 3
+
+
+@pytest.mark.skipif(not hasattr(huggingface_hub, "get_cached_repo_tree"), reason="this version records no listing")
+def test_what_snapshot_download_cached_loads_offline(hub):
+    huggingface_hub.snapshot_download("org/chat")
+    assert chat(local_files_only=True) == WHOLE_CHAT
+
+
+@pytest.mark.parametrize("token", [f"{TOKEN}\nx", f"{TOKEN}\u2026", TOKEN])
+def test_no_message_holds_a_login(hub, monkeypatch, token):
+    monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", hub.url.replace("//", f"//me:{TOKEN}@"))
+    with pytest.raises(ValueError) as failure:
+        owl("org/absent", token=token)
+    assert TOKEN not in "".join(traceback.format_exception(failure.value))

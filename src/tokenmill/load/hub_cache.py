@@ -1,0 +1,117 @@
+"""What huggingface_hub's cache knows of a repository while the Hub cannot be asked.
+
+The cache holds whichever files some program once fetched. A file that is not there may still exist on the Hub, so
+only a list of the commit's files, or a mark that the Hub answered 404, shows that a cached tokenizer is whole.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import posixpath
+import re
+from pathlib import Path
+
+from huggingface_hub import constants
+from huggingface_hub.file_download import repo_folder_name
+
+from tokenmill.errors import LoadError
+from tokenmill.load.folder import (
+    ADDED_TOKENS,
+    CONFIG,
+    MODEL_CONFIG,
+    SETTINGS_FILES,
+    SPECIAL_TOKENS_MAP,
+    TOKENIZER_JSON,
+    Folder,
+    is_template,
+    needed_files,
+    vocabulary_files,
+)
+
+COMMIT = re.compile(r"[0-9a-f]{40}")
+
+
+class CachedRepository:
+    def __init__(self, name: str, subfolder: str, cache_dir: str | None) -> None:
+        self._name, self._subfolder = name, subfolder
+        cache = Path(cache_dir or constants.HF_HUB_CACHE).expanduser().resolve()
+        self._root = cache / repo_folder_name(repo_id=name, repo_type="model")
+
+    def directory(self, commit: str) -> Path:
+        return self._root / "snapshots" / commit / self._subfolder
+
+    def commit_of(self, revision: str) -> str | None:
+        """The commit that a branch or tag had when it was last fetched."""
+        with contextlib.suppress(OSError, ValueError):
+            revision = (self._root / "refs" / revision).read_text().strip()
+        return revision if COMMIT.fullmatch(revision) else None
+
+    def set_commit(self, revision: str, commit: str) -> None:
+        if self.commit_of(revision) != commit:
+            _write(self._root / "refs" / revision, commit)
+
+    def listing(self, commit: str) -> list[str] | None:
+        """All paths in the commit, as we or huggingface_hub's `snapshot_download` recorded them."""
+        for recorder in ("tokenmill", "trees"):
+            with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+                return list(json.loads((self._root / recorder / f"{commit}.json").read_bytes())["files"])
+        return None
+
+    def set_listing(self, commit: str, paths: list[str]) -> None:
+        if self.listing(commit) != paths:
+            _write(self._root / "tokenmill" / f"{commit}.json", json.dumps({"files": paths}))
+
+    def tokenizer_files(self, paths: list[str]) -> list[str]:
+        """Those of a commit's paths that belong to the tokenizer, relative to the subfolder."""
+        prefix = posixpath.join(self._subfolder, "")
+        return needed_files([path.removeprefix(prefix) for path in paths if path.startswith(prefix)])
+
+    def lacking(self, commit: str) -> list[str]:
+        """The files that a load would read, and that are neither cached nor known not to exist."""
+        directory, paths = self.directory(commit), self.listing(commit)
+        if paths is not None:
+            names = self.tokenizer_files(paths)
+        else:
+            absent = self._root / ".no_exist" / commit / self._subfolder
+            names = [name for name in (*SETTINGS_FILES, TOKENIZER_JSON) if not (absent / name).exists()]
+        cached = {name: str(directory / name) for name in names if (directory / name).is_file()}
+        lacking = [name for name in names if name not in cached]
+        # The two configs tell which of the other files are read.
+        if not lacking or CONFIG in lacking or MODEL_CONFIG in lacking:
+            return lacking
+        read = _files_read(Folder(self._name, cached), names)
+        return [name for name in lacking if name in read]
+
+
+def _files_read(cached: Folder, names: list[str]) -> set[str]:
+    """Those of `names` that loading opens, given the cached configs."""
+    from tokenmill.load.classes import choose_recipe
+    from tokenmill.load.files import read_object
+
+    try:
+        config = read_object(cached.files.get(CONFIG))
+        recipe = choose_recipe(cached, config, {}, lambda: False)
+    except LoadError:  # A later commit may have mended the config.
+        return set(names)
+    read = {*SETTINGS_FILES, TOKENIZER_JSON, *filter(is_template, names)}
+    if "added_tokens_decoder" in config:
+        read -= {SPECIAL_TOKENS_MAP, ADDED_TOKENS}
+    if isinstance(versions := config.get("fast_tokenizer_files"), list):
+        read.update(map(str, versions))
+    if TOKENIZER_JSON not in names:
+        read.update(vocabulary_files(names, recipe.vocab_file, is_generic=recipe.pipeline is None))
+    return read
+
+
+def _write(path: Path, text: str) -> None:
+    """Other processes see the old text or the new. A read-only cache still serves the files that it has."""
+    draft = path.with_name(f".{os.urandom(8).hex()}.tmp")
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_text(text)
+            os.replace(draft, path)
+        finally:
+            draft.unlink(missing_ok=True)
