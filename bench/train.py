@@ -21,6 +21,7 @@ from typing import NamedTuple
 
 PEERS = {"bpe": ("gigabpe", "tokenizers"), "unigram": ("sentencepiece", "tokenizers"), "wordpiece": ("tokenizers",)}
 # Those of tokenmill's presets, so that every vocabulary has as much room.
+UNIGRAM_WORDS = r" ?[^\s<]+| ?<|\s+(?!\S)|\s+"  # the preset's split
 SPECIAL_TOKENS = {
     "bpe": ["<|endoftext|>"],
     "unigram": ["</s>", "<unk>", "<pad>"],
@@ -62,6 +63,11 @@ def train_sentencepiece(job: Job) -> None:
         num_threads=job.threads,
         character_coverage=1.0,
         max_sentence_length=1 << 20,
+        # Lossless, as tokenmill's preset is.
+        byte_fallback=True,
+        normalization_rule_name="identity",
+        remove_extra_whitespaces=False,
+        add_dummy_prefix=False,
         split_by_unicode_script=False,
         split_by_number=False,
         minloglevel=2,
@@ -70,7 +76,7 @@ def train_sentencepiece(job: Job) -> None:
 
 def train_tokenizers(job: Job) -> None:
     os.environ["RAYON_NUM_THREADS"] = str(job.threads)
-    from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
+    from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, trainers
 
     options = {"vocab_size": job.vocab_size, "special_tokens": SPECIAL_TOKENS[job.model], "show_progress": False}
     if job.model == "bpe":
@@ -79,10 +85,8 @@ def train_tokenizers(job: Job) -> None:
         trainer = trainers.BpeTrainer(initial_alphabet=pre_tokenizers.ByteLevel.alphabet(), **options)
     elif job.model == "unigram":
         tokenizer = Tokenizer(models.Unigram())
-        tokenizer.normalizer = normalizers.NFKC()
-        tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
-            [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()]
-        )
+        tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(UNIGRAM_WORDS), "isolated")
+        options["vocab_size"] = job.vocab_size - 256  # This trainer makes no byte pieces, which take the others' room.
         trainer = trainers.UnigramTrainer(unk_token="<unk>", **options)
     else:
         tokenizer = Tokenizer(models.WordPiece())

@@ -8,7 +8,18 @@ import random
 import pytest
 import sentencepiece
 from differential import FULL
-from making_support import KINDS, LATIN, files_in, language, small, token_count, write_corpus
+from making_support import (
+    AWKWARD,
+    KINDS,
+    LATIN,
+    assert_same_in_transformers,
+    files_in,
+    ids_of,
+    language,
+    small,
+    token_count,
+    write_corpus,
+)
 from support import documents
 from tokenizers import AddedToken, Tokenizer, models, pre_tokenizers, trainers
 
@@ -53,14 +64,23 @@ def test_ties_runs_and_limits_fall_as_in_tokenizers(tmp_path):
 def test_held_out_text_takes_no_more_tokens_than_with_the_peers(model):
     ours, held_out = small(model), language(seed=1)
     oracle = Tokenizer.from_str(ours.backend_tokenizer.to_str())
-    options = {"vocab_size": 900, "special_tokens": ours.all_special_tokens, "show_progress": False}
+    # tokenizers' trainer knows nothing of byte fallback, whose tokens take room.
+    size = 900 - 256 * (model == "unigram")
+    options = {"vocab_size": size, "special_tokens": ours.all_special_tokens, "show_progress": False}
     trainer = trainers.UnigramTrainer(unk_token="<unk>", **options) if model == "unigram" else None
     oracle.train_from_iterator(language(), trainer or trainers.WordPieceTrainer(**options))
     counts = [sum(map(len, oracle.encode_batch(held_out, add_special_tokens=False)))]
     if model == "unigram":
         proto = io.BytesIO()
         sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter(language()), model_writer=proto, vocab_size=900, minloglevel=2, num_threads=1
+            sentence_iterator=iter(language()),
+            model_writer=proto,
+            vocab_size=900,
+            byte_fallback=True,
+            normalization_rule_name="identity",
+            remove_extra_whitespaces=False,
+            minloglevel=2,
+            num_threads=1,
         )
         counts.append(
             sum(map(len, sentencepiece.SentencePieceProcessor(model_proto=proto.getvalue()).encode(held_out)))
@@ -99,6 +119,33 @@ def test_huge_words_train_and_load(tmp_path, model):
     loaded = tokenmill.AutoTokenizer.from_pretrained(tmp_path / "out")
     assert len(loaded.tokenize("a" * 1600)) < 110
     assert loaded.decode(loaded.encode(noise), skip_special_tokens=True) == noise
+
+
+@pytest.mark.parametrize("model", ["bpe", "unigram"])
+def test_the_preset_gives_any_text_back(tmp_path, model):
+    parts = [
+        *" \t\n\r\0\x85\xa0▁Ġ<>é\u0301ﬁ①😀中\ufffd\ufeff\U0010ffff",
+        "<0x41>",
+        "<0xc3>",
+        " ,",
+        " 's",
+        "<unk>",
+        "bak",
+    ]
+    draw = random.Random(0)
+    texts = [*AWKWARD, *("".join(draw.choices(parts, k=draw.randint(1, 12))) for _ in range(2000))]
+    for number, seen in enumerate([language(), language() + texts * 3]):
+        corpus = write_corpus(tmp_path / "a.jsonl", seen)
+        trained = tokenmill.train(corpus, model=model, vocab_size=900, out=tmp_path / str(number))
+        reference = assert_same_in_transformers(trained, tmp_path / str(number), texts)
+        for tokenizer in (trained, tokenmill.AutoTokenizer.from_pretrained(tmp_path / str(number)), reference):
+            assert tokenizer.batch_decode(ids_of(tokenizer, texts)) == texts
+
+
+@pytest.mark.parametrize(("model", "token"), [("bpe", "§"), ("unigram", "<0x41>")])
+def test_a_special_token_cannot_take_the_place_of_a_byte(tmp_path, model, token):
+    with pytest.raises(ValueError, match="spells a byte"):
+        tokenmill.train(write_corpus(tmp_path / "a.jsonl", language()), model=model, special_tokens=[token])
 
 
 def test_characters_that_do_not_fit_are_named_in_a_notice(tmp_path):

@@ -13,17 +13,21 @@ from tokenmill.load.model_types import GENERIC
 from tokenmill.settings import Settings
 from tokenmill.spec import Spec, decoders
 from tokenmill.spec.models import BPE, Model, Unigram, WordPiece, ids_by_token
-from tokenmill.spec.normalizers import BertNormalizer, UnicodeForm
-from tokenmill.spec.pre_tokenizers import BertPreTokenizer, ByteLevel, Metaspace, WhitespaceSplit
+from tokenmill.spec.normalizers import BertNormalizer
+from tokenmill.spec.patterns import Pattern
+from tokenmill.spec.pre_tokenizers import BertPreTokenizer, ByteLevel, Split
+from tokenmill.training.alphabets import byte_symbols, fallback_tokens
 from tokenmill.training.renumbering import renumbered, template_tokens
 
+# Words keep their space as it is, because "▁" in its place could not be told from a "▁" in the text. "<" ends a word,
+# or the text "<0x41>" would match the piece of that name and decode as "A".
+_WORDS = r" ?[^\s<]+| ?<|\s+(?!\S)|\s+"
 PRESETS = {
     "bpe": Spec(BPE({}, []), pre_tokenizers=(ByteLevel(add_prefix_space=False),), decoders=(ByteLevel(),)),
     "unigram": Spec(
-        Unigram([("<unk>", 0.0)], 0),
-        normalizers=(UnicodeForm("NFKC"),),
-        pre_tokenizers=(WhitespaceSplit(), Metaspace()),
-        decoders=(Metaspace(),),
+        Unigram([("<unk>", 0.0)], 0, byte_fallback=True),
+        pre_tokenizers=(Split(Pattern(_WORDS, is_regex=True)),),
+        decoders=(decoders.ByteFallback(), decoders.Fuse()),
     ),
     "wordpiece": Spec(
         WordPiece({}),
@@ -86,7 +90,10 @@ class Blueprint:
         return replace(changed.with_special(_special(unknown), "unk_token"), unknown=unknown)
 
     def with_special_tokens(self, arguments: Iterable[str]) -> Blueprint:
+        bytes_ = {*fallback_tokens(self.spec.model), *(text for text in byte_symbols(self.spec) if not text.isascii())}
         for role, text in map(split_role, arguments):
+            if text in bytes_:  # The two would share an id, and text with that byte would not decode to itself.
+                raise ValueError(f"the special token {text!r} is how this vocabulary spells a byte; choose another")
             self = self.with_special(_special(text), role)
         return self
 
