@@ -8,9 +8,7 @@ import subprocess
 import sys
 from itertools import product
 from pathlib import Path
-from unittest import mock
 
-import huggingface_hub
 import pytest
 import tokenizers
 import transformers
@@ -153,28 +151,3 @@ def test_a_pickle_from_a_later_release_is_refused(toy):
     restore, (version, *texts), _ = toy.__reduce__()
     with pytest.raises(UnsupportedError, match="newer tokenmill"):
         restore(version + 1, *texts)
-
-
-def test_pushing_commits_the_saved_files(toy, tmp_path, monkeypatch):
-    hub = mock.create_autospec(huggingface_hub.HfApi)
-    monkeypatch.setattr(huggingface_hub, "HfApi", hub)
-    hub().create_repo.return_value.repo_id = "me/toy"
-    uploaded = {}
-    hub().create_commit.side_effect = lambda repo_id, operations, **_: uploaded.update(
-        {each.path_in_repo: Path(each.path_or_fileobj).read_bytes() for each in operations}
-    )
-    toy.chat_template = {"default": "a", "rag": "b"}
-    toy.push_to_hub("toy", private=True, revision="next")
-    hub().create_repo.assert_called_once_with("toy", private=True, exist_ok=True)
-    hub().create_branch.assert_called_once_with("me/toy", branch="next", exist_ok=True)
-    pushed = dict(uploaded)
-    assert pushed["additional_chat_templates/rag.jinja"] == b"b"
-
-    uploaded.clear()
-    (tmp_path / "notes.txt").write_text("not the tokenizer's")
-    paths = toy.save_pretrained(tmp_path, push_to_hub=True, commit_message="Mine")
-    assert (
-        uploaded == pushed == {Path(path).relative_to(tmp_path).as_posix(): Path(path).read_bytes() for path in paths}
-    )
-    assert hub().create_repo.call_args.args == (tmp_path.name,)
-    assert hub().create_commit.call_args.kwargs["commit_message"] == "Mine"

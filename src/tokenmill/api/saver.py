@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 
+from tokenmill.load.logins import take_login
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -35,6 +37,7 @@ class Saver:
 
         if legacy_format or save_format not in (None, "hf"):
             raise NotImplementedError("tokenmill saves one format, in which tokenizer.json holds the vocabulary")
+        token = take_login(hub_options.pop("token", None), hub_options)
         if hub_options and not push_to_hub:
             raise TypeError(f"save_pretrained() got an unexpected keyword argument {min(hub_options)!r}")
         engine, settings = self._parts()
@@ -42,44 +45,25 @@ class Saver:
             save_directory, engine.spec, settings, filename_prefix=filename_prefix, save_jinja_files=save_jinja_files
         )
         if push_to_hub:
+            from tokenmill.load.uploading import upload
+
             hub_options.setdefault("repo_id", os.path.basename(os.path.abspath(save_directory)))
-            _upload(save_directory, paths, **hub_options)
+            prefix = f"{filename_prefix}-" if filename_prefix else ""
+            upload(save_directory, paths, prefix, settings["follow"], token=token, **hub_options)
         return paths
 
     def push_to_hub(self, repo_id: str, **options: Any) -> str:
         """Commit the saved files to a repository on the Hub, made if need be, and return the commit's address.
 
         The options are `commit_message`, `commit_description`, `private`, `token`, `revision` and `create_pr`.
+        The commit removes chat template files that this tokenizer does not have, and no other file.
         """
         from tempfile import TemporaryDirectory
 
+        from tokenmill.load.uploading import upload
+
+        token = take_login(options.pop("token", None), options)
         with TemporaryDirectory() as folder:
-            return _upload(folder, self.save_pretrained(folder), repo_id, **options)
-
-
-def _upload(
-    folder: str | os.PathLike[str],
-    paths: tuple[str, ...],
-    repo_id: str,
-    *,
-    commit_message: str | None = None,
-    commit_description: str | None = None,
-    private: bool | None = None,
-    token: str | bool | None = None,
-    revision: str | None = None,
-    create_pr: bool = False,
-) -> str:
-    from huggingface_hub import CommitOperationAdd, HfApi
-
-    hub = HfApi(token=token)
-    repo_id = hub.create_repo(repo_id, private=private, exist_ok=True).repo_id
-    if revision is not None and not revision.startswith("refs/pr") and not create_pr:
-        hub.create_branch(repo_id, branch=revision, exist_ok=True)
-    return hub.create_commit(
-        repo_id,
-        [CommitOperationAdd(os.path.relpath(path, folder).replace(os.sep, "/"), path) for path in paths],
-        commit_message=commit_message or "Upload tokenizer",
-        commit_description=commit_description,
-        revision=revision,
-        create_pr=create_pr,
-    )
+            return upload(
+                folder, self.save_pretrained(folder), "", self._parts()[1]["follow"], repo_id, token=token, **options
+            )

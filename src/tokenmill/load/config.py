@@ -10,6 +10,7 @@ from tokenmill.load.faults import blaming, checked_id, checked_text, checked_tok
 from tokenmill.load.files import read_object, read_text
 from tokenmill.load.folder import ADDED_TOKENS, CHAT_TEMPLATE, CONFIG, SPECIAL_TOKENS_MAP, TEMPLATE_FOLDER, Folder
 from tokenmill.load.logins import is_login
+from tokenmill.load.template_files import TEMPLATE_RECORD
 from tokenmill.load.tokens import Token, as_special, read_text_or_token, read_token
 from tokenmill.settings import STANDARD_ROLES
 
@@ -23,7 +24,7 @@ _OWN_ROLES = "model_specific_special_tokens"
 DROPPED = frozenset(
     {
         *("tokenizer_class", "name_or_path", "init_inputs", "fast_tokenizer_files", "added_tokens_decoder"),
-        ORIGINAL_CLASS,
+        *(ORIGINAL_CLASS, TEMPLATE_RECORD),
         *("tokenizer_file", "vocab_file", "merges_file", "special_tokens_map_file", "added_tokens_file"),
     }
 )

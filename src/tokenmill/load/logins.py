@@ -26,4 +26,10 @@ def is_login(key: str, value: Any) -> bool:
 def take_login(token: str | bool | None, arguments: dict[str, Any]) -> str | bool | None:
     """Remove every login from the arguments, and return the one to use: `token` if that is given."""
     logins = [arguments.pop(key) for key, value in list(arguments.items()) if is_login(key, value)]
-    return next((login for login in (token, *logins) if login is not None), None)
+    login = next((login for login in (token, *logins) if login is not None), None)
+    if not isinstance(login, str):
+        return login
+    # An HTTP client refuses such characters in a header, and its message quotes the header.
+    if not (login.strip().isascii() and login.strip().isprintable()):
+        raise ValueError("the login token holds a line break or another character that no token has")
+    return login.strip()

@@ -31,6 +31,7 @@ from tokenmill.load.special_tokens import (
     tokens_to_add,
     with_added,
 )
+from tokenmill.load.template_files import without_ignored_templates
 from tokenmill.load.tokenizer_json import check_layout, read_added_tokens
 from tokenmill.settings import Follow, Settings
 from tokenmill.spec import Spec
@@ -67,6 +68,8 @@ def collector_paused() -> Iterator[None]:
 def _read(folder: Folder, follow: Follow, overrides: Mapping[str, Any], checks_merges: bool) -> tuple[Spec, Settings]:
     files = follow == "files"
     stored = read_object(folder.files.get(CONFIG))
+    if follow != "transformers":
+        folder = without_ignored_templates(folder, stored)
     json_path = _tokenizer_json_path(folder, stored)
     text = read_text(json_path) if json_path else ""
     recipe = choose_recipe(folder, stored, overrides, lambda: '"ByteLevel"' in text)

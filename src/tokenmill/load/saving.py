@@ -1,20 +1,31 @@
-"""Write a tokenizer's files into a folder."""
+"""Write a tokenizer's files into a folder, so that it loads back the same whatever else the folder holds."""
 
 from __future__ import annotations
 
 import os
-import re
 import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
+from tokenmill.errors import LoadError
+from tokenmill.load.classes import choose_recipe
 from tokenmill.load.files import write_text
-from tokenmill.load.folder import CHAT_TEMPLATE, CONFIG, TEMPLATE_FOLDER, TOKENIZER_JSON
+from tokenmill.load.folder import CONFIG, MODEL_CONFIG, TOKENIZER_JSON, Folder, locate
+from tokenmill.load.model_types import GENERIC
+from tokenmill.load.reader import read_tokenizer
+from tokenmill.load.recipes.recipe import Recipe
 from tokenmill.load.saved_config import write_config
+from tokenmill.load.template_files import TEMPLATE_RECORD, stage_templates, template_files
 from tokenmill.load.write_json import spec_to_text
-from tokenmill.settings import Settings
-from tokenmill.spec import Spec
+from tokenmill.settings import STANDARD_ROLES, Follow, Settings
+from tokenmill.spec import Spec, essence
 
-_PLAIN_FILE_NAME = re.compile(r"\w[\w .+-]{0,100}")
+
+class Staged(NamedTuple):
+    files: list[str]  # the tokenizer's; the staging folder may hold backups too
+    obsolete: list[str]  # in the target
 
 
 def write_folder(
@@ -28,33 +39,68 @@ def write_folder(
     """Return the paths written. Each file is complete before any replaces an older one."""
     target, prefix = Path(directory), f"{filename_prefix}-" if filename_prefix else ""
     target.mkdir(parents=True, exist_ok=True)
-    templates = _template_files(settings["chat_template"]) if save_jinja_files else {}
-
     with tempfile.TemporaryDirectory(dir=target, prefix=".saving-") as temporary:
         staging = Path(temporary)
-        write_text(staging / TOKENIZER_JSON, spec_to_text(spec))
-        for name, text in templates.items():
-            write_text(staging / name, text)
-        write_config(staging, spec, settings, with_template=not templates)
-
-        written = []
-        for name in (CONFIG, *templates, TOKENIZER_JSON):
-            written.append(target / f"{prefix}{name}")
-            written[-1].parent.mkdir(exist_ok=True)
-            os.replace(staging / name, written[-1])
-
-    # Template files beat the config, so those of an earlier save would come back on loading.
-    for path in (target / f"{prefix}{CHAT_TEMPLATE}", *(target / f"{prefix}{TEMPLATE_FOLDER}").glob("*.jinja")):
-        if path not in written:
-            path.unlink(missing_ok=True)
-    return tuple(map(str, written))
+        files, obsolete = stage(staging, target, spec, settings, prefix=prefix, save_jinja_files=save_jinja_files)
+        if not prefix:  # No loader looks for files with a prefix.
+            check_beside_model(staging, target, [settings["follow"]])
+        backups = [name for name in files_below(staging) if name not in files]
+        for name in (*backups, *files):
+            (target / f"{prefix}{name}").parent.mkdir(exist_ok=True)
+            os.replace(staging / name, target / f"{prefix}{name}")
+    for name in obsolete:
+        (target / f"{prefix}{name}").unlink(missing_ok=True)
+    return tuple(str(target / f"{prefix}{name}") for name in files)
 
 
-def _template_files(template: str | dict[str, str] | None) -> dict[str, str]:
-    """Empty if any name would not do as a file's: the config then holds the templates."""
-    named = {"default": template} if isinstance(template, str) else template or {}
-    if not all(map(_PLAIN_FILE_NAME.fullmatch, named)) or len(set(map(str.lower, named))) < len(named):
-        return {}
-    return {
-        CHAT_TEMPLATE if name == "default" else f"{TEMPLATE_FOLDER}/{name}.jinja": text for name, text in named.items()
-    }
+def stage(
+    staging: Path, target: Path, spec: Spec, settings: Settings, *, prefix: str = "", save_jinja_files: bool = True
+) -> Staged:
+    """Write to the empty folder `staging` the files that are to go into `target`."""
+    templates = template_files(settings["chat_template"]) if save_jinja_files else {}
+    in_config = bool(settings["chat_template"]) and not templates
+    record, obsolete = stage_templates(staging, target, templates, prefix, in_config)
+    write_text(staging / TOKENIZER_JSON, spec_to_text(spec))
+    # A class adds its own special tokens unless the config says that there are none.
+    imposed = imposed_class(target)
+    unset = {role: None for role in STANDARD_ROLES if imposed and role in imposed.defaults}
+    settings = settings.copy()
+    settings["config"] = unset | settings["config"] | {TEMPLATE_RECORD: record}
+    write_config(staging, spec, settings, with_template=not templates)
+    return Staged([CONFIG, *templates, TOKENIZER_JSON], obsolete)
+
+
+def files_below(folder: Path) -> list[str]:
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+
+
+def imposed_class(target: Path) -> Recipe | None:
+    """The class that a model's config.json in `target` gives any tokenizer there, whichever class that one names."""
+    folder = Folder(str(target), {MODEL_CONFIG: str(target / MODEL_CONFIG)})
+    try:
+        recipe = choose_recipe(folder, {"tokenizer_class": "PreTrainedTokenizerFast"}, {}, lambda: False)
+    except LoadError:  # There is no such file, or loading will say what is wrong with it.
+        return None
+    return None if recipe.name == GENERIC else recipe
+
+
+def check_beside_model(staging: Path, target: Path, readings: Sequence[Follow], place: str | None = None) -> None:
+    """Raise if the config.json in `target` would change the ids of the staged tokenizer. `place` names `target`."""
+    if (imposed := imposed_class(target)) is None:
+        return
+    alone = locate(staging)
+    beside = Folder(alone.name, alone.files | {MODEL_CONFIG: str(target / MODEL_CONFIG)})
+    for follow in readings:
+        try:
+            is_same = _encoder(alone, follow) == _encoder(beside, follow)
+        except LoadError:
+            is_same = False
+        if not is_same:
+            raise ValueError(
+                f"{place or target}: the model_type in its {MODEL_CONFIG} makes any tokenizer there load as "
+                f"{imposed.name}, which would give this one other ids. Keep the tokenizer in a folder of its own"
+            )
+
+
+def _encoder(folder: Folder, follow: Follow) -> Spec:
+    return essence(replace(read_tokenizer(folder, follow, {})[0], decoders=None))

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Literal
 
 from tokenmill.api.tokenizer import Tokenizer
 from tokenmill.corpus.records import check_choice
 from tokenmill.load.faults import shown
+from tokenmill.load.template_files import stage_templates
 from tokenmill.spec.models import Unigram
 from tokenmill.spec.normalizers import Precompiled
 from tokenmill.training.output import Destination, Made, parts_of
@@ -23,25 +25,30 @@ def convert(
     to: Literal["json", "tiktoken"] = "json",
     force: bool = False,
 ) -> None:
-    """Write the tokenizer to the folder `out`. One that was loaded with `follow="files"` keeps that reading.
+    """Write the tokenizer to the folder `out`. It keeps the reading (`follow`) that it was loaded with.
 
     Raises ValueError, with the reason, if tiktoken would not give the same ids.
     """
     check_choice("to", to, ("json", "tiktoken"))
     destination, made = Destination(out, force), parts_of(tokenizer)
+
+    def fill_with_ranks(folder: Path) -> list[str]:
+        write_ranks(folder, made.spec)
+        made.renumber_model(folder, destination, made.spec)
+        return stage_templates(folder, destination.path, {})[1]
+
     if to == "tiktoken":
-        with destination.staging() as folder:
-            write_ranks(folder, made.spec)
+        destination.write(fill_with_ranks)
         return
-    made.save(destination)
+    made.save(destination, made.spec)
     for difference in _beyond_transformers(made):
-        notice(f"transformers will {difference}; --follow files reads the new folder exactly")
+        notice(f"transformers will {difference}; --follow {made.settings['follow']} reads the new folder exactly")
 
 
 def _beyond_transformers(made: Made) -> Iterator[str]:
     """What a SentencePiece model or a config can say, and tokenizer.json cannot."""
     spec, model = made.spec, made.spec.model
-    if any(isinstance(step, Precompiled) and step.longest_match for step in spec.normalizers):
+    if any(isinstance(step, Precompiled) and (step.longest_match or spec.corrected) for step in spec.normalizers):
         yield "normalize a grapheme at a time, which differs from sentencepiece on some combining marks"
     if isinstance(model, Unigram):
         if model.sampling:

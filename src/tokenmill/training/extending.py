@@ -56,7 +56,7 @@ def extend(
 
     made = Made(replace(spec, model=model), settings)
     extended = Extended(made.tokenizer(), old_ids)
-    made.save(destination, {NEW_TOKENS: {"old_ids": old_ids}})
+    made.save(destination, spec, {NEW_TOKENS: {"old_ids": old_ids}})
     return extended
 
 

@@ -16,14 +16,24 @@ from tokenmill.errors import LoadError, UnsupportedError
 from tokenmill.load.classes import choose_recipe
 from tokenmill.load.config import merge_config
 from tokenmill.load.files import parse_object, read_object, read_text
-from tokenmill.load.folder import CONFIG, SETTINGS_FILES, TEXT_VOCABULARIES, TOKENIZER_JSON, Folder, locate
+from tokenmill.load.folder import (
+    CONFIG,
+    MODEL_CONFIG,
+    RANKS_SETTINGS,
+    SETTINGS_FILES,
+    TEXT_VOCABULARIES,
+    TOKENIZER_JSON,
+    Folder,
+    locate,
+)
 from tokenmill.load.reader import read_tokenizer
-from tokenmill.load.recipes.recipe import BERT_ROLES, Vocabulary, roles
+from tokenmill.load.recipes.recipe import BERT_ROLES, Recipe, Vocabulary, roles
 from tokenmill.load.recipes.templates import BERT_TEMPLATE
 from tokenmill.load.retemplate import lookup_in
 from tokenmill.load.write_json import spec_to_text
 from tokenmill.spec.pre_tokenizers import ByteLevel
-from tokenmill.training.blueprint import PRESETS, Blueprint, split_role
+from tokenmill.training.blueprint import PRESETS, Blueprint, kind_of, split_role
+from tokenmill.training.words import notice
 
 _PRESET_CONFIGS = {
     "bpe": roles(eos="<|endoftext|>"),
@@ -31,16 +41,21 @@ _PRESET_CONFIGS = {
     "wordpiece": BERT_ROLES,
 }
 _CONFIG_KEYS = ("tokenizer_class", "added_tokens_decoder", "model_max_length", "chat_template", "_token", "_tokens")
+_OTHER_FILES = (*SETTINGS_FILES, *TEXT_VOCABULARIES, RANKS_SETTINGS)
 _END_KEYS = ("add_bos_token", "add_eos_token")
 # Enough of a vocabulary for every class to build its pipeline and its template.
 _STAND_IN = Vocabulary([(letter, 0.0) for letter in string.ascii_letters + string.punctuation])
 
 
 def blueprint_for(
-    like: Tokenizer | str | os.PathLike[str] | None, model: str | None, special_tokens: Sequence[str]
+    like: Tokenizer | str | os.PathLike[str] | None,
+    model: str | None,
+    special_tokens: Sequence[str],
+    imposed: Recipe | None,
 ) -> Blueprint:
+    """`imposed` is the class that the destination's config.json gives any tokenizer beside it."""
     if like is None:
-        blueprint = _preset(model or "bpe", special_tokens)
+        blueprint = _preset(model or "bpe", special_tokens, imposed)
     elif isinstance(like, Tokenizer):
         engine, settings = like._parts()
         blueprint = Blueprint.of(engine.spec, settings)
@@ -48,16 +63,24 @@ def blueprint_for(
         folder = _lone_config(os.fspath(like)) or locate(like)
         has_vocabulary = any(name not in SETTINGS_FILES and not name.endswith(".jinja") for name in folder.files)
         if has_vocabulary or not folder.files:
-            blueprint = Blueprint.of(*read_tokenizer(folder, "transformers", {}))
+            blueprint = Blueprint.of(*read_tokenizer(folder, "auto", {}))
         else:
             blueprint = _from_config(folder)
-    return (blueprint.with_model(model) if model else blueprint).with_special_tokens(special_tokens)
+    blueprint = (blueprint.with_model(model) if model else blueprint).with_special_tokens(special_tokens)
+    if imposed and imposed.pipeline:
+        kind = kind_of(imposed.pipeline(_STAND_IN, dict(imposed.defaults)).model)
+        if kind != kind_of(blueprint.spec.model):
+            raise ValueError(
+                f"the model_type in --out's {MODEL_CONFIG} makes any tokenizer there load as {imposed.name}, which is "
+                f"{kind}. Write the tokenizer to a folder of its own"
+            )
+    return blueprint
 
 
 def _lone_config(path: str) -> Folder | None:
     """A config is known by what it holds, and stands alone whatever lies beside it."""
     name = os.path.basename(path)
-    is_other_file = name.endswith((".model", ".tiktoken")) or name in (*SETTINGS_FILES, *TEXT_VOCABULARIES)
+    is_other_file = name.endswith((".model", ".tiktoken")) or name in _OTHER_FILES
     if not os.path.isfile(path) or (is_other_file and name != CONFIG):
         return None
     data = parse_object(read_text(path), path)
@@ -68,8 +91,11 @@ def _lone_config(path: str) -> Folder | None:
     return Folder(path, {CONFIG: path})
 
 
-def _preset(kind: str, special_tokens: Sequence[str]) -> Blueprint:
+def _preset(kind: str, special_tokens: Sequence[str], imposed: Recipe | None) -> Blueprint:
     named = {role: text for role, text in map(split_role, special_tokens) if role}
+    if imposed and kind == "bpe":
+        notice(f"the model_type in --out's {MODEL_CONFIG} demands {imposed.name}, so that class gives the pipeline")
+        named["tokenizer_class"] = imposed.name
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, CONFIG)
         path.write_text(json.dumps(_PRESET_CONFIGS[kind] | named))
@@ -93,7 +119,7 @@ def _from_config(folder: Folder) -> Blueprint:
         path = Path(scratch, TOKENIZER_JSON)
         path.write_bytes(spec_to_text(stand_in).encode())
         files = folder.files | {TOKENIZER_JSON: str(path)}
-        spec, settings = read_tokenizer(Folder(folder.name, files), "transformers", ends)
+        spec, settings = read_tokenizer(Folder(folder.name, files), "auto", ends)
 
     named = settings["special_tokens"]
     if recipe.pipeline is None and not any(ends.values()) and {"cls_token", "sep_token"} <= named.keys():

@@ -24,6 +24,7 @@ from tokenmill.training.ancestry import Ancestry
 from tokenmill.training.blueprint import unknown_of
 from tokenmill.training.layout import check_count
 from tokenmill.training.learning import without_sampling
+from tokenmill.training.model_configs import with_new_ids
 from tokenmill.training.output import ID_MAP, Made, destination_for, parts_of
 from tokenmill.training.renumbering import renumbered, template_tokens
 from tokenmill.training.words import Progress, no_progress, notice, read_texts
@@ -55,20 +56,21 @@ def prune(
     spec, settings = parts_of(tokenizer)
     if size >= len(spec.model.vocab):
         raise ValueError(f"--vocab-size {size} removes nothing: the vocabulary has {len(spec.model.vocab):,} tokens")
-    choice = _Choice(spec, size)
+    choice = _Choice(spec, size, destination.model_tokens(spec) if destination else set())
     kept = choice.fill(_count_uses(spec, texts))
     kept |= {*(entry.id for entry in spec.added_tokens), *template_tokens(spec.post_processors)}
     old_to_new = {old: new for new, old in enumerate(sorted(kept))}
 
-    spec = replace(
+    narrowed = replace(
         spec,
         model=_narrowed(spec.model, old_to_new),
         added_tokens=tuple(entry._replace(id=old_to_new[entry.id]) for entry in spec.added_tokens),
         post_processors=renumbered(spec.post_processors, lambda token, old: (token, old_to_new[old])),
     )
-    made = Made(spec, settings)
+    settings["config"] = with_new_ids(settings["config"], lambda _, old: old_to_new.get(old))
+    made = Made(narrowed, settings)
     pruned = Pruned(made.tokenizer(), old_to_new)
-    made.save(destination, {ID_MAP: {"old_to_new": old_to_new}})
+    made.save(destination, spec, {ID_MAP: {"old_to_new": old_to_new}})
     return pruned
 
 
@@ -87,12 +89,13 @@ def _count_uses(spec: Spec, batches: Iterable[Any]) -> Counter[int]:
 class _Choice:
     """The ids that stay. No token joins them without its ancestors."""
 
-    def __init__(self, spec: Spec, size: int) -> None:
+    def __init__(self, spec: Spec, size: int, named: set[str]) -> None:
+        """`named` are tokens that stay however little they are used."""
         model, ancestry = spec.model, Ancestry(spec.model)
         tokens, ids = tokens_and_ids(model)
         texts, known = dict(zip(ids, tokens, strict=True)), ids_by_token(model)
         bytes_ = (*fallback_tokens(model), *byte_symbols(spec))
-        needed = {known[token] for token in (unknown_of(model), *bytes_) if token in known}
+        needed = {known[token] for token in (unknown_of(model), *bytes_, *named) if token in known}
         needed |= texts.keys() & {*(entry.id for entry in spec.added_tokens), *template_tokens(spec.post_processors)}
         if len(needed) > size:
             raise ValueError(f"--vocab-size {size} is too small: added tokens and bytes alone take {len(needed):,}")

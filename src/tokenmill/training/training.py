@@ -10,6 +10,7 @@ from tokenmill.api.tokenizer import Tokenizer
 from tokenmill.corpus.records import InputFormat, ReadOptions, Split, check_choice
 from tokenmill.corpus.sources import Paths
 from tokenmill.load.reader import collector_paused
+from tokenmill.load.saving import imposed_class
 from tokenmill.training.blueprint import PRESETS
 from tokenmill.training.building import build, spare_room
 from tokenmill.training.layout import lay_out
@@ -48,7 +49,7 @@ def train(
     destination, budget = destination_for(out, force), memory_budget(max_memory)
     progress = progress or no_progress
     texts = read_texts(files, ReadOptions(field, input_format, split, separator, skip_bad), progress)
-    blueprint = blueprint_for(like, model, special_tokens)
+    blueprint = blueprint_for(like, model, special_tokens, imposed_class(destination.path) if destination else None)
     layout = lay_out(blueprint, vocab_size)
     spare_room(blueprint, layout)
 
@@ -56,5 +57,5 @@ def train(
     with collector_paused():
         made = Made(build(blueprint, layout, learner), blueprint.settings)
         tokenizer = made.tokenizer()
-        made.save(destination)
+        made.save(destination, blueprint.spec if blueprint.size else None)
     return tokenizer

@@ -16,6 +16,7 @@ from tokenmill.load.folder import MODEL_CONFIG, TOKENIZER_JSON
 from tokenmill.load.model_types import GENERIC
 from tokenmill.load.options import FOR_EVERY_CLASS
 from tokenmill.load.recipes import RECIPES
+from tokenmill.load.template_files import TEMPLATE_RECORD
 from tokenmill.settings import STANDARD_ROLES
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ _RECORDS = {
     *("name_or_path", "init_inputs", "auto_map", "local_files_only", "from_slow", "use_fast", "fast_tokenizer_files"),
     *("tokenizer_file", "vocab_file", "merges_file", "special_tokens_map_file", "added_tokens_file"),
     *("model_specific_special_tokens", "split_pattern", "trust_remote_code", "revision", "transformers_version"),
+    TEMPLATE_RECORD,
 }
 # Keys that transformers stores and never applies, with the argument of a call that does the job.
 _ARGUMENTS = {
