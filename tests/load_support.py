@@ -6,7 +6,6 @@ import subprocess
 
 import pytest
 from tokenizers import Tokenizer
-from transformers import AutoTokenizer
 
 from tokenmill.load.folder import locate
 from tokenmill.load.reader import read_tokenizer
@@ -19,7 +18,7 @@ def read(source, follow="transformers", **overrides):
 
 
 def reference_of(folder, **arguments):
-    reference = AutoTokenizer.from_pretrained(folder, **arguments)
+    reference = pytest.importorskip("transformers").AutoTokenizer.from_pretrained(folder, **arguments)
     reference("")  # SeamlessM4T has its target template until the first call.
     return reference
 

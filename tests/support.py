@@ -56,9 +56,8 @@ def documents(corpus, limit=None):
 def new_reference(name, **arguments):
     """transformers' tokenizer, with the ids that its classes fix replaced by those that the config states."""
     from tokenizers import models, processors
-    from transformers import AutoTokenizer
 
-    tokenizer = AutoTokenizer.from_pretrained(source(name), **arguments)
+    tokenizer = pytest.importorskip("transformers").AutoTokenizer.from_pretrained(source(name), **arguments)
     backend = tokenizer.backend_tokenizer
     if type(tokenizer).__name__ == "T5Tokenizer" and tokenizer.unk_token_id != 2:
         pieces = [tuple(entry) for entry in json.loads(backend.to_str())["model"]["vocab"]]
