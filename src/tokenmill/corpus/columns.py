@@ -60,7 +60,7 @@ def read_arrow(piece: Piece, options: ReadOptions) -> Iterator[Parse]:
     with open_piece(piece) as opened:
         row, position = 1, 0
         for column in _arrow_columns(piece, opened, field):
-            step = max(len(column) * BATCH_BYTES // max(column.nbytes, 1), 1)
+            step = max(len(column) * BATCH_BYTES // max(column.get_total_buffer_size(), 1), 1)
             for at in range(0, len(column), step):
                 position += (advance := opened.advance(piece.stop))
                 yield partial(_checked, name, field, column.slice(at, step), row + at, advance)
