@@ -87,6 +87,7 @@ ORDINARY = {
     "padded-title.csv": b"Trees;;\r\nSaved:;today;\r\n;;\r\nid;Text;age\r\n1;ash;3\r\n2;elm;4\r\n",
     "wide-title.csv": b'Trees, up to 12", by age\n\nid,text\n1,ash\n2,elm\n',
     "one-column.csv": b"Trees\n\ntext\nash\nelm\n",
+    "grouped.csv": b"Tree,,Size\nid,text,age\n1,ash,3\n2,elm,4\n",
     "title.tsv": b"Trees, all\nid\ttext\n1\tash\n2\telm\n",
     "broken-before.csv": b'"tree\r\nnumber",text\r\n1,ash\r\n2,elm\r\n',
     "broken-after.csv": b'Trees\ntext,"age in\nyears"\nash,1\nelm,2\n',
@@ -99,7 +100,9 @@ def test_ordinary_files(name, read, tmp_path):
     assert read(write(tmp_path / name, ORDINARY[name])) == BOTH
 
 
-@pytest.mark.parametrize("rows", ["id,kind\n1,text\n2,image\n", "name,kind\nash,text\nelm,x\n", "body\na\ntext\nb\n"])
+@pytest.mark.parametrize(
+    "rows", ["id,kind\n1,text\n2,image\n", "name,kind\nash,text\nelm,x\n", "body\na\ntext\nb\n", ",kind,\nash,text,\n"]
+)
 def test_a_row_that_holds_the_fields_name_is_no_header(rows, read, tmp_path):
     with pytest.raises(ValueError, match="no field 'text'"):
         read(write(tmp_path / "a.csv", rows))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, dropwhile, islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from tokenmill.corpus.records import (
@@ -114,12 +114,12 @@ def _find_header(source: Source, lines: Sequence[str], field: str) -> _Header:
 def _first_row(lines: Sequence[str], delimiter: str) -> tuple[list[str], int]:
     """Its cells and how many lines it takes. No cells if a quote that runs over a line end is not closed well."""
     rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    cells = next(rows)
-    if rows.line_num > 1:
-        try:
+    try:
+        cells = next(rows)
+        if rows.line_num > 1:
             next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
-        except csv.Error:
-            return [], 1
+    except csv.Error:
+        return [], 1
     return _names(cells), rows.line_num
 
 
@@ -131,4 +131,5 @@ def _is_below_title(header: _Header, lines: Sequence[str]) -> bool:
     if _EMPTY_ROW.match(lines[header.start - 1]) and not any(map(_EMPTY_ROW.match, after)):
         return True
     above = (_first_row([line], header.delimiter)[0] for line in lines[: header.start])
-    return all(len(list(dropwhile("".__eq__, reversed(cells)))) < len(header.names) for cells in above)
+    # A header's first cell is often empty, above the rows' numbers.
+    return all(sum(map(bool, cells[1:])) < sum(map(bool, header.names[1:])) for cells in above)

@@ -44,12 +44,16 @@ def what_instead_of_text(source: Source, start: bytes, separator: str = "") -> s
         return None
     if found := _NOT_TEXT.match(start):
         return _ADVICE[str(found.lastgroup)]
-    start = start[:START_BYTES]
-    zeros = 0 if "\0" in separator else start.count(0)
-    # In JSON Lines a zero byte spoils only its own line.
-    if zeros and (source.format != "jsonl" or (zeros > _MOST_STRAY_ZEROS and b'{"' not in start)):
+    if "\0" not in separator and _has_telling_zeros(source, start[:START_BYTES]):
         return "binary or UTF-16, since it holds zero bytes: only UTF-8 text can be read"
     return None
+
+
+def _has_telling_zeros(source: Source, start: bytes) -> bool:
+    """Records show by their form that they are text, so a stray zero byte in one says nothing of the file."""
+    if source.format == "jsonl":
+        return start.count(0) > _MOST_STRAY_ZEROS and b'{"' not in start
+    return b"\0" in (start if source.format == "text" else start.partition(b"\n")[0])
 
 
 def refuse_other_than_text(source: Source, start: bytes, separator: str = "") -> None:

@@ -53,9 +53,11 @@ class UnknownCounter:
 
     def count(self, texts: pa.Array, ids: Array | None = None, around: tuple[int, ...] = ()) -> int:
         """`ids` are those of `texts`, with the ids `around` added to each text."""
+        if self._dropped_bytes and len(view := text_view(texts)):
+            least, most = view.min(), view.max()  # quicker than a search for each byte, and rules most of them out
+            return sum(int(np.count_nonzero(view == byte)) for byte in self._dropped_bytes if least <= byte <= most)
         if self._id is None or not len(texts):
-            view = text_view(texts)
-            return sum(int(np.count_nonzero(view == byte)) for byte in self._dropped_bytes)
+            return 0
         if ids is None or self._needs_own_encoding:
             ids, around = self._plan.flat(native_texts(texts), False)[0], ()
         return int(np.count_nonzero(ids == self._id)) - len(texts) * around.count(self._id)
