@@ -190,3 +190,13 @@ def test_a_template_sees_only_plain_data(toy):
 def test_clashing_options(toy, options):
     with pytest.raises(ValueError):
         toy.apply_chat_template(QUESTION, chat_template="{{ messages[0].content }}", **options)
+
+
+@pytest.mark.parametrize("switch", ["true", "false", "messages | length > 0"])
+@pytest.mark.parametrize(
+    "joined", ["'<i>' | safe ~ text", "text ~ 1 ~ text | safe", "text ~ [text] ~ absent", "'<i>' | safe ~ '<'"]
+)
+def test_joining_under_autoescape(toy, toy_reference, switch, joined):
+    template = f"{{% autoescape {switch} %}}{{{{ {joined} }}}} {{{{ ({joined}) | length }}}}{{% endautoescape %}}"
+    options = {"chat_template": template, "tokenize": False, "text": "<b> & 'c'"}
+    assert toy.apply_chat_template(QUESTION, **options) == toy_reference.apply_chat_template(QUESTION, **options)

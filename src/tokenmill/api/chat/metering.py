@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from functools import wraps
 from typing import Any
 
@@ -12,6 +12,7 @@ from jinja2.exceptions import SecurityError
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment, SandboxedFormatter
 from jinja2.tests import test_in
+from markupsafe import Markup, escape
 
 from tokenmill.api.chat import growth
 from tokenmill.api.chat.budget import current
@@ -37,11 +38,14 @@ class _Generator(CodeGenerator):
         super().visit_Template(node, frame)
 
     def visit_Concat(self, node: nodes.Concat, frame: Frame) -> None:
-        self.write("environment.concat(map(str, (")
+        # Jinja joins constants ahead of time, as plain text.
+        is_constant = node.find((nodes.Name, nodes.Call)) is None
+        keeps_markup = frame.eval_ctx.autoescape and not frame.eval_ctx.volatile and not is_constant
+        self.write("environment.join_markup((" if keeps_markup else "environment.join_text((")
         for part in node.nodes:
             self.visit(part, frame)
             self.write(", ")
-        self.write(")))")
+        self.write("))")
 
 
 class _Formatter(SandboxedFormatter):
@@ -61,7 +65,7 @@ class MeteredSandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset(("+", "*", "**", "%"))
 
     def __init__(self, filters: Mapping[str, Callable[..., Any]], **options: Any) -> None:
-        super().__init__(optimized=False, finalize=_printed, **options)
+        super().__init__(optimized=False, finalize=self.text_of, **options)
         unmetered: dict[str, Any] = {**self.filters, **filters}
         self.filters = {name: _metered(name, run) for name, run in unmetered.items()}
         self.filters[_TICKING] = lambda items: current.get().ticking(items)
@@ -77,6 +81,25 @@ class MeteredSandbox(ImmutableSandboxedEnvironment):
             budget.allow(length)
             kept.append(piece)
         return budget.keep("".join(kept))
+
+    def text_of(self, value: Any) -> str:
+        return value if isinstance(value, str) else current.get().keep(str(value))
+
+    def join_text(self, parts: Iterable[Any]) -> str:
+        """The `~` operator."""
+        return self.concat(map(self.text_of, parts))
+
+    def join_markup(self, parts: Sequence[Any]) -> str:
+        """`~` under autoescape: if one part is markup, the others are escaped and the result is markup."""
+        if not any(isinstance(part, Markup) for part in parts):
+            return self.join_text(parts)
+        return current.get().keep(self.markup(self.concat(self.escape(self.text_of(part)) for part in parts)))
+
+    def markup(self, text: str) -> str:
+        return Markup(text)
+
+    def escape(self, text: str) -> str:
+        return escape(text)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         budget = current.get()
@@ -136,7 +159,3 @@ def _metered(name: str, run: Callable[..., Any]) -> Callable[..., Any]:
 def _listed(value: Any) -> Any:
     """An estimate must not use up an iterator."""
     return list(current.get().ticking(value)) if isinstance(value, Iterator) and not isinstance(value, Sized) else value
-
-
-def _printed(value: Any) -> Any:
-    return value if isinstance(value, str) else current.get().keep(str(value))
