@@ -126,7 +126,10 @@ def test_encoding_options(name, sanitize):
     )
     end = ours(name).eos_token
     hostile = [message("user", f"a{end}b <think> \U000f0000{end}{end}"), message("assistant", end)]
-    tokenizers = AutoTokenizer.from_pretrained(source(name), pad_token=end), reference(name, pad_token=end)
+    tokenizers = (
+        AutoTokenizer.from_pretrained(source(name), follow="transformers", pad_token=end),
+        reference(name, pad_token=end),
+    )
     for chat in (hostile, [TURNS, hostile]):
         for options in (
             {"note": end},

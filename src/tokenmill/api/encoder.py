@@ -7,12 +7,14 @@ from tokenmill.engine import WORDS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from tokenmill.api.batch_encoding import BatchEncoding
     from tokenmill.api.snapshot import Snapshot
 
 _TOO_LONG = "sequence-length-is-longer-than-the-specified-maximum"
+_NOT_FOR_MARKED_CHATS = ("self", "text", "sanitize_control_tokens")
 
 
 class Encoder(Vocabulary):
@@ -21,6 +23,7 @@ class Encoder(Vocabulary):
     padding_side: str
     truncation_side: str
     deprecation_warnings: dict[str, bool]
+    _encode_marked_chats: Callable[..., BatchEncoding]  # a method of `Chat`
 
     @property
     def pad_token_type_id(self) -> int:
@@ -137,11 +140,15 @@ class Encoder(Vocabulary):
         *,
         split_special_tokens: bool | None = None,
         max_target_length: int | None = None,
+        sanitize_control_tokens: bool | None = False,
     ) -> BatchEncoding:
         """Encode a text, a pair or a batch for a model. The arguments and the result are those of transformers."""
         if tokenizer_kwargs:
             arguments: dict[str, Any] = locals() | {"tokenizer_kwargs": None} | tokenizer_kwargs
             return Encoder.__call__(**arguments)
+        if sanitize_control_tokens:  # from a processor, whose `text` is a chat with the untrusted tokens marked
+            options = {name: value for name, value in locals().items() if name not in _NOT_FOR_MARKED_CHATS}
+            return self._encode_marked_chats(text, options)
         if text is None and text_target is None:
             raise ValueError("You need to specify either `text` or `text_target`.")
         snapshot, names = self._snapshot, self.model_input_names

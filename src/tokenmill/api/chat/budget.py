@@ -33,13 +33,19 @@ class Budget:
         # For each container and long string: itself, so that its id stays its own, its size and its bytes.
         self._held: dict[int, tuple[Any, int, int]] = {}
         self._bytes = 0
-        given = self.size_of(variables)
-        self._most_size = BASE_SIZE + SIZE_PER_INPUT * given
-        self._next_sweep = 2 * self._bytes + (1 << 20)
-        pairs = len(variables["messages"]) ** 2
-        self._seconds = BASE_SECONDS + SECONDS_PER_INPUT * given + SECONDS_PER_MESSAGE_PAIR * pairs
-        self._deadline = thread_time() + self._seconds
+        self._unmeasured: dict[str, Any] | None = variables
+        self._most_size, self._seconds = BASE_SIZE, BASE_SECONDS
+        self._next_sweep = 1 << 20
+        self._started = thread_time()
         self._next_look = monotonic() + self._seconds
+
+    def _grow_limits(self) -> None:
+        """Adds the input's share. Few renderings come near a base limit, so the input is measured only then."""
+        if self._unmeasured is not None:
+            variables, self._unmeasured = self._unmeasured, None
+            given = self.size_of(variables)
+            self._most_size += SIZE_PER_INPUT * given
+            self._seconds += SECONDS_PER_INPUT * given + SECONDS_PER_MESSAGE_PAIR * len(variables["messages"]) ** 2
 
     def __enter__(self) -> Budget:
         self._outer = current.set(self)
@@ -51,7 +57,8 @@ class Budget:
     def tick(self) -> None:
         # The wall clock is the cheaper to read, and never runs slower than a thread's own.
         if monotonic() > self._next_look:
-            left = self._deadline - thread_time()
+            self._grow_limits()
+            left = self._started + self._seconds - thread_time()
             if left <= 0:
                 raise SecurityError(f"the chat template ran past its limit of {self._seconds:.1f} seconds")
             self._next_look = monotonic() + left
@@ -62,13 +69,24 @@ class Budget:
             yield item
 
     def allow(self, size: int) -> None:
+        if size <= self._most_size:
+            return
+        self._grow_limits()
         if size > self._most_size:
             raise SecurityError(f"the chat template builds a value past its limit of {self._most_size:,} characters")
 
     def keep(self, value: Value) -> Value:
         """Account for a value that the template has just made."""
-        self.tick()
-        self.allow(self.size_of(value))
+        if monotonic() > self._next_look:
+            self.tick()
+        if isinstance(value, str):
+            if len(value) <= _SMALL:
+                return value
+            self.allow(len(value))
+            if id(value) not in self._held:
+                self._hold(value, len(value), 0)
+        elif type(value) is not bool:
+            self.allow(self.size_of(value))
         if self._bytes > self._next_sweep:
             self._sweep()
         return value
@@ -83,9 +101,9 @@ class Budget:
             return value.bit_length() // 3 if isinstance(value, int) else 0
         if known := self._held.get(id(value)):  # nothing in the sandbox changes a container
             return known[1]
-        size = ITEM_SIZE * len(value) + sum(map(self.size_of, value))
-        if isinstance(value, dict):
-            size += sum(map(self.size_of, value.values()))
+        size = ITEM_SIZE * len(value)
+        for part in (*value, *value.values()) if type(value) is dict else value:
+            size += len(part) if type(part) is str and len(part) <= _SMALL else self.size_of(part)
         self._hold(value, size, len(value))
         return size
 
@@ -96,6 +114,7 @@ class Budget:
 
     def _sweep(self) -> None:
         """Let go of what only this ledger still holds, containers before their parts, and check the rest."""
+        self._grow_limits()
         probe = (object(), 0, 0)
         unshared = sys.getrefcount(probe[0])
         for key in reversed(list(self._held)):

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from tokenmill.api.chat.tools import schema_of
 
 Message = dict[str, Any]
+# Templates disagree on the name. The first that a message has is its reasoning.
+REASONING = ("reasoning_content", "thinking", "reasoning")
 
 
 def read_conversations(conversation: Any) -> tuple[list[list[Message]], bool]:
@@ -37,7 +39,7 @@ def _message(message: Any) -> Message:
     fields = _plain(message)
     if not isinstance(fields, dict):
         raise TypeError(f"a chat message must be a dict, a dataclass or a pydantic model, not {message!r}")
-    return {key: value for key, value in fields.items() if value is not None}
+    return {key: value for key, value in fields.items() if value is not None} if None in fields.values() else fields
 
 
 def read_tool(tool: Any) -> dict[str, Any]:
@@ -51,6 +53,11 @@ def read_tool(tool: Any) -> dict[str, Any]:
 def _plain(value: Any) -> Any:
     if value is None or type(value) in (str, int, float, bool):
         return value
+    if type(value) is dict:
+        return {
+            key if type(key) is str else _plain(key): part if type(part) is str else _plain(part)
+            for key, part in value.items()
+        }
     # The base class's own conversion gives an enumeration's value, not its name.
     if isinstance(value, str):
         return str.__str__(value)
@@ -67,3 +74,30 @@ def _plain(value: Any) -> Any:
     if type(value).__module__ == "numpy" and not hasattr(value, "__len__") and hasattr(value, "item"):
         return _plain(value.item())
     return f"<{type(value).__name__}>"
+
+
+def strings_in(values: Iterable[Any]) -> list[str]:
+    """Every string in plain data, keys too."""
+    strings, waiting = [], list(values)
+    for value in waiting:
+        if type(value) is str:
+            strings.append(value)
+        elif type(value) is dict:
+            waiting += value
+            waiting += value.values()
+        elif type(value) in (list, tuple):
+            waiting += value
+    return strings
+
+
+def map_strings(value: Any, change: Callable[[str], str], *, keys: bool = True) -> Any:
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {
+            map_strings(key, change) if keys else key: map_strings(part, change, keys=keys)
+            for key, part in value.items()
+        }
+    if isinstance(value, (list, tuple)):
+        return (list if isinstance(value, list) else tuple)([map_strings(part, change, keys=keys) for part in value])
+    return value

@@ -9,15 +9,24 @@ from typing import Any
 from jinja2 import nodes
 from jinja2.compiler import CodeGenerator, Frame
 from jinja2.exceptions import SecurityError
-from jinja2.runtime import Context
+from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import ImmutableSandboxedEnvironment, SandboxedFormatter
 from jinja2.tests import test_in
 from markupsafe import Markup, escape
 
 from tokenmill.api.chat import growth
 from tokenmill.api.chat.budget import current
+from tokenmill.api.chat.traced import Traced
 
 _MAX_INTEGER_BITS = 100_000
+_DICT_ATTRIBUTES = frozenset(dir(dict))
+_TEXT_METHODS = frozenset(("startswith", "endswith", "split", "strip", "lstrip", "rstrip", "replace"))
+_SAFE_ATTRIBUTES: dict[type, frozenset[str]] = {
+    dict: frozenset(("get", "items")),
+    LoopContext: frozenset(("first", "last", "index", "index0")),
+    str: _TEXT_METHODS,
+    Traced: _TEXT_METHODS,
+}
 _TICKING = "one by one"  # a filter whose name no template can spell
 
 
@@ -27,7 +36,8 @@ class _Generator(CodeGenerator):
     def visit(self, node: nodes.Node, *arguments: Any, **options: Any) -> None:
         is_slice = isinstance(node, nodes.Getitem) and isinstance(node.arg, nodes.Slice)
         is_tuple = isinstance(node, nodes.Tuple) and node.ctx == "load"
-        is_charged = is_slice or is_tuple or isinstance(node, (nodes.List, nodes.Dict, nodes.Compare))
+        is_charged = is_slice or is_tuple or isinstance(node, (nodes.List, nodes.Dict))
+        is_charged |= isinstance(node, nodes.Compare) and not _is_quick(node)
         self.write("environment.keep(" if is_charged else "")
         super().visit(node, *arguments, **options)
         self.write(")" if is_charged else "")
@@ -37,15 +47,28 @@ class _Generator(CodeGenerator):
             loop.iter = nodes.Filter(loop.iter, _TICKING, [], [], None, None, lineno=loop.lineno)
         super().visit_Template(node, frame)
 
+    def visit_Add(self, node: nodes.BinExpr, frame: Frame) -> None:
+        """Templates are mostly sums of strings, so these skip Jinja's general hook for operators."""
+        self.write("environment.add(")
+        self.visit(node.left, frame)
+        self.write(", ")
+        self.visit(node.right, frame)
+        self.write(")")
+
     def visit_Concat(self, node: nodes.Concat, frame: Frame) -> None:
         # Jinja joins constants ahead of time, as plain text.
-        is_constant = node.find((nodes.Name, nodes.Call)) is None
+        is_constant = node.find(nodes.Name) is None and node.find(nodes.Call) is None
         keeps_markup = frame.eval_ctx.autoescape and not frame.eval_ctx.volatile and not is_constant
         self.write("environment.join_markup((" if keeps_markup else "environment.join_text((")
         for part in node.nodes:
             self.visit(part, frame)
             self.write(", ")
         self.write("))")
+
+
+def _is_quick(comparison: nodes.Compare) -> bool:
+    """Comparing with a constant takes no longer than reading that constant, which the template's length limits."""
+    return all(step.op in ("eq", "ne") and isinstance(step.expr, nodes.Const) for step in comparison.ops)
 
 
 class _Formatter(SandboxedFormatter):
@@ -62,7 +85,7 @@ class _Formatter(SandboxedFormatter):
 
 class MeteredSandbox(ImmutableSandboxedEnvironment):
     code_generator_class = _Generator
-    intercepted_binops = frozenset(("+", "*", "**", "%"))
+    intercepted_binops = frozenset(("*", "**", "%"))
 
     def __init__(self, filters: Mapping[str, Callable[..., Any]], **options: Any) -> None:
         super().__init__(optimized=False, finalize=self.text_of, **options)
@@ -73,6 +96,15 @@ class MeteredSandbox(ImmutableSandboxedEnvironment):
 
     def keep(self, value: Any) -> Any:
         return current.get().keep(value)
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        """Skips Jinja's checks for `message.role`, `loop.first` and `text.strip`, which always pass them."""
+        kind = type(obj)
+        if kind is dict and attribute not in _DICT_ATTRIBUTES:
+            return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
+        if attribute in _SAFE_ATTRIBUTES.get(kind, ()):
+            return getattr(obj, attribute)
+        return super().getattr(obj, attribute)
 
     def concat(self, pieces: Iterable[str]) -> str:
         budget, length, kept = current.get(), 0, []
@@ -101,12 +133,15 @@ class MeteredSandbox(ImmutableSandboxedEnvironment):
     def escape(self, text: str) -> str:
         return escape(text)
 
+    def add(self, left: Any, right: Any) -> Any:
+        return current.get().keep(left + right)
+
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         budget = current.get()
         if operator == "%":
             if isinstance(left, (str, bytes)):
                 budget.allow(growth.interpolated(left, *(right if isinstance(right, tuple) else [right])))
-        elif operator != "+" and isinstance(left, int) and isinstance(right, int):
+        elif isinstance(left, int) and isinstance(right, int):
             bits = left.bit_length() + right.bit_length() if operator == "*" else (left.bit_length() - 1) * right
             if bits > _MAX_INTEGER_BITS:
                 raise SecurityError(f"the chat template builds a number of over {_MAX_INTEGER_BITS:,} bits")
@@ -121,7 +156,7 @@ class MeteredSandbox(ImmutableSandboxedEnvironment):
         budget.tick()
         subject = getattr(function, "__self__", None)
         if subject is not None and (estimate := growth.OF_METHOD.get(function.__name__)):
-            arguments = tuple(map(_listed, arguments))
+            arguments = tuple(map(listed, arguments))
             own = {name: value for name, value in options.items() if name not in ("_loop_vars", "_block_vars")}
             budget.allow(estimate(subject, *arguments, **own))
         return budget.keep(super().call(context, function, *arguments, **options))
@@ -147,7 +182,7 @@ def _metered(name: str, run: Callable[..., Any]) -> Callable[..., Any]:
     def metered(*given: Any, **options: Any) -> Any:
         budget, arguments = current.get(), list(given)
         if estimate is not None:
-            arguments[first] = _listed(arguments[first])
+            arguments[first] = listed(arguments[first])
             budget.allow(estimate(*arguments[first:], **options))
         elif name == "sum":  # of lists, each step copies all that came before
             arguments[first] = budget.ticking(arguments[first])
@@ -156,6 +191,6 @@ def _metered(name: str, run: Callable[..., Any]) -> Callable[..., Any]:
     return metered
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
     """An estimate must not use up an iterator."""
     return list(current.get().ticking(value)) if isinstance(value, Iterator) and not isinstance(value, Sized) else value

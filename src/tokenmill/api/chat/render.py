@@ -7,49 +7,60 @@ from bisect import bisect_right
 from typing import TYPE_CHECKING, Any
 
 from tokenmill.api.chat import sandbox
+from tokenmill.api.chat.inputs import REASONING
+from tokenmill.api.chat.sandbox import Rendered
 
 if TYPE_CHECKING:
     from tokenmill.api.batch_encoding import BatchEncoding
+    from tokenmill.api.chat.guard import Guard
     from tokenmill.api.chat.inputs import Message
     from tokenmill.api.chat.sandbox import Span
 
-# Templates disagree on the name. The first that a message has is its reasoning.
-_REASONING = ("reasoning_content", "thinking", "reasoning")
 # Follows the text to be continued. Its space shows whether the template trims that text.
 _CURSOR = "TOKENMILL_CONTINUES_HERE "
 
 
 def render(
-    template: str, chat: list[Message], variables: dict[str, Any], continued: bool | str
-) -> tuple[str, list[Span]]:
+    template: str,
+    chat: list[Message],
+    variables: dict[str, Any],
+    special_tokens: dict[str, Any],
+    continued: bool | str,
+    guard: Guard | None,
+) -> Rendered:
     messages = [_with_reasoning_names(message) for message in chat]
-    if not continued:
-        return sandbox.run(template, variables | {"messages": messages})
-    if not messages:
-        raise ValueError("continue_final_message needs a message, and the conversation is empty")
-
     field = continued if isinstance(continued, str) else "content"
-    beginning = _place_cursor(messages[-1], field, template)
-    text, _ = sandbox.run(template, variables | {"messages": messages})
+    beginning = _place_cursor(messages, field, template) if continued else ""
+    if guard:
+        rendered = guard.render(messages, variables, special_tokens)
+    else:
+        rendered = sandbox.run(template, {**special_tokens, **variables, "messages": messages})
+    return Rendered(_up_to_cursor(rendered.text, field, beginning), []) if continued else rendered
+
+
+def _up_to_cursor(text: str, field: str, beginning: str) -> str:
     before, cursor, after = text.rpartition(_CURSOR.strip())
     if not cursor or beginning.strip() not in text:
         raise ValueError(f"continue_final_message is set, but the template drops or rewrites the final {field}")
-    return before if after.startswith(" ") else before.rstrip(), []
+    return text[: len(before if after.startswith(" ") else before.rstrip())]  # a slice keeps the tracing
 
 
 def _with_reasoning_names(message: Message) -> Message:
-    for name in _REASONING:
+    for name in REASONING:
         if name in message:
             return {"thinking": message[name]} | message | {"reasoning_content": message[name]}
     return message
 
 
-def _place_cursor(message: Message, field: str, template: str) -> str:
-    """Append the cursor to the message's text, and return that text."""
+def _place_cursor(messages: list[Message], field: str, template: str) -> str:
+    """Append the cursor to the final message's text, and return that text."""
+    if not messages:
+        raise ValueError("continue_final_message needs a message, and the conversation is empty")
+    message = messages[-1]
     if field not in message:
         raise ValueError(f"continue_final_message is set, but the final message has no {field!r}")
     value = message[field]
-    names = [name for name in _REASONING if message.get(name) == value] if field in _REASONING else [field]
+    names = [name for name in REASONING if message.get(name) == value] if field in REASONING else [field]
     if not any(name in template for name in names):
         raise ValueError(f"continue_final_message is set, but the template never uses {field!r}")
     if not isinstance(value, (list, tuple)):
@@ -63,10 +74,20 @@ def _place_cursor(message: Message, field: str, template: str) -> str:
     return text
 
 
-def assistant_masks(template: str, encoded: BatchEncoding, spans_of_rows: list[list[Span]]) -> list[list[int]]:
-    """1 for each token that overlaps a `{% generation %}` block."""
+def check_generation_blocks(template: str, rendered: list[Rendered], *, only_warn: bool) -> None:
     if not sandbox.marks_generation(template):
-        warnings.warn("the chat template has no {% generation %} block, so every assistant mask is 0", stacklevel=3)
+        problem = "the chat template has no {% generation %} block around the replies, so every assistant mask is 0"
+    elif any(each.misplaces_blocks for each in rendered):
+        problem = "a {% generation %} block in a macro, a filter or a set block gives a wrong mask: move it outside"
+    else:
+        return
+    if not only_warn:
+        raise ValueError(problem)
+    warnings.warn(problem, stacklevel=3)
+
+
+def assistant_masks(encoded: BatchEncoding, spans_of_rows: list[list[Span]]) -> list[list[int]]:
+    """1 for each token that overlaps a `{% generation %}` block."""
     masks = []
     for row, sample in enumerate(encoded.get("overflow_to_sample_mapping", range(len(spans_of_rows)))):
         spans = spans_of_rows[sample]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
+from contextvars import ContextVar
 from datetime import datetime
 from functools import lru_cache
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from jinja2 import Template, TemplateError, nodes, pass_context
 from jinja2.exceptions import SecurityError
@@ -15,8 +16,11 @@ from jinja2.parser import Parser
 from jinja2.runtime import Context
 from jinja2.utils import Namespace
 
-from tokenmill.api.chat import budget, growth
+from tokenmill.api.chat import budget, growth, tracing, watching
 from tokenmill.api.chat.metering import MeteredSandbox
+from tokenmill.api.chat.spellings import Spellings
+from tokenmill.api.chat.traced import joined
+from tokenmill.api.chat.tracing_sandbox import TracingSandbox
 
 MAX_TEMPLATE_LENGTH = 500_000
 _TRANSCRIPT = "the transcript"  # no template can spell a name with a space
@@ -24,16 +28,36 @@ _TRANSCRIPT = "the transcript"  # no template can spell a name with a space
 Span = tuple[int, int]
 
 
-def run(template: str, variables: dict[str, Any]) -> tuple[str, list[Span]]:
-    """Return the text, and the spans of its `{% generation %}` blocks."""
-    compiled, transcript = _compiled(template), _Transcript()
-    pieces = []
-    with budget.Budget(variables) as spending:
-        for piece in compiled.generate(variables | {_TRANSCRIPT: transcript}):
-            transcript.length += len(piece)
-            spending.allow(transcript.length)
-            pieces.append(piece)
-    return "".join(pieces), transcript.generated
+class Rendered(NamedTuple):
+    text: str
+    generated: list[Span]  # of the `{% generation %}` blocks
+    misplaces_blocks: bool = False  # a span is right only if its block is written straight to the output
+
+
+def run(template: str, variables: dict[str, Any], watch: watching.Watch | None = None) -> Rendered:
+    return _run(_compiled(template, _SANDBOX), variables, watching.current, watch)
+
+
+def run_traced(template: str, variables: dict[str, Any], sought: Spellings) -> Rendered:
+    """For variables that hold traced strings. The text is traced too."""
+    return _run(_compiled(template, _TRACING_SANDBOX), variables, tracing.sought, sought)
+
+
+def _run(compiled: Template, variables: dict[str, Any], observer: ContextVar[Any], value: object) -> Rendered:
+    """The sandbox's hooks find `value` in `observer`."""
+    pieces, transcript, outer = [], _Transcript(), observer.set(value)
+    try:
+        with budget.Budget(variables) as spending:
+            for piece in compiled.generate(variables | {_TRANSCRIPT: transcript}):
+                transcript.length += len(piece)
+                spending.allow(transcript.length)
+                pieces.append(piece)
+    finally:
+        observer.reset(outer)
+    text = "".join(pieces)
+    spans = [(start, start + len(block)) for start, block in transcript.generated]
+    is_placed = all(text.startswith(block, start) for start, block in transcript.generated)
+    return Rendered(joined(text, pieces), spans, not is_placed)
 
 
 @lru_cache(maxsize=32)
@@ -50,9 +74,11 @@ def marks_generation(template: str) -> bool:
 
 
 @lru_cache(maxsize=32)
-def _compiled(template: str) -> Template:
+def _compiled(template: str, sandbox: MeteredSandbox) -> Template:
     """No budget is current here, so Jinja's attempts to run filters ahead of time fail and are left to `run`."""
-    return _SANDBOX.from_string(_parsed(template))
+    tree = _parsed(template)
+    tree.set_environment(sandbox)
+    return sandbox.from_string(tree)
 
 
 def _parsed(template: str) -> nodes.Template:
@@ -64,7 +90,7 @@ def _parsed(template: str) -> nodes.Template:
 class _Transcript:
     def __init__(self) -> None:
         self.length = 0
-        self.generated: list[Span] = []
+        self.generated: list[tuple[int, str]] = []  # each block's start and text
 
 
 class _Generation(Extension):
@@ -80,7 +106,7 @@ class _Generation(Extension):
     @pass_context
     def _record(self, context: Context, caller: Callable[[], str]) -> str:
         text, transcript = caller(), context[_TRANSCRIPT]
-        transcript.generated.append((transcript.length, transcript.length + len(text)))
+        transcript.generated.append((transcript.length, text))
         return text
 
 
@@ -130,10 +156,13 @@ def _raise(message: str) -> NoReturn:
     raise TemplateError(message)
 
 
+def _new_sandbox(kind: type[MeteredSandbox]) -> MeteredSandbox:
+    sandbox = kind({"tojson": _to_json}, trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, loopcontrols])
+    sandbox.globals.update(dict=_new_dict, namespace=_Namespace, raise_exception=_raise, strftime_now=_strftime_now)
+    del sandbox.globals["lipsum"]  # random filler text of any length
+    return sandbox
+
+
 vars(_new_dict)["fromkeys"] = dict.fromkeys
 
-_SANDBOX = MeteredSandbox(
-    {"tojson": _to_json}, trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, loopcontrols]
-)
-_SANDBOX.globals.update(dict=_new_dict, namespace=_Namespace, raise_exception=_raise, strftime_now=_strftime_now)
-del _SANDBOX.globals["lipsum"]  # random filler text of any length
+_SANDBOX, _TRACING_SANDBOX = _new_sandbox(watching.WatchingSandbox), _new_sandbox(TracingSandbox)

@@ -7,20 +7,26 @@ from typing import TYPE_CHECKING, Any
 
 import regex
 
-from tokenmill.api.chat.control import any_of, control_tokens
+from tokenmill.api.chat import brackets
+from tokenmill.api.chat.patterns import any_of
+from tokenmill.api.control_tokens import control_tokens, templates_of
 from tokenmill.api.tensors import plain
 
 if TYPE_CHECKING:
     from tokenmill.api.tokenizer import Tokenizer
 
-_DISARMED = "\ufdd2"  # a noncharacter, put between the characters of what must not match a delimiter
+# Put between the characters of what must not match a delimiter. No decoded text holds a lone surrogate of its own.
+_DISARMED = "\udbff"
 
 
 class IdReader:
     def __init__(self, tokenizer: Tokenizer) -> None:
-        snapshot, own, listed = tokenizer._snapshot, tokenizer.chat_template, tokenizer.chat_control_tokens
-        templates = own.values() if isinstance(own, dict) else [own or ""]
-        tokens = {token for template in templates for token in control_tokens(snapshot, template, listed)}
+        snapshot, listed = tokenizer._snapshot, tokenizer.chat_control_tokens
+        if tokenizer._follows_transformers:
+            templates = templates_of(tokenizer) or ("",)
+            tokens = {token for template in templates for token in brackets.control_tokens(snapshot, template, listed)}
+        else:
+            tokens = set(control_tokens(tokenizer))
         self._control_ids = {entry.id for entry in snapshot.engine.added_tokens if entry.content in tokens}
         self._spelled = regex.compile(any_of(tuple(sorted(tokens))).pattern)
         self._stream = tokenizer.decode_stream()

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tokenmill.api.chat.control import any_of
+from tokenmill.api.chat.patterns import any_of
 from tokenmill.api.responses.arguments import ToolTypes
 from tokenmill.api.responses.contents import compiled, parser_named
 from tokenmill.api.responses.spelling import rearmed

@@ -1,21 +1,25 @@
-"""`sanitize_control_tokens`: a control token that arrives in a message is encoded as ordinary text.
+"""transformers' way to sanitize: two private-use characters go around each control token of a message.
 
-Such tokens are bracketed with two private-use characters before rendering, which tells them from the template's own.
+`follow="transformers"` encodes such text piece by piece, as transformers does. Its processors render a chat themselves,
+so they hand over bracketed text in every reading.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from typing import Any
 
 from tokenmill.api.chat import sandbox
+from tokenmill.api.chat.inputs import map_strings
+from tokenmill.api.chat.patterns import any_of
+from tokenmill.api.chat.traced import UNTRUSTED, Traced, joined, mask_of
 from tokenmill.api.snapshot import Snapshot
 
 _OPEN, _CLOSE = "\U000f0000", "\U000f0001"
 _NO_BRACKETS = str.maketrans("", "", _OPEN + _CLOSE)
 _BRACKET = re.compile(f"([{_OPEN}{_CLOSE}])")
+_BRACKETED = re.compile(f"{_OPEN}([{_OPEN}{_CLOSE}]|[^{_OPEN}{_CLOSE}]+){_CLOSE}|[{_OPEN}{_CLOSE}]")
 
 
 def control_tokens(snapshot: Snapshot, template: str, listed: Sequence[str] | None) -> tuple[str, ...]:
@@ -33,21 +37,33 @@ def control_tokens(snapshot: Snapshot, template: str, listed: Sequence[str] | No
 
 
 def mark(value: Any, tokens: tuple[str, ...]) -> Any:
+    """As in transformers, keys are not marked, and a text loses any brackets of its own."""
     pattern = any_of(tokens)
-
-    def marked(part: Any) -> Any:
-        if isinstance(part, str):
-            return pattern.sub(lambda token: _OPEN + token[0] + _CLOSE, part.translate(_NO_BRACKETS))
-        if isinstance(part, dict):
-            return {key: marked(item) for key, item in part.items()}
-        return [marked(item) for item in part] if isinstance(part, (list, tuple)) else part
-
-    return marked(value)
+    return map_strings(
+        value, lambda text: pattern.sub(f"{_OPEN}\\g<0>{_CLOSE}", text.translate(_NO_BRACKETS)), keys=False
+    )
 
 
-@lru_cache(maxsize=8)
-def any_of(tokens: tuple[str, ...]) -> re.Pattern[str]:
-    return re.compile("|".join(re.escape(token) for token in sorted(tokens, key=lambda token: -len(token))) or "(?!)")
+def from_traced(value: Any, tokens: tuple[str, ...]) -> Any:
+    """Brackets the untrusted control tokens in plain data, and any bracket that a text already holds."""
+    pattern = any_of((*tokens, _OPEN, _CLOSE))
+
+    def bracketed(text: str) -> str:
+        mask = mask_of(text)
+
+        def one(found: re.Match[str]) -> str:
+            is_text = found[0] in (_OPEN, _CLOSE) or UNTRUSTED in mask[found.start() : found.end()]
+            return _OPEN + found[0] + _CLOSE if is_text else found[0]
+
+        return pattern.sub(one, str.__str__(text))
+
+    return map_strings(value, bracketed)
+
+
+def to_traced(text: str) -> str:
+    """The inverse, for the rendered text. A bracket whose partner the template cut off is dropped."""
+    pieces = [Traced(piece or "") if at % 2 else piece for at, piece in enumerate(_BRACKETED.split(text))]
+    return joined("".join(pieces), pieces)
 
 
 def encode_marked(snapshot: Snapshot, text: str) -> list[int]:
