@@ -79,11 +79,12 @@ import tokenmill
 from tokenmill.api.chat import budget
 resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
 tokenizer = tokenmill.AutoTokenizer.from_pretrained(sys.argv[1])
+chat = [{"content": sys.argv[2]}]
 for template, seconds in json.load(sys.stdin):
     budget.BASE_SECONDS = seconds or budget.BASE_SECONDS
     resource.setrlimit(resource.RLIMIT_CPU, (int(time.process_time()) + 10, resource.RLIM_INFINITY))
     try:
-        print("rendered", len(tokenizer.apply_chat_template([{}], chat_template=template, tokenize=False)), flush=True)
+        print("rendered", len(tokenizer.apply_chat_template(chat, chat_template=template)), flush=True)
     except Exception as error:
         print(type(error).__name__, error, flush=True)
 """
@@ -99,8 +100,9 @@ for template, seconds in json.load(sys.stdin):
     ],
     ids=["too large", "endless"],
 )
-def test_refusal_comes_within_a_cap_on_memory_and_time(toy_folder, runs, complaint):
-    command = [sys.executable, "-c", PROGRAM, toy_folder]
+@pytest.mark.parametrize("content", ["a", "[SEP]"], ids=["plain", "traced"])
+def test_refusal_comes_within_a_cap_on_memory_and_time(toy_folder, runs, complaint, content):
+    command = [sys.executable, "-c", PROGRAM, toy_folder, content]
     answers = subprocess.run(command, input=json.dumps(runs), stdout=subprocess.PIPE, text=True).stdout.splitlines()
     answers += ["no answer"] * (len(runs) - len(answers))
     assert [

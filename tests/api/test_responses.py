@@ -127,3 +127,8 @@ def test_a_faulty_template_is_refused(toy, changes):
     assert toy.parse_response("b", prefix="") == {"content": "b"}
     with pytest.raises(ValueError):
         toy.parse_response("b", toy.response_template | changes, prefix="")
+
+
+def test_a_response_keeps_its_noncharacters(toy):
+    toy.response_template = {"start_anchor": "a", "fields": {"content": {}}}
+    assert toy.parse_response("b\ufdd2c", prefix="") == {"content": "b\ufdd2c"}
