@@ -107,8 +107,9 @@ def is_intact(folder: str, file: FileEntry) -> bool:
 def difference(old: Recipe, new: Recipe) -> str | None:
     """Why the two cannot share a folder. A tokenizer may move, and `skip_bad` changes no shard."""
     if old["tokenizer"]["fingerprint"] != new["tokenizer"]["fingerprint"]:
-        is_same_reading = reading_of(old) == reading_of(new)
-        reading = "" if is_same_reading else f", read with follow={reading_of(old)!r}"
+        reading = f", read with follow={reading_of(old)!r}" if reading_of(old) != reading_of(new) else ""
+        if old["tokenmill_manifest"] == 1:
+            reading = ", loaded when the default was follow='transformers'"
         return f"another tokenizer ({old['tokenizer']['name'] or 'unnamed'}{reading})"
     if old["tokenmill_manifest"] != new["tokenmill_manifest"]:
         return f"a run with a manifest of version {old['tokenmill_manifest']}"
