@@ -60,7 +60,8 @@ def make_work(job: str, texts: list[str], folder: str, checked_mb: float) -> dic
         return {"inputs": inputs, "sizes": [1e-3] * len(inputs), "checked": len(inputs), "warm_up": warm_up}
     if job == "decode":
         decoded = texts[: count_within((megabytes([text]) for text in texts), DECODED_MB)]
-        rows = AutoTokenizer.from_pretrained(folder)(decoded, add_special_tokens=False, verbose=False)["input_ids"]
+        tokenizer = AutoTokenizer.from_pretrained(folder, follow="transformers")
+        rows = tokenizer(decoded, add_special_tokens=False, verbose=False)["input_ids"]
         return {"inputs": rows, "sizes": [len(row) / 1e6 for row in rows], "checked": len(rows), "warm_up": [[0]]}
     if job == "call":
         passages = list(islice(excerpts(texts, PASSAGE_LENGTH), PASSAGES_A_CALL * CALLS))
@@ -125,7 +126,7 @@ def measure(options: argparse.Namespace, scratch: Path) -> Iterator[dict[str, An
     for name in options.tokenizers:
         folder = os.path.dirname(next(iter(locate(name).files.values())))
         reference(folder).backend_tokenizer.save(str(file))
-        AutoTokenizer.from_pretrained(folder)  # fills the compiled cache
+        AutoTokenizer.from_pretrained(folder, follow="transformers")  # fills the compiled cache
         for path in options.text:
             texts = read_texts(path)
             for job in options.job or UNITS:

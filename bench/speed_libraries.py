@@ -53,7 +53,7 @@ def _auto_tokenizer_jobs(tokenizer: Any) -> Jobs:
 def open_tokenmill(folder: str, file: str) -> Jobs:
     from tokenmill import AutoTokenizer
 
-    tokenizer = AutoTokenizer.from_pretrained(folder)
+    tokenizer = AutoTokenizer.from_pretrained(folder, follow="transformers")  # The results are checked against those.
     return _auto_tokenizer_jobs(tokenizer) | {
         "bulk": Job(
             lambda texts: tokenizer.encode_batch(texts, add_special_tokens=False),

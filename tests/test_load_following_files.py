@@ -77,7 +77,7 @@ def test_t5_gives_indented_code_back():
     assert "▁▁▁▁" in tok.tokenize(CODE)
     for text in (CODE, f"   {CODE}"):
         assert tok.decode(tok.encode(text), skip_special_tokens=True) == text
-    assert "▁▁▁▁" not in AutoTokenizer.from_pretrained(source("targets/t5")).tokenize(CODE)
+    assert "▁▁▁▁" not in AutoTokenizer.from_pretrained(source("targets/t5"), follow="transformers").tokenize(CODE)
 
 
 @pytest.mark.parametrize("name", ["fast-v5", "roberta", "t5", "herbert", "qwen-modernbert"])

@@ -16,7 +16,8 @@ MERGED = {"vocab": {piece: at for at, piece in enumerate(SPECIAL + LETTERS)}, "m
 
 
 def both_load(folder, **arguments):
-    return (library.from_pretrained(folder, **arguments) for library in (AutoTokenizer, transformers.AutoTokenizer))
+    ours = AutoTokenizer.from_pretrained(folder, follow="transformers", **arguments)
+    return ours, transformers.AutoTokenizer.from_pretrained(folder, **arguments)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from tokenmill import AddedToken, AutoTokenizer
 
 FILE = SHARED / "cases.jsonl"
 CASES = [json.loads(line) for line in FILE.read_text().splitlines()] if FILE.exists() else []
-# Two cases state only the default reading's result, though the other reading's definition gives another.
+# Two cases state only transformers' result, though the definition of follow="files" gives another.
 FOLLOWING_FILES = {
     "v5-cleanup": "yes, no.",  # the config asks for the clean-up
     "unigram-ulp": {"input_ids": [3, 14817, 14817, 18], "attention_mask": [1] * 4},  # as transformers' generic class

@@ -222,7 +222,8 @@ def test_damage_is_reported(toy, corpus, tmp_path):
     ],
 )
 def test_refusals_write_nothing(options, message, corpus, tmp_path):
-    tokenizer = write_tokenizer(tmp_path / "toy", **options.get("tokenizer", {}))
+    folder = write_tokenizer(tmp_path / "toy", **options.get("tokenizer", {}))
+    tokenizer = tokenmill.AutoTokenizer.from_pretrained(folder, follow="files")  # The default reading never samples.
     with pytest.raises(ValueError, match=message):
         tokenmill.pack(**{"files": corpus, "out": tmp_path / "out", **options, "tokenizer": tokenizer})
     assert not (tmp_path / "out").exists()

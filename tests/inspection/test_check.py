@@ -37,11 +37,11 @@ def test_roberta():
 
 
 def test_t5():
-    report = tokenmill.check(source("targets/t5"))
+    report = tokenmill.check(source("targets/t5"), follow="transformers")
     assert serious(report) == {"transformers-wrong-id", "unreachable-token", "readings-differ"}
     # The single ▁ is the one run token that spaces do give.
     assert by_rule(report)["unreachable-token"].tokens == ["▁" * length for length in range(24, 1, -1)]
-    assert "unreachable-token" not in by_rule(tokenmill.check(source("targets/t5"), follow="files"))
+    assert "unreachable-token" not in by_rule(tokenmill.check(source("targets/t5")))
 
 
 def test_herbert_has_the_ids_that_its_class_assumes():

@@ -94,7 +94,6 @@ RARE = pipeline(normalizer={"type": "Replace", "pattern": {"String": "ᚠ"}, "co
         ([config(padding_side="left")], ["settings"], None, None),
         ([config(model_max_length=None)], ["settings"], None, None),
         ([config(pad_token="</s>")], ["special_tokens"], None, None),
-        ([model(dropout=0.1)], ["model"], None, None),
     ],
 )
 def test_a_change_is_named_with_its_smallest_example(sound, tmp_path, edits, parts, aspect, smallest):
@@ -104,6 +103,13 @@ def test_a_change_is_named_with_its_smallest_example(sound, tmp_path, edits, par
     assert [(example.aspect, example.input) for example in result.examples[:1]] == [(aspect, smallest)] * bool(aspect)
     assert json.loads(json.dumps(result.to_dict())) == result.to_dict()
     assert str(result).endswith("Behaviour differs.")
+
+
+def test_dropout_is_a_difference_in_a_reading_that_samples(sound, tmp_path):
+    folder = write(tmp_path, model(dropout=0.1))
+    result = tokenmill.diff(sound, load(folder, follow="files"))
+    assert (result.differs, [change.part for change in result.changes], result.examples) == (True, ["model"], [])
+    assert not tokenmill.diff(sound, folder).differs
 
 
 def test_the_special_flag_shows_in_decoding(tmp_path):

@@ -16,7 +16,7 @@ needs_full = pytest.mark.skipif(not FULL, reason="needs TOKENMILL_TEST_FULL=1 an
 def test_monotonous_texts_give_the_reference_ids(name):
     from tokenizers import AddedToken
 
-    ours = add_their_tokens(AutoTokenizer.from_pretrained(name))
+    ours = add_their_tokens(AutoTokenizer.from_pretrained(name, follow="transformers"))
     theirs = add_their_tokens(new_reference(name), AddedToken)
     # The reference is quadratic on the stripping token.
     sizes = dict.fromkeys(UNITS, 150_000) | {"spaces": 1_000_000, "a stripping token": 3_000}
