@@ -1,5 +1,8 @@
 """A folder is finished by the rules, and with the reading of the tokenizer, that it was begun with."""
 
+import copy
+import os
+import pickle
 import shutil
 import sys
 from pathlib import Path
@@ -8,9 +11,13 @@ import fsspec
 import pytest
 from begun_pack import FOLDER, INPUTS, LOGIN, OPTIONS, STORED, write_inputs
 from corpus_support import as_jsonl, command, content_of, write, write_byte_level_tokenizer
+from sentencepiece import sentencepiece_model_pb2
+from toy_folders import write_config
 
 import tokenmill
 import tokenmill.cli
+from tokenmill.corpus.fingerprint import fingerprint
+from tokenmill.corpus.version1 import as_stored
 
 load = tokenmill.AutoTokenizer.from_pretrained
 
@@ -35,7 +42,7 @@ def assert_as_version1_wrote_it(out):
     assert repr(manifests[0]) == repr(manifests[1]).replace(LOGIN, "")
 
 
-@pytest.mark.parametrize("way", ["name", "tokenizer", "command"])
+@pytest.mark.parametrize("way", ["name", "tokenizer", "subfolder", "pickle", "command"])
 def test_a_pack_begun_under_version_1_ends_with_its_bytes(way, half, monkeypatch, capsys):
     kept = (half / "shard-000000-00000.bin").stat().st_ino
     if way == "command":
@@ -45,9 +52,34 @@ def test_a_pack_begun_under_version_1_ends_with_its_bytes(way, half, monkeypatch
             tokenmill.cli.main()
         assert "keeps the rules of the older tokenmill" in capsys.readouterr().out
     else:
-        tokenmill.pack("toy" if way == "name" else load("toy"), INPUTS, half, **OPTIONS)
+        if way == "subfolder":
+            os.renames("toy", "moved")
+            os.renames("moved", "toy/inner")
+        tokenizer = copy.deepcopy(load("toy", subfolder="inner" if way == "subfolder" else None))
+        given = {"name": "toy", "pickle": pickle.loads(pickle.dumps(tokenizer))}.get(way, tokenizer)
+        tokenmill.pack(given, INPUTS, half, **OPTIONS)
     assert_as_version1_wrote_it(half)
     assert (half / "shard-000000-00000.bin").stat().st_ino == kept
+
+
+@pytest.mark.parametrize(
+    ("name", "model_type", "stored"),
+    [
+        ("T5Tokenizer", "UNIGRAM", "sha256:a5aca0c553b05a770cd05f6e179476bd31267481b9c34723f1347f3159bc60f7"),
+        ("LlamaTokenizer", "BPE", "sha256:49ebdc6bebb9a94e33f2b8be519d4d1e4b58f44e064053d00ba8c242342fde21"),
+    ],
+)
+def test_a_sentencepiece_model_is_read_as_version_1_read_it(name, model_type, stored, tmp_path):
+    """The fingerprints are those that commit 72afc02 gave."""
+    message = sentencepiece_model_pb2.ModelProto(trainer_spec={"model_type": model_type}, normalizer_spec={"name": "a"})
+    for piece, kind in [("<unk>", "UNKNOWN"), ("<s>", "CONTROL"), ("</s>", "CONTROL"), ("<x>", "USER_DEFINED")]:
+        message.pieces.add(piece=piece, type=kind)
+    for piece in ("▁", "a", "b", "ab", "ba"):
+        message.pieces.add(piece=piece, score=-1)
+    (tmp_path / "tokenizer.model").write_bytes(message.SerializeToString())
+    today = load(write_config(tmp_path, tokenizer_class=name), follow="files")
+    assert fingerprint(today._snapshot.engine.spec) != stored
+    assert fingerprint(as_stored(today, stored)._snapshot.engine.spec) == stored
 
 
 def test_a_finished_folder_of_version_1_is_left_alone_or_mended(half):

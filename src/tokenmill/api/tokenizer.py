@@ -16,7 +16,7 @@ from tokenmill.api.snapshot import Snapshot
 from tokenmill.api.trimmings import Trimmings
 from tokenmill.api.vocabulary import RoleId, RoleToken, Vocabulary
 from tokenmill.engine import Engine, open_engine
-from tokenmill.load.folder import locate
+from tokenmill.load.folder import Folder, locate
 from tokenmill.load.logins import take_login
 
 TYPE_CHECKING = False
@@ -53,17 +53,19 @@ def _config_defaults(follow: Follow) -> dict[str, Any]:
 _OWN_ATTRIBUTES = frozenset(
     (
         *(*_SETTINGS, *_config_defaults("auto")),
-        *("init_kwargs", "deprecation_warnings", "_loaded", "_latest", "_snapshot", "_backend"),
+        *("init_kwargs", "deprecation_warnings", "_loaded", "_origin", "_latest", "_snapshot", "_backend"),
     )
 )
 
 
 class Tokenizer(Chat, Bulk, Decoder, Saver, Trimmings):
-    """A tokenizer with the methods and results of transformers' `TokenizersBackend`. Threads may share one."""
+    """A tokenizer with the methods of transformers' `TokenizersBackend`. Threads may share one."""
 
     __class__ = passes_for("PreTrainedTokenizerFast")
 
     name_or_path = ""
+    # The local files and the config arguments that it was loaded from, to read them again. No pickle holds them.
+    _origin: tuple[Folder, dict[str, Any]] | None = None
 
     def __init__(self) -> None:
         raise TypeError("make a tokenizer with AutoTokenizer.from_pretrained(name_or_path)")
@@ -109,6 +111,7 @@ class Tokenizer(Chat, Bulk, Decoder, Saver, Trimmings):
         )
         tokenizer = cls._from_parts(*open_engine(folder, follow, _as_json(overrides)))
         tokenizer.name_or_path = os.fspath(pretrained_model_name_or_path)
+        tokenizer._origin = folder, _as_json(overrides)
         return tokenizer
 
     @classmethod
@@ -239,14 +242,14 @@ class Tokenizer(Chat, Bulk, Decoder, Saver, Trimmings):
 
     def __copy__(self) -> Tokenizer:
         twin = self._from_parts(*self._parts())
-        vars(twin).update(self._user_attributes())
+        vars(twin).update(self._user_attributes(), _origin=self._origin)
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tokenizer:
         from copy import deepcopy
 
         memo[id(self)] = twin = self._from_parts(*self._parts())  # an engine never changes, so copies share it
-        vars(twin).update(deepcopy(self._user_attributes(), memo))
+        vars(twin).update(deepcopy(self._user_attributes(), memo), _origin=self._origin)
         return twin
 
     def __repr__(self) -> str:

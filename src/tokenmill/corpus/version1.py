@@ -8,16 +8,19 @@ and did not check them (`Source.is_checked`). None of this may change.
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
+from tokenmill.api.tokenizer import Tokenizer
 from tokenmill.corpus.fingerprint import fingerprint
 from tokenmill.corpus.listing import Listed, Paths, as_strings, list_files
 from tokenmill.corpus.names import FORMAT_OF, suffix_and_compression
 from tokenmill.corpus.records import ReadOptions
 from tokenmill.corpus.sources import Source
-
-if TYPE_CHECKING:
-    from tokenmill.api.tokenizer import Tokenizer
+from tokenmill.engine import Engine, open_engine
+from tokenmill.load.folder import Folder, locate
+from tokenmill.load.sentencepiece_pipelines import BEFORE_SPACES, TENTH
+from tokenmill.spec.models import BPE, Unigram
 
 _SUFFIXES = ("jsonl", "ndjson", "json", "parquet", "arrow", "feather", "csv", "tsv", "txt")
 _NOT_DATA = ("dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json")
@@ -35,23 +38,42 @@ def find_sources(paths: Paths, options: ReadOptions, outside: str) -> list[Sourc
 
 
 def as_stored(tokenizer: Tokenizer, stored_fingerprint: str) -> Tokenizer:
-    """The caller's tokenizer as `from_pretrained` gave it when its default was `follow="transformers"`.
-
-    It is loaded again, with the same arguments and added tokens. If those do not make the caller's tokenizer in
-    today's reading, the caller's is returned, to be refused as another tokenizer.
-    """
-    engine, name = tokenizer._snapshot.engine, tokenizer.name_or_path
-    own = fingerprint(engine.spec)
-    if own == stored_fingerprint or tokenizer._loaded["follow"] != "auto" or not name:
+    """The caller's tokenizer as version 1 loaded it. One that has really changed is left to be refused."""
+    follow = tokenizer._loaded["follow"]
+    if follow == "transformers" or fingerprint(tokenizer._snapshot.engine.spec) == stored_fingerprint:
         return tokenizer
+    return _with_old_sentencepiece(tokenizer) if follow == "files" else _in_old_default_reading(tokenizer)
 
-    def load(**arguments: Any) -> Tokenizer:
-        return type(tokenizer).from_pretrained(name, local_files_only=True, **arguments)
 
+def _with_old_sentencepiece(tokenizer: Tokenizer) -> Tokenizer:
+    """Version 1 did not split into words, gave tied merges an order, and did not round user-defined pieces' scores."""
+    engine, settings = tokenizer._parts()
+    spec, model = engine.spec, engine.spec.model
+    if isinstance(model, BPE):
+        model = replace(model, tied_tokens=None)
+    elif isinstance(model, Unigram):
+        model = replace(model, vocab=[(piece, _unrounded(piece, score)) for piece, score in model.vocab])
+    splitters = tuple(step for step in spec.pre_tokenizers if step != BEFORE_SPACES)
+    old = Tokenizer._from_parts(Engine.from_spec(replace(spec, model=model, pre_tokenizers=splitters)), settings)
+    old.name_or_path = tokenizer.name_or_path
+    return old
+
+
+def _unrounded(piece: str, score: float) -> float:
+    tenths = len(piece.encode()) - 1
+    return 0.1 * tenths if score == TENTH * tenths else score
+
+
+def _in_old_default_reading(tokenizer: Tokenizer) -> Tokenizer:
+    """Loaded again with `follow="transformers"`, and the same arguments and added tokens.
+
+    If those do not make the caller's tokenizer in today's reading, the caller's is returned.
+    """
+    engine = tokenizer._snapshot.engine
     try:
-        plain = load().init_kwargs
-        arguments = {key: value for key, value in tokenizer.init_kwargs.items() if plain.get(key) != value}
-        today, before = load(**arguments), load(follow="transformers", **arguments)
+        folder, arguments = tokenizer._origin or _guessed_origin(tokenizer)
+        today = Tokenizer._from_parts(*open_engine(folder, "auto", arguments))
+        before = Tokenizer._from_parts(*open_engine(folder, "transformers", arguments))
     except (OSError, ValueError, TypeError):
         return tokenizer
     loaded = set(today._snapshot.engine.added_tokens)
@@ -60,7 +82,15 @@ def as_stored(tokenizer: Tokenizer, stored_fingerprint: str) -> Tokenizer:
         entries = {entry.id: entry for entry in twin._snapshot.engine.added_tokens} | since
         twin._change(engine=twin._snapshot.engine.with_added_tokens(tuple(map(entries.__getitem__, sorted(entries)))))
     before.eos_token, before.sep_token = tokenizer.eos_token, tokenizer.sep_token
-    return before if fingerprint(today._snapshot.engine.spec) == own else tokenizer
+    before.name_or_path = tokenizer.name_or_path
+    return before if fingerprint(today._snapshot.engine.spec) == fingerprint(engine.spec) else tokenizer
+
+
+def _guessed_origin(tokenizer: Tokenizer) -> tuple[Folder, dict[str, Any]]:
+    """For a tokenizer from a pickle, which knows only its name and its config."""
+    folder = locate(tokenizer.name_or_path, local_files_only=True)
+    plain = open_engine(folder, "auto", {})[1]["config"]
+    return folder, {key: value for key, value in tokenizer._parts()[1]["config"].items() if plain.get(key) != value}
 
 
 def _is_read(file: Listed, options: ReadOptions) -> bool:

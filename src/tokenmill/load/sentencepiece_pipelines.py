@@ -26,7 +26,8 @@ from tokenmill.spec.pre_tokenizers import Metaspace, PreTokenizer, Split
 
 _SAMPLING_DEFAULTS = {"enable_sampling": False, "alpha": 0.1, "nbest_size": -1}
 # Rounded to a few bits, so that sums of it are exact and a tie falls the same way wherever in a text it stands.
-_TENTH = round(0.1 * 2**20) / 2**20
+TENTH = round(0.1 * 2**20) / 2**20
+BEFORE_SPACES = Split(Pattern("▁+", is_regex=True), "MergedWithNext")
 # Metaspace adds no prefix to a text that starts with a space, and sentencepiece does.
 _KEEP_FIRST_SPACE = substitute(r"\A▁", "▁▁")
 
@@ -124,7 +125,7 @@ def _maps_space(charsmap: bytes) -> bool:
 def _unigram(source: SentencePieceModel, pieces: Pieces, unknown: str) -> Unigram:
     scores = dict(source.of_type(PieceType.NORMAL))
     # sentencepiece favours user-defined pieces with a score above all others, which grows with their length.
-    scores |= {piece: _TENTH * (len(piece.encode()) - 1) for piece, _ in source.of_type(PieceType.USER_DEFINED)}
+    scores |= {piece: TENTH * (len(piece.encode()) - 1) for piece, _ in source.of_type(PieceType.USER_DEFINED)}
     texts = [piece for piece, _ in pieces]
     return Unigram(
         [(piece, scores.get(piece, 0.0)) for piece in texts],
@@ -163,7 +164,7 @@ def split_into_words(spec: Spec, source: SentencePieceModel) -> Spec:
     pieces = [piece for piece, _ in source.of_type(PieceType.NORMAL, PieceType.USER_DEFINED)]
     if "▁" not in pieces or any("▁" in piece.lstrip("▁") for piece in pieces):
         return spec
-    return replace(spec, pre_tokenizers=(*spec.pre_tokenizers, Split(Pattern("▁+", is_regex=True), "MergedWithNext")))
+    return replace(spec, pre_tokenizers=(*spec.pre_tokenizers, BEFORE_SPACES))
 
 
 def with_late_prefix(spec: Spec) -> Spec:
