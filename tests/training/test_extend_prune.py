@@ -16,7 +16,9 @@ from making_support import (
     token_count,
     write_corpus,
 )
+from sentencepiece import sentencepiece_model_pb2
 from support import ZOO, documents, source
+from toy_folders import TEXTS, sentencepiece_model
 
 import tokenmill
 
@@ -105,3 +107,25 @@ def test_pruning_follows_the_merge_that_is_used_where_a_token_has_several(tmp_pa
 def test_sizes_that_pruning_refuses(tmp_path, size, message):
     with pytest.raises(ValueError, match=message):
         tokenmill.prune(small("bpe"), write_corpus(tmp_path / "a.jsonl", ["a"]), vocab_size=size)
+
+
+@pytest.mark.filterwarnings("ignore:the (vocabulary has|added tokens)")
+@pytest.mark.parametrize("follow", ["auto", "files"])
+def test_a_new_tokenizer_keeps_its_reading_and_only_its_own_ties(tmp_path, follow):
+    message = sentencepiece_model_pb2.ModelProto.FromString(sentencepiece_model(model_type="bpe"))
+    for piece in message.pieces:
+        piece.score //= 4
+    (tmp_path / "a.model").write_bytes(message.SerializeToString())
+    old = tokenmill.AutoTokenizer.from_pretrained(tmp_path / "a.model", follow=follow)
+    corpus = write_corpus(tmp_path / "a.jsonl", [*TEXTS, *language()[:20]])
+    made = {
+        "extended": tokenmill.extend(old, corpus, add=10).tokenizer,
+        "pruned": tokenmill.prune(old, corpus, vocab_size=100).tokenizer,
+        "retrained": old.train_new_from_iterator(TEXTS, 150),
+        "other kind": tokenmill.train(corpus, like=old, model="wordpiece", vocab_size=300),
+    }
+    specs = {name: tokenizer._snapshot.engine.spec for name, tokenizer in made.items()}
+    assert {spec.corrected for spec in specs.values()} == {follow == "auto"}
+    assert specs["extended"].model.tied_tokens == old._snapshot.engine.spec.model.tied_tokens
+    assert set() < {token for group in specs["pruned"].model.tied_tokens for token in group} <= {*made["pruned"].vocab}
+    assert specs["retrained"].model.tied_tokens is None

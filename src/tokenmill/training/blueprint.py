@@ -77,7 +77,8 @@ class Blueprint:
         """Another kind of model brings its preset's pipeline, which no class but the generic one runs."""
         if kind == kind_of(self.spec.model):
             return self
-        spec = replace(PRESETS[kind], added_tokens=self.spec.added_tokens, post_processors=self.spec.post_processors)
+        kept = {name: getattr(self.spec, name) for name in ("added_tokens", "post_processors", "corrected")}
+        spec = replace(PRESETS[kind], **kept)
         settings = self.settings.copy()
         settings.pop("decode_rule", None)
         settings.pop("template_rule", None)

@@ -59,7 +59,7 @@ def build(
         tokens = [token for token in (*fallback_tokens(model), *scores) if token not in layout.ids]
     elif isinstance(model, BPE):
         merges = learner.merges(replace(model, vocab=known, merges=[], unk_token=unknown), wanted)
-        model = replace(model, merges=list(merges.values()))
+        model = replace(model, merges=list(merges.values()), tied_tokens=None)  # Ties were the old vocabulary's.
         tokens = [*base, *merges]
     elif isinstance(model, WordPiece):
         tokens = base + learner.word_pieces(replace(model, vocab=known, unk_token=str(unknown)), wanted)

@@ -11,7 +11,7 @@ from tokenmill.api.tokenizer import Tokenizer
 from tokenmill.corpus.records import check_choice
 from tokenmill.load.faults import shown
 from tokenmill.load.template_files import stage_templates
-from tokenmill.spec.models import Unigram
+from tokenmill.spec.models import BPE, Unigram
 from tokenmill.spec.normalizers import Precompiled
 from tokenmill.training.output import Destination, Made, parts_of
 from tokenmill.training.ranks import write_ranks
@@ -55,5 +55,7 @@ def _beyond_transformers(made: Made) -> Iterator[str]:
             yield "not sample"
         if matched := model.unmatched_ids - {entry.id for entry in spec.added_tokens}:
             yield f"match pieces such as {shown(model.vocab[min(matched)][0])} in a text that spells them out"
+    if isinstance(model, BPE) and model.tied_tokens:
+        yield "merge pieces of equal score in a fixed order, where sentencepiece takes the leftmost"
     if made.settings["errors"] != "replace":
         yield f"replace broken UTF-8 in decoding, and not use {shown(made.settings['errors'])}"

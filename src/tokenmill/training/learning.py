@@ -12,7 +12,7 @@ from tokenmill import _core
 from tokenmill.compile.models import compile_model
 from tokenmill.compile.tables import Tables
 from tokenmill.load.faults import MAX_TOKEN_LENGTH
-from tokenmill.spec.models import BPE, Model, Unigram, WordPiece
+from tokenmill.spec.models import BPE, Model, WordPiece, without_sampling
 from tokenmill.training.alphabets import Marks, fallback_tokens
 from tokenmill.training.words import Progress, no_progress
 
@@ -80,12 +80,6 @@ def with_tokens(vocab: dict[str, int], tokens: Iterable[str]) -> dict[str, int]:
     """With the tokens that it lacks, numbered on from its highest id."""
     new = (token for token in dict.fromkeys(tokens) if token not in vocab)
     return vocab | {token: token_id for token_id, token in enumerate(new, max(vocab.values(), default=-1) + 1)}
-
-
-def without_sampling(model: Model) -> Model:
-    if isinstance(model, BPE):
-        return replace(model, dropout=None)
-    return replace(model, sampling=None) if isinstance(model, Unigram) else model
 
 
 def _tables(model: Model) -> Tables:

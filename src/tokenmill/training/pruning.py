@@ -18,12 +18,11 @@ from tokenmill.corpus.records import InputFormat, ReadOptions, Split
 from tokenmill.corpus.sources import Paths
 from tokenmill.engine import Engine
 from tokenmill.spec import Spec
-from tokenmill.spec.models import BPE, Model, Unigram, WordLevel, ids_by_token
+from tokenmill.spec.models import BPE, Model, Unigram, WordLevel, ids_by_token, without_sampling
 from tokenmill.training.alphabets import Marks, byte_symbols, fallback_tokens
 from tokenmill.training.ancestry import Ancestry
 from tokenmill.training.blueprint import unknown_of
 from tokenmill.training.layout import check_count
-from tokenmill.training.learning import without_sampling
 from tokenmill.training.model_configs import with_new_ids
 from tokenmill.training.output import ID_MAP, Made, destination_for, parts_of
 from tokenmill.training.renumbering import renumbered, template_tokens
@@ -160,4 +159,6 @@ def _narrowed(model: Model, new_ids: dict[int, int]) -> Model:
         return replace(model, vocab=vocab)
     skipped = len(Marks.of(model).prefix)
     merges = [(a, b) for a, b in model.merges if a in vocab and b in vocab and a + b[skipped:] in vocab]
-    return replace(model, vocab=vocab, merges=merges)
+    groups = (tuple(token for token in group if token in vocab) for group in model.tied_tokens or ())
+    tied = None if model.tied_tokens is None else tuple(group for group in groups if len(group) > 1)
+    return replace(model, vocab=vocab, merges=merges, tied_tokens=tied)

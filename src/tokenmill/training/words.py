@@ -94,7 +94,7 @@ def count_words(spec: Spec, batches: Iterable[Any], budget: int = _ALL_MEMORY) -
 def _word_finder(spec: Spec) -> Engine:
     """With a model that looks at whole words, every cut lies between two."""
     added = tuple(entry._replace(id=number) for number, entry in enumerate(spec.added_tokens))
-    spec = Spec(WordLevel({}), added, spec.normalizers, spec.pre_tokenizers)
+    spec = Spec(WordLevel({}), added, spec.normalizers, spec.pre_tokenizers, corrected=spec.corrected)
     engine = Engine.from_spec(spec)
     words = engine.pre_tokenize(engine.normalize("a b"))
     space = re.search("a(.)b", words[0][0]) if len(words) == 1 else None
