@@ -61,6 +61,8 @@ FIRES = {
         ([GPT2, pipeline(pre_tokenizer=DIGITS)], "warning", JSON, "pre_tokenizer", '"12" gives [260] following tr'),
         ([GPT2, LOWER], "warning", JSON, "normalizer", '"A" gives [65] following transformers, and [97]'),
         ([config(clean_up_tokenization_spaces=True)], "note", CONFIG, "clean_up_tokenization_spaces", '" ." comes'),
+        ([GPT2, LOWER], "warning", JSON, "normalizer", """follow="auto" gives the files' result"""),
+        ([config(clean_up_tokenization_spaces=True)], "note", CONFIG, "clean_up_tokenization_spaces", 'follow="files"'),
         ([declared({5: "x!"})], "warning", None, None, 'does not load with follow="files"'),
     ],
     "transformers-wrong-id": [([t5("<unk>", "</s>", "<pad>")], "error", None, "unk_token", 'uses 2, which is "<pad>"')],

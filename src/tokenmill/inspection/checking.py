@@ -73,7 +73,7 @@ def check(
             raise TypeError("follow, revision, subfolder and local_files_only are for a name: this tokenizer is loaded")
         return _report(in_memory(tokenizer), ignored)
     if follow not in (None, *get_args(Follow)):
-        raise ValueError(f"follow must be 'transformers' or 'files', not {follow!r}")
+        raise ValueError(f"follow must be 'auto', 'transformers' or 'files', not {follow!r}")
     folder = locate(tokenizer, **location)
     with collector_paused():
         return _report(from_files(folder, follow or "auto"), ignored)

@@ -106,6 +106,15 @@ def _templated(tokenizer: Tokenizer, texts: list[str]) -> Any:
     return {name: encoded[name] for name in ("input_ids", "token_type_ids")[: len(texts)]}
 
 
+# What an example of each of these aspects shows.
+OBSERVERS: dict[str, Observer] = {
+    "ids": ids_of,
+    "template": _templated,
+    "decode": round_trip,
+    "decode_skipping_special": _without_special,
+}
+
+
 class Trial:
     """Two tokenizers, and what has been seen of their ids so far."""
 

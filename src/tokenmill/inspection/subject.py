@@ -37,7 +37,7 @@ from tokenmill.load.recipes import RECIPES
 from tokenmill.load.recipes.recipe import Recipe
 from tokenmill.load.special_tokens import take_special_tokens, tokens_to_add, with_added
 from tokenmill.load.tokens import Token, read_text_or_token
-from tokenmill.settings import STANDARD_ROLES, Follow
+from tokenmill.settings import STANDARD_ROLES, Follow, Settings
 from tokenmill.spec import Spec
 from tokenmill.spec.models import BPE
 
@@ -149,14 +149,18 @@ class Subject:
     def prompts(self) -> dict[str, tuple[str | None, str | None]]:
         return {name: first_prompt(self.tokenizer, text) for name, text in chat_templates(self.tokenizer).items()}
 
-    def reading(self, follow: Follow) -> Tokenizer:
-        """The folder in either reading. Two readings mostly share a model, which is the slow part to compile."""
+    def reading(self, follow: Follow) -> tuple[Spec, Settings]:
+        """The folder in any reading, without sampling."""
         if follow == self.follow:
-            return self.tokenizer
+            return self.spec, self.tokenizer._loaded
         assert self.folder is not None
         spec, settings = read_tokenizer(self.folder, follow, {})
+        return without_chance(spec), settings
+
+    def compiled(self, spec: Spec, settings: Settings) -> Tokenizer:
+        """Another reading may share this one's model, which is the slow part to compile."""
         own, engine = self.spec, self.tokenizer._snapshot.engine
-        if replace(without_chance(spec), added_tokens=own.added_tokens, post_processors=own.post_processors) != own:
+        if replace(spec, added_tokens=own.added_tokens, post_processors=own.post_processors) != own:
             return for_probing(spec, settings)
         if spec.added_tokens != own.added_tokens:
             engine = engine.with_added_tokens(spec.added_tokens)

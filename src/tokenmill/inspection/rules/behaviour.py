@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from tokenmill.errors import LoadError
 from tokenmill.inspection import probes
-from tokenmill.inspection.differences import Example, outcome, probe, round_trip
+from tokenmill.inspection.differences import OBSERVERS, Example, outcome, probe, round_trip
 from tokenmill.inspection.rules.problem import Problem
 from tokenmill.inspection.summary import pipeline_of, template_component
 from tokenmill.inspection.visible import literal, some
@@ -16,22 +16,25 @@ from tokenmill.load.folder import TOKENIZER_JSON
 if TYPE_CHECKING:
     from tokenmill.api.tokenizer import Tokenizer
     from tokenmill.inspection.subject import Subject
+    from tokenmill.settings import Follow, Settings
+    from tokenmill.spec import Spec
 
-_CHOOSE = (
-    "By default tokenmill runs the files' own pipeline. If the model was trained under transformers 5, load it with"
-    ' follow="transformers".'
-)
+_COMPARED: tuple[Follow, ...] = ("transformers", "files")
 
 
 def readings_differ(subject: Subject) -> Iterator[Problem]:
+    readings, tokenizers = {}, []
     try:
-        a, b = subject.reading("transformers"), subject.reading("files")
+        for follow in _COMPARED:
+            readings[follow] = subject.reading(follow)
+        if _all_that_counts(*readings["transformers"]) == _all_that_counts(*readings["files"]):
+            return
+        for follow in _COMPARED:
+            tokenizers.append(subject.compiled(*readings[follow]))
     except LoadError as error:
-        other = "files" if subject.follow != "files" else "transformers"
-        yield Problem("warning", None, None, f'It does not load with follow="{other}": {error}', "Mend that.")
+        yield Problem("warning", None, None, f'It does not load with follow="{follow}": {error}', "Mend that.")
         return
-    if _all_that_counts(a) == _all_that_counts(b):
-        return
+    a, b = tokenizers
     texts = probes.built_in(a, b)
     trial = probe(a, b, texts)
     stages = _differing_stages(a, b)
@@ -41,22 +44,29 @@ def readings_differ(subject: Subject) -> Iterator[Problem]:
         cause = f" They differ in: {', '.join(encoding)}." if encoding else ""
         message = f"transformers' {subject.recipe.name} gives other ids than the files describe.{cause}"
         key = encoding[0] if in_json else None
-        yield Problem("warning", subject.vocabulary_file, key, message, _CHOOSE, *_shown(example))
+        yield Problem("warning", subject.vocabulary_file, key, message, _choice(subject, example), *_shown(example))
     for example in trial.other_examples("decode", texts)[:1]:
         if a._loaded["clean_up_applies"] != b._loaded["clean_up_applies"] and a.clean_up_tokenization_spaces:
             file, key = subject.config_file, "clean_up_tokenization_spaces"
         else:
             file, key = subject.vocabulary_file, "decoder" if TOKENIZER_JSON in subject.files else None
         message = f"transformers' {subject.recipe.name} decodes the same ids to other text than the files describe."
-        yield Problem(
-            "note", file, key, message, 'Use follow="files" for the text that they describe.', *_shown(example)
-        )
+        yield Problem("note", file, key, message, _choice(subject, example), *_shown(example))
 
 
-def _all_that_counts(tokenizer: Tokenizer) -> tuple[object, ...]:
-    settings = tokenizer._loaded
+def _choice(subject: Subject, example: Example) -> str:
+    """Which result the user has now, and how to get the other."""
+    own = outcome(OBSERVERS[example.aspect], subject.tokenizer, example.input)
+    if own == example.b:
+        return f'follow="{subject.follow}" gives the files\' result. For transformers\', pass follow="transformers".'
+    if own == example.a and subject.follow != "transformers":
+        return f'follow="{subject.follow}" gives transformers\' result. For the files\', pass follow="files".'
+    return 'Leave out follow for the ids that the model was trained on, or pass follow="files" to obey every key too.'
+
+
+def _all_that_counts(spec: Spec, settings: Settings) -> tuple[object, ...]:
     cleans_up = settings["clean_up_tokenization_spaces"] and settings["clean_up_applies"]
-    return tokenizer._snapshot.engine.spec, cleans_up, settings["errors"], settings.get("decode_rule")
+    return spec, cleans_up, settings["errors"], settings.get("decode_rule")
 
 
 def _shown(example: Example) -> tuple[str, str]:

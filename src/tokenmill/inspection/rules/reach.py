@@ -98,7 +98,7 @@ def _never_made_of_spaces(subject: Subject, engine: Engine) -> Iterator[Problem]
             *subject.place_of(tokens[0]),
             f"Spaces never become {counted(len(tokens), 'added token')} that stand for them: {listed(tokens)}."
             f" Only a literal {_SPACE_MARK} in the text matches.",
-            'If the model was trained with sentencepiece, load its .model file with follow="auto". Otherwise spell'
+            "If the model was trained with sentencepiece, load its .model file in the default reading. Otherwise spell"
             " the tokens with spaces.",
             example,
             f"gives {literal([engine.id_to_token(token_id) for token_id in _ids(engine, example)])}",
