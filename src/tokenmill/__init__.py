@@ -1,4 +1,4 @@
-"""Runs Hugging Face tokenizers with the results of transformers."""
+"""Runs Hugging Face tokenizers quickly, with transformers' interface."""
 
 from __future__ import annotations
 

@@ -25,7 +25,7 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
     ] = False,
 ) -> None:
-    """Run Hugging Face tokenizers with the results of transformers."""
+    """Run, inspect and train Hugging Face tokenizers, and pack corpora with them."""
 
 
 _CODING: tuple[Callable[..., None], ...] = (coding.encode, coding.decode)
