@@ -100,23 +100,28 @@ def has_sound_offsets(oracle):
 
 def assert_same_encodings(engine, oracle, texts, context=""):
     """Through each of the engine's ways to a result, since ids alone take a quicker path than offsets or words."""
-    from tokenmill.engine import IDS, OFFSETS, WORDS
+    from tokenmill.engine import IDS, OFFSETS, TOKENS, WORDS
 
     plan, with_offsets = engine.plan(), has_sound_offsets(oracle)
 
     def ours(text):
-        words, spans = plan.rows([text], None, WORDS), plan.rows([text], None, OFFSETS)
+        spans, words, tokens = (plan.rows([text], None, detail) for detail in (OFFSETS, WORDS, TOKENS))
         return {
             "ids": [plan.encode(text), *(rows.lists("input_ids")[0] for rows in (spans, words))],
             "offsets": with_offsets and [rows.lists("offset_mapping")[0] for rows in (spans, words)],
-            "word ids": words.lists("word_ids")[0],
-            "tokens": words.tokens(0),
+            "word ids": [rows.lists("word_ids")[0] for rows in (words, tokens)],
+            "tokens": tokens.tokens(0),
         }
 
     def theirs(text):
         encoding = oracle.encode(text)
         offsets = with_offsets and [encoding.offsets] * 2
-        return {"ids": [encoding.ids] * 3, "offsets": offsets, "word ids": encoding.word_ids, "tokens": encoding.tokens}
+        return {
+            "ids": [encoding.ids] * 3,
+            "offsets": offsets,
+            "word ids": [encoding.word_ids] * 2,
+            "tokens": encoding.tokens,
+        }
 
     encodings = {text: outcome(oracle.encode, text) for text in texts}
     encodings = {text: encoding for text, encoding in encodings.items() if not isinstance(encoding, str)}

@@ -55,6 +55,10 @@ class Buffer {
       grow(size);
     size_ = size;
   }
+  // Call this before writing the values [begin, end) for the first time, where that is a large share of the work.
+  void prefault(size_t begin, size_t end) const {
+    memory::prefault(data_, capacity_ * sizeof(T), begin * sizeof(T), end * sizeof(T));
+  }
   void clear() { size_ = 0; }
 
   void push_back(T value) {

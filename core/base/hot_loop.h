@@ -1,4 +1,4 @@
-// Marks a function that is compiled twice: for every x86-64 CPU, and for those with AVX2 and BMI2. The loader picks.
+// Marks a function that is compiled for every x86-64 CPU, for those with AVX2, and for AVX-512. The loader picks.
 #pragma once
 
 #include <cstdlib>  // tells whether this is glibc, whose loader can
@@ -6,7 +6,7 @@
 // The choice is made before a sanitizer is ready for it.
 #if defined(__x86_64__) && defined(__GLIBC__) && __GNUC__ >= 12 && !defined(__clang__) && \
     !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__)
-#define TOKENMILL_HOT_LOOP __attribute__((target_clones("arch=x86-64-v3", "default")))
+#define TOKENMILL_HOT_LOOP __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 #else
 #define TOKENMILL_HOT_LOOP
 #endif

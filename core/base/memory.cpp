@@ -1,5 +1,7 @@
 #include "base/memory.h"
 
+#include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <cstring>
 #include <new>
@@ -14,8 +16,6 @@ namespace {
 constexpr std::align_val_t kCacheLine{64};
 
 #ifdef __linux__
-constexpr size_t kHugePage = size_t{2} << 20;
-
 bool is_mapped(size_t size) { return size >= kHugePage; }
 size_t whole_pages(size_t size) { return (size + kHugePage - 1) & ~(kHugePage - 1); }
 
@@ -31,7 +31,27 @@ void* map_huge_pages(size_t size) {
   madvise(block, size, MADV_HUGEPAGE);
   return block;
 }
+
+// A huge page usually takes a seventh of the time of its 512 small ones. But where the system has to compact memory for
+// it, or a virtual machine has given its free huge pages back to the host, it takes several times as long.
+void bring_in_page(char* page) {
+  constexpr auto kTooSlow = std::chrono::microseconds(1500);
+  constexpr int kPagesBeforeNextTry = 24;
+  constexpr int kPopulateWrite = 23;  // older headers lack MADV_POPULATE_WRITE, and older kernels only refuse it
+  static std::atomic<int> small_pages_due = 0;
+  if (small_pages_due > 0) {
+    --small_pages_due;
+    madvise(page, kHugePage, MADV_NOHUGEPAGE);
+    madvise(page, kHugePage, kPopulateWrite);
+    return;
+  }
+  const auto start = std::chrono::steady_clock::now();
+  madvise(page, kHugePage, kPopulateWrite);
+  if (std::chrono::steady_clock::now() - start > kTooSlow) small_pages_due = kPagesBeforeNextTry;
+}
 #endif
+
+}  // namespace
 
 void* allocate(size_t size) {
 #ifdef __linux__
@@ -39,8 +59,6 @@ void* allocate(size_t size) {
 #endif
   return ::operator new(size, kCacheLine);
 }
-
-}  // namespace
 
 void* allocate_zeroed(size_t size) {
 #ifdef __linux__
@@ -66,13 +84,18 @@ void release(void* block, [[maybe_unused]] size_t size) {
   ::operator delete(block, kCacheLine);
 }
 
-void prefault([[maybe_unused]] void* block, [[maybe_unused]] size_t size) {
-#ifdef MADV_POPULATE_WRITE
-  constexpr size_t kPage = 4096, kWorthwhile = 16 * kPage;
-  const size_t lead = -reinterpret_cast<uintptr_t>(block) % kPage;
-  if (size >= kWorthwhile)
-    madvise(static_cast<char*>(block) + lead, (size - lead) / kPage * kPage, MADV_POPULATE_WRITE);
-#endif
+#ifdef __linux__
+void prefault(void* block, size_t size, size_t begin, size_t end) {
+  if (!is_mapped(size)) return;
+  for (size_t at = whole_pages(begin); at < end; at += kHugePage) bring_in_page(static_cast<char*>(block) + at);
 }
+
+void start_with_small_pages(void* block, size_t size) {
+  if (is_mapped(size)) madvise(block, kHugePage, MADV_NOHUGEPAGE);
+}
+#else
+void prefault(void*, size_t, size_t, size_t) {}
+void start_with_small_pages(void*, size_t) {}
+#endif
 
 }  // namespace tokenmill::memory

@@ -16,9 +16,10 @@ AddedTokens::AddedTokens(const Tables& tables, const CharKinds& kinds, const Ker
 }
 
 size_t AddedTokens::next_candidate(Bytes text, size_t at) const {
-  if (at + Kernel::kPadding < text.size()) at = kernel_.skip_rejected(filter_, text.data(), at, text.size());
+  constexpr size_t kBlock = 32;
+  at = kernel_.skip_rejected(filter_, text.data(), at, text.size());
   // The filter lets a few wrong bytes through, and leaves the last block and, without SIMD, everything to this loop.
-  const size_t stop = std::min(text.size(), at + Kernel::kPadding);
+  const size_t stop = std::min(text.size(), at + kBlock);
   while (at < stop && !starts_token_[text[at]]) ++at;
   return at;
 }

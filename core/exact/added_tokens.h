@@ -26,6 +26,8 @@ class AddedTokens {
   // Whether a token occurs in [begin, end) or ends at `begin`, whatever its flags and the tokens before it.
   bool any_touches(Bytes text, size_t begin, size_t end) const;
 
+  bool any_in(Bytes text) const { return !empty() && any_touches(text, 0, text.size()); }
+
   // Calls `between(begin, end)` for the text between tokens, where there is any, and `found(match)` for each token.
   template <class Between, class Found>
   void split(Bytes text, Recognize recognize, Between between, Found found) const {

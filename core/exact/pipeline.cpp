@@ -142,8 +142,9 @@ void Pipeline::append_word(const Passage& word, std::span<const Subword> tokens,
   for (const auto [id, begin, end] : tokens) {
     out.ids.push_back(id);
     if (run.detail == Detail::kIds) continue;
-    if (run.detail == Detail::kOffsets && !run.counts_spaces) {
+    if (run.detail != Detail::kTokens && !run.counts_spaces) {
       out.places.push_back({span_of(word, begin, end), 0, 0});
+      out.words.push_back(run.next_word);
       continue;
     }
     const bool shows_text = model_->shows_text(id);
@@ -173,9 +174,8 @@ void Pipeline::describe(Bytes token_text, Span span, Run& run, Tokens& out) cons
     }
   }
   out.places.push_back(place);
-  if (run.detail != Detail::kWords) return;
   out.words.push_back(run.next_word);
-  out.texts.emplace_back(view_of(token_text));
+  if (run.detail == Detail::kTokens) out.texts.emplace_back(view_of(token_text));
 }
 
 std::vector<Pipeline::Word> Pipeline::pre_tokenize(Bytes normalized) const {

@@ -12,8 +12,8 @@
 
 namespace tokenmill {
 
-// How much a call wants to know about each token.
-enum class Detail : uint8_t { kIds, kOffsets, kWords };
+// How much a call wants to know about each token. Each includes those before it; the last adds the token's text.
+enum class Detail : uint8_t { kIds, kOffsets, kWords, kTokens };
 
 struct Place {
   Span span;
@@ -27,11 +27,12 @@ struct Tokens {
   Buffer<uint32_t> words;
   std::vector<std::string> texts;
 
-  void clear() {
-    ids.clear();
-    places.clear();
-    words.clear();
-    texts.clear();
+  void clear() { truncate(0); }
+  void truncate(size_t size) {
+    ids.resize(size);
+    places.resize(std::min(size, places.size()));
+    words.resize(std::min(size, words.size()));
+    texts.resize(std::min(size, texts.size()));
   }
 };
 
@@ -63,13 +64,14 @@ class Pipeline {
   Pipeline(const Tables& tables, const Kernel& kernel);
 
   const AddedTokens& raw_tokens() const { return raw_tokens_; }
+  const AddedTokens& normalized_tokens() const { return normalized_tokens_; }
   const CharKinds& kinds() const { return kinds_; }
 
   // Appends the piece's tokens. Spans count from its first character.
   void encode(const Piece& piece, Run& run, Tokens& out) const;
   // Does all but the model's work, and leaves the words in `run.queue`.
   void enqueue(const Piece& piece, Run& run) const;
-  // Once the queue is encoded: the tokens and places of its entries in [begin, end).
+  // Once the queue is encoded: the tokens, places and words of its entries in [begin, end).
   void append_queued(size_t begin, size_t end, Run& run, Tokens& out) const;
   void append_added(uint32_t id, Bytes text, Span span, Run& run, Tokens& out) const;
 

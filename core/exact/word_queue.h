@@ -34,21 +34,24 @@ class WordQueue {
     if (origins) origins_.append({origins, text.size()});
   }
 
+  void append_words(Buffer<Bytes>& words) const {
+    for (const Entry& entry : entries_) {
+      if (entry.id == kNoId) words.push_back({bytes_.data() + entry.begin, bytes_.data() + entry.end});
+    }
+  }
   void encode(Segmenter& segmenter) {
     words_.clear();
-    for (const Entry& entry : entries_) {
-      if (entry.id == kNoId) words_.push_back({bytes_.data() + entry.begin, bytes_.data() + entry.end});
-    }
+    append_words(words_);
     segmenter.encode(words_.view());
   }
 
-  // After `encode`: the ids of the entries in [begin, end).
-  void append_ids(size_t begin, size_t end, const Segmenter& segmenter, Buffer<uint32_t>& out) const {
+  // The ids of the entries in [begin, end), once the segmenter has taken the queue's words behind `skipped` others.
+  void append_ids(size_t begin, size_t end, const Segmenter& segmenter, size_t skipped, Buffer<uint32_t>& out) const {
     for (const Entry& entry : entries(begin, end)) {
       if (entry.id != kNoId) {
         out.push_back(entry.id);
       } else {
-        for (const Subword& token : segmenter.tokens_of(entry.word)) out.push_back(token.id);
+        for (const Subword& token : segmenter.tokens_of(skipped + entry.word)) out.push_back(token.id);
       }
     }
   }

@@ -6,15 +6,24 @@
 
 namespace tokenmill {
 
-Cutter::Cutter(const Tables& tables, const Kernel& kernel)
+Cutter::Cutter(const Tables& tables, const Kernel& kernel, Seams seams)
     : kernel_(kernel),
       has_simd_(&kernel != &scalar_kernel()),
+      seam_products_(seams == Seams::kLookedUp ? kAtSeam : 0),
       ascii_masks_(tables.value<CutMasks>("ascii")),
       memberships_(tables.array<Membership>("memberships")),
       classes_(tables.group("classes"), [this](size_t char_class) { return char_class < memberships_.size(); }),
       edge_(tables.value<Membership>("edge")),
       spanned_(tables.group("spanned")) {
   for (char32_t code = 0; code < 0x80; ++code) ascii_memberships_[code] = membership(code);
+  if (!tables.has("bmp") || memberships_.size() > std::size(bmp_.products[0])) return;
+  tables.require(tables.array<uint32_t>("bmp").size() == 0x10000, "bmp");
+  bmp_ = {tables.array<uint32_t>("bmp").data(), {}, spanned_.bits(), spanned_.shift()};
+  for (size_t char_class = 0; char_class < memberships_.size(); ++char_class) {
+    for (int byte = 0; byte < 8; byte += seam_products_ ? 1 : 2) {
+      bmp_.products[byte % 2][char_class] |= (memberships_[char_class] >> 8 * byte & 0xFF) << byte / 2 * 8;
+    }
+  }
 }
 
 size_t Cutter::cut(const uint8_t* text, size_t begin, size_t end, size_t at, size_t stop, uint32_t*& cuts) const {
@@ -22,7 +31,17 @@ size_t Cutter::cut(const uint8_t* text, size_t begin, size_t end, size_t at, siz
     // The kernel knows nothing of the section's edges. The last position's window needs the right one; the first
     // position's does not, because every cut is also a cut with the edge in its first place.
     at = kernel_.cut_ascii(ascii_masks_, text, at, std::min(stop, end - 1), cuts);
-    if (at < stop) at = cut_chars(text, begin, end, at, stop, cuts);
+    if (at >= stop) break;
+    if (at + 1 == end && (text[at - 2] | text[at - 1] | text[at]) < 0x80) {
+      const Membership products = ascii_memberships_[text[at - 2]] & ascii_memberships_[text[at - 1]] >> 16 &
+                                  ascii_memberships_[text[at]] >> 32 & edge_ >> 48;
+      *cuts = static_cast<uint32_t>(at);
+      cuts += (products & kAlways) != 0;
+      return end;
+    }
+    const size_t before = at;
+    if (kernel_.cut_bmp && bmp_.chars) at = kernel_.cut_bmp(bmp_, text, at, stop, end, cuts);
+    if (at == before) at = cut_chars(text, begin, end, at, stop, cuts);
   }
   return at;
 }
@@ -48,7 +67,7 @@ TOKENMILL_HOT_LOOP size_t Cutter::cut_chars(const uint8_t* text, size_t begin, s
     windows = enter(windows, after_bits);
     const uint32_t products = static_cast<uint32_t>(windows >> 48);
     bool is_cut = products & kAlways;
-    if (products & kAtSeam) is_cut |= !spanned_.contains(before.code, here.code, text + at);
+    if (products & seam_products_) is_cut |= !spanned_.contains(before.code, here.code, text + at);
     *out = static_cast<uint32_t>(at);
     out += is_cut;
     before = std::exchange(here, after);

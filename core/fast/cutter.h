@@ -14,32 +14,35 @@ namespace tokenmill {
 // The pairs of neighbouring characters that some token spans, as a filter that errs towards "spanned".
 class SpannedPairs {
  public:
-  static size_t bit_of(uint64_t first, uint64_t second, int shift) { return (first << 21 | second) * kOddA >> shift; }
-
   explicit SpannedPairs(const Tables& tables)
-      : bits_(tables.array<uint8_t>("whole")), fragments_(tables.array<uint8_t>("fragments")) {
-    tables.require(std::has_single_bit(bits_.size()) && fragments_.size() == 64 * 64, "whole");
-    shift_ = 64 - std::countr_zero(bits_.size() * 8);
+      : bits_(tables.array<uint32_t>("whole")), fragments_(tables.array<uint8_t>("fragments")) {
+    tables.require(std::has_single_bit(bits_.size()) && bits_.size() <= 1 << 26 && fragments_.size() == 64 * 64,
+                   "whole");
+    shift_ = 32 - std::countr_zero(bits_.size() * 32);
   }
+
+  const uint32_t* bits() const { return bits_.data(); }
+  uint32_t shift() const { return shift_; }
 
   // `at` is where `second` starts. Neither character is ASCII.
   bool contains(char32_t first, char32_t second, const uint8_t* at) const {
-    const size_t bit = bit_of(first, second, shift_);
-    return (bits_[bit / 8] >> bit % 8 | fragments_[at[-1] % 64 * 64 + at[0] % 64]) & 1;
+    const uint32_t bit = (first << 16 ^ second) * kPairFactor >> shift_;
+    return (bits_[bit / 32] >> bit % 32 | fragments_[at[-1] % 64 * 64 + at[0] % 64]) & 1;
   }
 
  private:
-  Bytes bits_;
+  std::span<const uint32_t> bits_;
   Bytes fragments_;  // by the two bytes that meet, for tokens that hold only a part of both characters
-  int shift_;
+  uint32_t shift_;
 };
 
 class Cutter {
  public:
   // Entries past the last cut that `cut` may overwrite.
-  static constexpr size_t kSlack = 8;
+  static constexpr size_t kSlack = Kernel::kSlack;
 
-  Cutter(const Tables& tables, const Kernel& kernel);
+  enum class Seams { kLookedUp, kLeftOut };
+  Cutter(const Tables& tables, const Kernel& kernel, Seams seams = Seams::kLookedUp);
 
   // Appends the cuts of the section [begin, end) that lie in [at, stop), and returns where to go on. `at` starts a
   // character, and is past the section's first. The text must be padded as the kernel asks.
@@ -55,12 +58,14 @@ class Cutter {
 
   const Kernel& kernel_;
   bool has_simd_;
+  uint32_t seam_products_;
   CutMasks ascii_masks_;
   std::span<const Membership> memberships_;
   CodeTable<uint8_t> classes_;
   Membership ascii_memberships_[0x80];
   Membership edge_;  // stands for the characters that lie outside the section
   SpannedPairs spanned_;
+  BmpCuts bmp_ = {};  // absent where there are too many classes
 };
 
 }  // namespace tokenmill

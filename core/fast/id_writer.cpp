@@ -5,119 +5,137 @@
 namespace tokenmill {
 namespace {
 
-// Copies in blocks, so both sides need one to spare. A slot's count, which came along above its last id, stays behind.
-constexpr size_t kSpare = 16;
+// Copies in whole blocks, so both sides need one to spare.
+template <size_t kBlock>
 inline uint32_t* copy_ids(const uint32_t* from, size_t count, uint32_t* to) {
   size_t at = 0;
   do {
-    uint32_t block[kSpare];
-    std::memcpy(block, from + at, sizeof block);
-    for (size_t i = 0; i < kSpare; ++i) to[at + i] = block[i] % kIdLimit;
-    at += kSpare;
+    std::memcpy(to + at, from + at, kBlock * sizeof *to);
+    at += kBlock;
   } while (at < count);
   return to + count;
 }
 
 }  // namespace
 
-void IdWriter::reset() {
-  drop_held();
+void IdWriter::reset(std::span<const uint32_t> between_texts) {
   text_ends_.clear();
-}
-
-void IdWriter::drop_held() {
-  hits_.clear();
-  other_ids_.clear();
-  gaps_.clear();
-  misses_.clear();
-  run_.queue.clear();
+  between_texts_.clear();
+  between_texts_.room(between_texts.size() + WordCache::kSpare);
+  between_texts_.append(between_texts);
 }
 
 void IdWriter::write(const Pieces& pieces, WordCache& cache, Buffer<uint32_t>& out) {
-  Skipped skipped[Pieces::kCapacity];
-  const std::span all_skipped(skipped, write_hits(pieces, skipped));
-  for (const Skipped each : all_skipped) {
-    cache.prefetch_record(pieces.buckets[each.piece]->candidate(pieces.keys[each.piece]));
-  }
-  for (const Skipped each : all_skipped) fill_later(pieces, each, cache);
-  if (misses_.size() >= kEnoughMisses || hits_.size() + gaps_.size() >= kEnoughHits) finish(cache, out);
+  const WordTable table = compiled_.vocabulary_words ? compiled_.vocabulary_words : word_table(cache);
+  gap_count_ = table.look_up(pieces, compiled_.kernel, table_ids_, gaps_);
+  misses_.clear();
+  fill_from_cache(pieces, cache, table);
+  if (!misses_.empty()) fill_from_model(cache);
+  splice(pieces, out);
 }
 
-size_t IdWriter::write_hits(const Pieces& pieces, Skipped* skipped) {
-  const size_t count = pieces.count;
-  hits_.room(WordCache::Slot::kPlainIds * count);
-  uint32_t* const hits = hits_.data();
-  uint32_t* next = hits_.end();
-  size_t skipped_count = 0;
-  for (size_t i = 0; i < count; ++i) {
-    memory::prefetch(pieces.buckets[i + Pieces::kLookAhead]);
-    const WordCache::Key& key = pieces.keys[i];
-    const WordCache::Slot& slot = pieces.buckets[i]->likely(key);
-    if (const uint32_t ids = slot.count(); slot.key == key && ids <= WordCache::Slot::kPlainIds) [[likely]] {
-      // Always store all four, and advance by the true count.
-      std::memcpy(next, slot.value, sizeof slot.value);
-      next += ids;
-    } else {
-      skipped[skipped_count++] = {static_cast<uint32_t>(i), static_cast<uint32_t>(next - hits)};
-    }
-  }
-  hits_.set_end(next);
-  return skipped_count;
+// The learned table grows with the cache, and starts afresh when it does.
+WordTable IdWriter::word_table(const WordCache& cache) {
+  constexpr size_t kMostSlots = 1 << 17;
+  Buffer<WordTable::Slot>& slots = learned_words_[static_cast<int>(run_.recognize)];
+  const size_t size = compiled_.may_learn_words ? std::min(cache.capacity() / 2, kMostSlots) : 2;
+  if (slots.size() < size) slots = Buffer<WordTable::Slot>::zeroed(size);
+  return WordTable(slots.view());
 }
 
-void IdWriter::fill_later(const Pieces& pieces, Skipped skipped, const WordCache& cache) {
-  const WordCache::Key key = pieces.keys[skipped.piece];
-  if (key.flags() == Pieces::kTextEnd) return gaps_.push_back({skipped.position, kTextEnd, 0, 0});
-  const bool is_added = key.flags() & Pieces::kAddedToken;
-  const Bytes piece = is_added ? Bytes() : pieces[skipped.piece];
-  const WordCache::Slot& slot = pieces.buckets[skipped.piece]->candidate(key);
-  if (const size_t begin = other_ids_.size(); slot.key == key && cache.append_ids(slot, piece, other_ids_)) {
-    return gaps_.push_back({skipped.position, kKnown, begin, other_ids_.size()});
+TOKENMILL_HOT_LOOP void IdWriter::fill_from_cache(const Pieces& pieces, const WordCache& cache, WordTable table) {
+  const auto is_cached = [&](size_t piece) {
+    return pieces.flags[piece] < Pieces::kAddedToken && pieces[piece].size() <= kLongestCached;
+  };
+  for (size_t gap = 0; gap < gap_count_; ++gap) {
+    const size_t piece = gaps_[gap];
+    keys_[gap] = is_cached(piece) ? WordCache::key_of(pieces[piece], pieces.flags[piece]) : WordCache::Key{};
+    cache.prefetch_slot(keys_[gap]);
   }
-  uint16_t& latest = latest_miss_[key.hash() >> 56];
-  const bool is_repeat = latest < misses_.size() && misses_[latest].key == key &&
-                         (!key.is_long() || std::ranges::equal(misses_[latest].piece, piece));
-  if (!is_repeat) {
-    if (is_added) {
-      run_.queue.add(static_cast<uint32_t>(key.low));
+  for (size_t gap = 0; gap < gap_count_; ++gap) gap_ids_[gap] = {cache.find_record(keys_[gap]), size_t{0}};
+
+  const bool learns = compiled_.may_learn_words && !compiled_.vocabulary_words;
+  const AddedTokens::Match* added_token = pieces.added_tokens.data();
+  for (size_t gap = 0; gap < gap_count_; ++gap) {
+    const WordCache::Key& key = keys_[gap];
+    const size_t piece = gaps_[gap];
+    const WordCache::Value ids = gap_ids_[gap] = WordCache::value_in(gap_ids_[gap].data(), key);
+    if (ids.data()) [[likely]] {
+      if (learns && ids.size() == 1 && key.size <= WordTable::kLongestPiece) {
+        const WordTable::Slot slot = WordTable::key_of(key.text, key.size, key.flags);
+        learned_words_[static_cast<int>(run_.recognize)][table.home_of(slot)] = WordTable::with_id(slot, ids[0]);
+      }
+    } else if (pieces.flags[piece] == Pieces::kTextEnd) {
+      gap_ids_[gap] = between_texts_.view();
+    } else if (pieces.flags[piece] == Pieces::kAddedToken) {
+      table_ids_[piece] = added_token++->id;
+      gap_ids_[gap] = {&table_ids_[piece], 1};
     } else {
-      pipeline_.enqueue(piece_for_pipeline(piece, key.flags()), run_);
+      add_miss(gap, pieces[piece], pieces.flags[piece]);
     }
+  }
+}
+
+void IdWriter::add_miss(size_t gap, Bytes piece, uint32_t flags) {
+  if (misses_.empty()) {
+    waiting_.clear();
+    words_.clear();
+    run_.queue.clear();
+  }
+  const WordCache::Key& key = keys_[gap];
+  uint16_t& latest = latest_miss_[key.hash % std::size(latest_miss_)];
+  if (key.size == 0 || latest >= misses_.size() || misses_[latest].key != key) {
+    const bool is_one_word = compiled_.is_one_word(piece, flags);
+    is_one_word ? words_.push_back(piece) : compiled_.pipeline.enqueue(piece_for_pipeline(piece, flags), run_);
     latest = static_cast<uint16_t>(misses_.size());
-    misses_.push_back({key, piece, run_.queue.size(), 0, 0});
+    misses_.push_back({key, is_one_word, run_.queue.size(), 0, 0});
   }
-  gaps_.push_back({skipped.position, latest, 0, 0});
+  waiting_.push_back({static_cast<uint16_t>(gap), latest});
 }
 
-TOKENMILL_HOT_LOOP void IdWriter::finish(WordCache& cache, Buffer<uint32_t>& out) {
-  if (!misses_.empty()) run_.queue.encode(*run_.segmenter);
-  size_t queue_begin = 0;
-  for (Miss& miss : misses_) {
-    miss.begin = other_ids_.size();
-    run_.queue.append_ids(std::exchange(queue_begin, miss.queue_end), miss.queue_end, *run_.segmenter, other_ids_);
-    miss.end = other_ids_.size();
-    if (miss.piece.size() <= WordCache::kLongestPiece && !run_.piece.origins_slipped) {
-      cache.insert_ids(miss.key, miss.piece, other_ids_.view().subspan(miss.begin));
-    }
-  }
+void IdWriter::fill_from_model(WordCache& cache) {
+  // The model takes the pieces that are one word, and then the words of the others.
+  Segmenter& segmenter = *run_.segmenter;
+  const size_t own_words = words_.size();
+  run_.queue.append_words(words_);
+  segmenter.encode(words_.view());
 
-  size_t total = hits_.size();
-  for (Gap& gap : gaps_) {
-    if (gap.miss < misses_.size()) gap.begin = misses_[gap.miss].begin, gap.end = misses_[gap.miss].end;
-    total += gap.end - gap.begin;
+  new_ids_.clear();
+  new_ids_.room(segmenter.token_count() + run_.queue.size() + WordCache::kSpare);  // so that it does not move below
+  new_entries_.clear();
+  size_t word = 0, queue_begin = 0;
+  for (Miss& miss : misses_) {
+    miss.begin = new_ids_.size();
+    if (miss.is_one_word) {
+      uint32_t* id = new_ids_.end();
+      for (const Subword& token : segmenter.tokens_of(word++)) *id++ = token.id;
+      new_ids_.set_end(id);
+    } else {
+      run_.queue.append_ids(std::exchange(queue_begin, miss.queue_end), miss.queue_end, segmenter, own_words, new_ids_);
+    }
+    miss.end = new_ids_.size();
+    if (miss.key.size != 0) new_entries_.push_back({miss.key, new_ids_.view().subspan(miss.begin)});
   }
-  hits_.room(kSpare);
-  other_ids_.room(kSpare);
-  uint32_t* end = out.room(total + kSpare);
+  if (!run_.piece.origins_slipped) cache.add(new_entries_.view());
+  for (const auto [gap, miss] : waiting_) {
+    gap_ids_[gap] = {new_ids_.data() + misses_[miss].begin, new_ids_.data() + misses_[miss].end};
+  }
+}
+
+TOKENMILL_HOT_LOOP void IdWriter::splice(const Pieces& pieces, Buffer<uint32_t>& out) {
+  constexpr size_t kRunBlock = 16;
+  size_t most = pieces.count + kRunBlock;
+  for (size_t gap = 0; gap < gap_count_; ++gap) most += gap_ids_[gap].size();
+  uint32_t* end = out.room(most);
   size_t copied = 0;
-  for (const Gap& gap : gaps_) {
-    end = copy_ids(hits_.data() + copied, gap.position - copied, end);
-    end = copy_ids(other_ids_.data() + gap.begin, gap.end - gap.begin, end);
-    copied = gap.position;
-    if (gap.miss == kTextEnd) text_ends_.push_back(static_cast<size_t>(end - out.data()));
+  for (size_t gap = 0, count = gap_count_; gap < count; ++gap) {
+    const size_t piece = gaps_[gap];
+    end = copy_ids<kRunBlock>(table_ids_ + copied, piece - copied, end);
+    if (pieces.flags[piece] == Pieces::kTextEnd) text_ends_.push_back(static_cast<size_t>(end - out.data()));
+    end = copy_ids<WordCache::kSpare>(gap_ids_[gap].data(), gap_ids_[gap].size(), end);
+    copied = piece + 1;
   }
-  out.set_end(copy_ids(hits_.data() + copied, hits_.size() - copied, end));
-  drop_held();
+  out.set_end(copy_ids<kRunBlock>(table_ids_ + copied, pieces.count - copied, end));
 }
 
 }  // namespace tokenmill

@@ -1,54 +1,64 @@
-// Turns pieces into ids.
+// Turns a batch of pieces into ids.
 //
-// Hits go out in a tight loop, which only notes where the other pieces belong. Those are worked out once
-// enough of them have gathered for the model to take together, and are then spliced in.
+// Each step takes the pieces that the one before it left: the word table, the word cache, and at last the model. Then
+// the ids of the later steps are spliced in between the runs of those that the table gave.
 #pragma once
 
-#include "fast/pieces.h"
+#include "fast/compiled.h"
 
 namespace tokenmill {
 
 class IdWriter {
  public:
-  IdWriter(const Pipeline& pipeline, Pipeline::Run& run) : pipeline_(pipeline), run_(run) {}
+  IdWriter(const Compiled& compiled, Pipeline::Run& run) : compiled_(compiled), run_(run) {}
 
-  void reset();
+  // `between_texts` is written for each piece that ends a text.
+  void reset(std::span<const uint32_t> between_texts = {});
   void write(const Pieces& pieces, WordCache& cache, Buffer<uint32_t>& out);
-  // Writes out all that is still held.
-  void finish(WordCache& cache, Buffer<uint32_t>& out);
   // The size of the output at each piece that ends a text.
   std::span<const size_t> text_ends() const { return text_ends_.view(); }
 
  private:
-  static constexpr size_t kEnoughMisses = 48, kEnoughHits = 4096;
-  static constexpr uint32_t kKnown = 0xFFFFFFFF, kTextEnd = kKnown - 1;  // in place of a miss's index
+  // Longer pieces seldom come again.
+  static constexpr size_t kLongestCached = 64;
 
-  // A place among the hits where other ids belong: a miss's, or else these from `other_ids_`.
-  struct Gap {
-    uint32_t position, miss;
-    size_t begin, end;
-  };
+  // A piece that the model has to encode.
   struct Miss {
     WordCache::Key key;
-    Bytes piece;
-    size_t queue_end;
-    size_t begin, end;  // in `other_ids_`, once the model has run
+    bool is_one_word;
+    size_t queue_end;   // of its words in the queue, unless it is one word
+    size_t begin, end;  // of its ids in `new_ids_`
   };
-  struct Skipped {
-    uint32_t piece, position;
+  // A gap whose ids are those of a miss.
+  struct Waiting {
+    uint16_t gap, miss;
   };
 
-  void drop_held();
-  size_t write_hits(const Pieces& pieces, Skipped* skipped);
-  void fill_later(const Pieces& pieces, Skipped skipped, const WordCache& cache);
+  WordTable word_table(const WordCache& cache);
+  void fill_from_cache(const Pieces& pieces, const WordCache& cache, WordTable table);
+  void add_miss(size_t gap, Bytes piece, uint32_t flags);
+  void fill_from_model(WordCache& cache);
+  void splice(const Pieces& pieces, Buffer<uint32_t>& out);
 
-  const Pipeline& pipeline_;
+  const Compiled& compiled_;
   Pipeline::Run& run_;
-  Buffer<uint32_t> hits_, other_ids_;
-  Buffer<Gap> gaps_;
+  // Stands in for the vocabulary's table where that is absent. One for each choice of added tokens.
+  Buffer<WordTable::Slot> learned_words_[3];
+
+  uint32_t table_ids_[Pieces::kCapacity + 16];
+  // The gaps: the pieces that the table lacks, their keys, and their ids once those are known.
+  size_t gap_count_ = 0;
+  uint16_t gaps_[Pieces::kCapacity];
+  WordCache::Key keys_[Pieces::kCapacity];
+  WordCache::Value gap_ids_[Pieces::kCapacity];
+
   Buffer<Miss> misses_;
+  Buffer<Waiting> waiting_;
+  uint16_t latest_miss_[1024] = {};  // by hash: a new word tends to come again before the cache has it
+  Buffer<Bytes> words_;
+  Buffer<uint32_t> new_ids_, between_texts_;
+  Buffer<WordCache::Entry> new_entries_;
   Buffer<size_t> text_ends_;
-  uint16_t latest_miss_[256] = {};  // by hash: a new word tends to come again before the cache has it
 };
 
 }  // namespace tokenmill

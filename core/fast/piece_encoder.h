@@ -1,34 +1,10 @@
 // The tuned path: cut text into pieces, look each one up, and run the exact path on a miss.
 #pragma once
 
-#include <optional>
-
 #include "fast/id_writer.h"
 #include "fast/place_writer.h"
 
 namespace tokenmill {
-
-// The parts of a compiled tokenizer that all threads share.
-struct Compiled {
-  explicit Compiled(const Tables& tables);
-
-  // The best for a text of this size, or for a part between cuts of `cutter`. May be null.
-  const Cutter* cutter_for(size_t bytes) const {
-    if (short_cutter && bytes <= longest_short_text) return &*short_cutter;
-    return cutter ? &*cutter : nullptr;
-  }
-
-  const Kernel& kernel;
-  Pipeline pipeline;
-  std::optional<Cutter> cutter;  // absent where nothing could be proved
-  // Has more cuts, which hold only in a text of limited size: Unigram's seams.
-  std::optional<Cutter> short_cutter;
-  size_t longest_short_text = 0;
-  bool may_cache;
-  bool has_normalized_tokens;
-  bool origins_may_slip;
-  uint32_t edges_that_matter;  // which of a piece's flags can change its tokens
-};
 
 // A text, or a stretch of one between two cuts. Its bytes are padded as the kernel asks.
 struct Part {
@@ -48,40 +24,34 @@ class PieceEncoder {
   // Appends the part's tokens. Fails only for a part of a text that, as it turns out, must be encoded whole.
   [[nodiscard]] bool encode(const Part& part, Tokens& out);
 
-  // The ids of whole texts that lie end to end, the last of them padded. Together they fill the batches that hide the
-  // waits for memory, as no short text does. Only where `writes_ids_only`; fails if they must be encoded apart.
-  [[nodiscard]] bool encode_group(const uint8_t* texts, std::span<const uint32_t> sizes, Tokens& out);
-  // The size of `out` behind each text of that group.
+  // The ids of whole texts that lie end to end, the last of them padded, with `between` behind each. Together they fill
+  // the batches that hide the waits for memory, as no short text does. Only where `writes_ids_only`; fails if they must
+  // be encoded apart.
+  [[nodiscard]] bool encode_group(const uint8_t* texts, std::span<const uint32_t> sizes,
+                                  std::span<const uint32_t> between, Tokens& out);
+  // The size of `out` behind each text of that group, before `between`.
   std::span<const size_t> text_ends() const { return id_writer_.text_ends(); }
   bool writes_ids_only() const { return cache_ && run_.detail == Detail::kIds; }
 
  private:
-  struct Mark {
-    uint32_t piece, flags;
-  };
-
   void encode_sections(const Cutter* cutter);
-  void start();
+  void start(std::span<const uint32_t> between_texts = {});
   void add_part(const Cutter* cutter);
   void add_section(size_t begin, size_t end, uint32_t first_flags, uint32_t last_flags, const Cutter* cutter);
-  void add_token(const AddedTokens::Match& match);
-  void add_text_end();
-  void finish();
-  void mark(uint32_t flags);
+  void close_piece(size_t end, uint32_t flags);
   void flush();
-  void make_keys();
 
   const Compiled& compiled_;
   Pipeline::Run run_;
   IdWriter id_writer_;
   PlaceWriter place_writer_;
-  WordCache caches_[3][3];  // by what is kept (ids, spans too, spaces too), and by the added tokens that are recognized
+  WordCache caches_[3][3];  // as in Compiled
   WordCache* cache_ = nullptr;
+  WordCache::Shared* shared_cache_ = nullptr;
 
   Part part_;
   Tokens* out_ = nullptr;
   Pieces pieces_;
-  Buffer<Mark> marks_;
 };
 
 }  // namespace tokenmill

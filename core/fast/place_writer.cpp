@@ -1,87 +1,113 @@
 #include "fast/place_writer.h"
 
+#include "base/hot_loop.h"
+
 namespace tokenmill {
 
 void PlaceWriter::write(const Pieces& pieces, WordCache* cache, Tokens& out) {
-  misses_.clear();
+  records_.resize(pieces.count);
   if (cache) {
     find_records(pieces, *cache);
-    make_missing_records(pieces);
+    if (!misses_.empty()) make_missing_records(pieces, *cache);
   } else {
-    std::fill_n(records_, pieces.count, Record());
+    std::ranges::fill(records_, Record());
   }
   const AddedTokens::Match* next_added = pieces.added_tokens.data();
   for (size_t i = 0; (i = write_records(i, pieces.count, out)) < pieces.count; ++i) {
-    if (const uint32_t flags = pieces.keys[i].flags(); flags & Pieces::kAddedToken) {
+    if (pieces.flags[i] == Pieces::kAddedToken) {
       write_added(pieces, i, *next_added++, out);
     } else {
-      write_exactly(piece_for_pipeline(pieces[i], flags), out);
+      write_exactly(piece_for_pipeline(pieces[i], pieces.flags[i]), out);
     }
-  }
-  // Only now, because the records that were found lie in the cache.
-  for (const Miss& miss : misses_) {
-    const WordCache::Key& key = pieces.keys[miss.piece];
-    const bool is_repeat = pieces.buckets[miss.piece]->slots[0].key == key;
-    if (is_repeat || records_[miss.piece].empty() || run_.piece.origins_slipped) continue;
-    cache->insert_record(key, pieces[miss.piece], records_[miss.piece]);
   }
 }
 
-void PlaceWriter::find_records(const Pieces& pieces, const WordCache& cache) {
+TOKENMILL_HOT_LOOP void PlaceWriter::find_records(const Pieces& pieces, const WordCache& cache) {
+  keys_.resize(pieces.count);
+  for (size_t i = 0; i < pieces.count; ++i) {
+    const bool is_cached = pieces.flags[i] != Pieces::kAddedToken && pieces[i].size() <= WordCache::kLongestPiece;
+    keys_[i] = is_cached ? WordCache::key_of(pieces[i], pieces.flags[i]) : WordCache::Key{};
+    cache.prefetch_slot(keys_[i]);
+  }
+  for (size_t i = 0; i < pieces.count; ++i) records_[i] = {cache.find_record(keys_[i]), size_t{0}};
+
+  misses_.clear();
+  repeats_.clear();
   run_.queue.clear();
   for (size_t i = 0; i < pieces.count; ++i) {
-    memory::prefetch(pieces.buckets[i + Pieces::kLookAhead]);
-    const WordCache::Key& key = pieces.keys[i];
-    const WordCache::Slot& slot = pieces.buckets[i]->candidate(key);
-    const Record record = records_[i] = slot.key == key ? cache.record(slot, pieces[i]) : Record();
-    memory::prefetch(record.data());
-    if (!record.empty() || key.flags() & Pieces::kAddedToken || pieces[i].size() > WordCache::kLongestPiece) continue;
-    pipeline_.enqueue(piece_for_pipeline(pieces[i], key.flags()), run_);
+    const WordCache::Key& key = keys_[i];
+    records_[i] = WordCache::value_in(records_[i].data(), key);
+    if (!records_[i].empty() || key.size == 0) [[likely]]
+      continue;
+    uint16_t& latest = latest_miss_[key.hash % std::size(latest_miss_)];
+    if (latest < i && records_[latest].empty() && keys_[latest] == key) {
+      repeats_.push_back({static_cast<uint16_t>(i), latest});
+      continue;
+    }
+    latest = static_cast<uint16_t>(i);
+    pipeline_.enqueue(piece_for_pipeline(pieces[i], key.flags), run_);
     misses_.push_back({i, run_.queue.size(), 0, 0});
   }
 }
 
-void PlaceWriter::make_missing_records(const Pieces& pieces) {
-  if (misses_.empty()) return;
+void PlaceWriter::make_missing_records(const Pieces& pieces, WordCache& cache) {
   run_.queue.encode(*run_.segmenter);
   new_records_.clear();
+  const uint32_t next_word = run_.next_word;
   size_t queue_begin = 0;
   for (Miss& miss : misses_) {
     missed_tokens_.clear();
+    run_.next_word = 0;
     pipeline_.append_queued(std::exchange(queue_begin, miss.queue_end), miss.queue_end, run_, missed_tokens_);
     miss.record_begin = new_records_.size();
-    bool fits = true;
+    bool fits = run_.next_word <= 0xFF && missed_tokens_.ids.size() <= 0xFFFF;
     for (size_t i = 0; i < missed_tokens_.ids.size(); ++i) {
       const auto [span, leading, trailing] = missed_tokens_.places[i];
       fits &= (leading | trailing) <= 0xFFFF;
-      new_records_.append({{missed_tokens_.ids[i], span.start | span.end << 16, leading | trailing << 16}});
+      const uint32_t id_and_word = missed_tokens_.ids[i] | missed_tokens_.words[i] << 24;
+      new_records_.append({{id_and_word, span.start | span.end << 16, leading | trailing << 16}});
     }
-    new_records_.push_back(static_cast<uint32_t>(utf8::count_chars(pieces[miss.piece])));
+    new_records_.push_back(static_cast<uint32_t>(utf8::count_chars(pieces[miss.piece])) | run_.next_word << 16);
     miss.record_end = fits ? new_records_.size() : miss.record_begin;
   }
+  run_.next_word = next_word;
+
+  new_entries_.clear();
   for (const Miss& miss : misses_) {
     records_[miss.piece] = {new_records_.data() + miss.record_begin, new_records_.data() + miss.record_end};
+    if (!records_[miss.piece].empty()) new_entries_.push_back({keys_[miss.piece], records_[miss.piece]});
   }
+  for (const auto [piece, original] : repeats_) records_[piece] = records_[original];
+  if (!run_.piece.origins_slipped) cache.add(new_entries_.view());
 }
 
 // Stops at the first piece that has no record, and returns its index.
 size_t PlaceWriter::write_records(size_t first, size_t count, Tokens& out) {
-  size_t end = first, words = 0;
-  for (; end < count && !records_[end].empty(); ++end) words += records_[end].size();
-  uint32_t* id = out.ids.room(words / kWordsPerToken);
-  Place* place = out.places.room(words / kWordsPerToken);
+  size_t end = first, size = 0;
+  for (; end < count && !records_[end].empty(); ++end) size += records_[end].size();
+  const std::span<const Record> records = records_.view().subspan(first, end - first);
+  uint32_t* id = out.ids.room(size / kWordsPerToken);
+  Place* place = out.places.room(size / kWordsPerToken);
   uint32_t base = next_char_;
-  for (const Record record : std::span(records_ + first, records_ + end)) {
+  for (const Record record : records) {
     for (const uint32_t* token = record.data(); token != &record.back(); token += kWordsPerToken) {
       const uint32_t span = token[1], spaces = token[2];
-      *id++ = token[0];
+      *id++ = token[0] % kIdLimit;
       *place++ = {{base + (span & 0xFFFF), base + (span >> 16)}, spaces & 0xFFFF, spaces >> 16};
     }
-    base += record.back();
+    base += record.back() & 0xFFFF;
   }
   out.ids.set_end(id);
   out.places.set_end(place);
   next_char_ = base;
+  if (run_.detail < Detail::kWords) return end;
+
+  uint32_t* word = out.words.room(size / kWordsPerToken);
+  for (const Record record : records) {
+    for (size_t at = 0; at + 1 < record.size(); at += kWordsPerToken) *word++ = run_.next_word + (record[at] >> 24);
+    run_.next_word += record.back() >> 16;
+  }
+  out.words.set_end(word);
   return end;
 }
 

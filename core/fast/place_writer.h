@@ -1,7 +1,9 @@
 // Turns pieces into tokens with their places in the text. Without a cache it is the plain path for any detail.
 #pragma once
 
-#include "fast/pieces.h"
+#include <array>
+
+#include "fast/compiled.h"
 
 namespace tokenmill {
 
@@ -13,8 +15,9 @@ class PlaceWriter {
   void write(const Pieces& pieces, WordCache* cache, Tokens& out);
 
  private:
-  // Three words for each token: its id, its span and its spaces. Then the piece's length in characters.
-  using Record = std::span<const uint32_t>;
+  // What the cache keeps of a piece. Three words for each token: its id below the number of its word, its span, and its
+  // spaces. Then one for the piece: its length in characters, below its number of words.
+  using Record = WordCache::Value;
   static constexpr size_t kWordsPerToken = 3;
 
   struct Miss {
@@ -23,17 +26,22 @@ class PlaceWriter {
   };
 
   void find_records(const Pieces& pieces, const WordCache& cache);
-  void make_missing_records(const Pieces& pieces);
+  void make_missing_records(const Pieces& pieces, WordCache& cache);
   size_t write_records(size_t first, size_t count, Tokens& out);
   void write_added(const Pieces& pieces, size_t index, const AddedTokens::Match& match, Tokens& out);
   void write_exactly(const Pipeline::Piece& piece, Tokens& out);
 
   const Pipeline& pipeline_;
   Pipeline::Run& run_;
-  uint32_t next_char_ = 0;             // where the next piece starts
-  Record records_[Pieces::kCapacity];  // empty for a piece that has none
+  uint32_t next_char_ = 0;  // where the next piece starts
+  Buffer<WordCache::Key> keys_;
+  Buffer<Record> records_;  // empty for a piece that has none
   Buffer<Miss> misses_;
+  // The pieces that repeat a miss of the same batch, and for each hash the latest miss.
+  Buffer<std::array<uint16_t, 2>> repeats_;
+  uint16_t latest_miss_[1024] = {};
   Buffer<uint32_t> new_records_;
+  Buffer<WordCache::Entry> new_entries_;
   Tokens missed_tokens_;
 };
 

@@ -1,106 +1,104 @@
 #include "fast/word_cache.h"
 
-#include <atomic>
-
 namespace tokenmill {
 namespace {
 
-constexpr size_t kFewestBuckets = 1 << 12;
-constexpr size_t kPackedBits = 120;
+static_assert(sizeof(std::atomic<uint64_t>) == sizeof(uint64_t) && std::atomic<uint64_t>::is_always_lock_free);
+
+constexpr size_t kFewestSlots = 1 << 13;
 
 std::atomic<size_t> budget_bytes = size_t{64} << 20;
 
+// The index gets up to a quarter of the budget, and the arena the rest.
+size_t most_slots() { return std::bit_floor(budget_bytes / 4 / sizeof(uint64_t)); }
+
 }  // namespace
+
+struct WordCache::Arena {
+  // Pages cost nothing until they are touched.
+  Arena() {
+    words.resize(budget_bytes / 4 * 3 / sizeof(uint32_t));
+    memory::start_with_small_pages(words.data(), words.size() * sizeof(uint32_t));
+  }
+
+  Buffer<uint32_t> words;
+  std::atomic<size_t> used = 1;  // so that no slot of the index is 0
+};
 
 void WordCache::set_budget(size_t bytes) { budget_bytes = bytes; }
 size_t WordCache::budget() { return budget_bytes; }
 
-void WordCache::grow(size_t text_to_come) {
-  // Real text brings a new piece about every hundred bytes.
-  constexpr size_t kBytesPerBucket = 128;
-  const size_t wanted = std::max(is_crowded() ? 4 * buckets_.size() : 0, text_to_come / kBytesPerBucket);
-  const size_t count = std::max(kFewestBuckets, std::bit_floor(std::min(wanted, budget() / 2 / sizeof(Bucket))));
-  if (count <= buckets_.size()) {
-    if (is_crowded()) insertions_ = 0;
-    return;
-  }
-  const Buffer<Bucket> old = std::exchange(buckets_, Buffer<Bucket>::zeroed(count));
-  shift_ = 64 - std::countr_zero(count);
-  insertions_ = 0;
-  for (const Bucket& bucket : old) {
-    for (const Slot& slot : {bucket.slots[1], bucket.slots[0]}) {
-      if (slot.key.high != 0) insert(slot);
-    }
-  }
+void WordCache::take_up(std::shared_ptr<Index> index) {
+  index_ = std::move(index);
+  slots_ = index_->slots.data();
+  arena_ = index_->arena->words.data();
+  mask_ = capacity() - 1;
+  shift_ = 32 - std::countr_zero(capacity());
 }
 
-void WordCache::insert(const Slot& slot) {
-  // The older entry gives way. A frequent piece that loses its place soon wins it back.
-  Bucket& bucket = table().bucket(slot.key);
-  bucket.slots[1] = bucket.slots[0];
-  bucket.slots[0] = slot;
-  ++insertions_;
+void WordCache::renew(Shared& shared, size_t text_to_come) {
+  // Waiting for the lock could take for ever in a forked process. Without it, a thread keeps the index that it has,
+  // or makes one of its own.
+  const std::unique_lock lock(shared.mutex_, std::try_to_lock);
+  if (lock && shared.index_) take_up(shared.index_);
+  const std::shared_ptr<Index> old = index_;
+  if (old && !lock) return;
+
+  // Real text brings a new piece about every two hundred bytes, and the index is kept at most half full.
+  constexpr size_t kBytesPerSlot = 64;
+  const bool is_spent = old && old->is_spent, is_crowded = old && old->count > old->slots.size() / 2;
+  const size_t wanted =
+      std::max({text_to_come / kBytesPerSlot, kFewestSlots, old ? old->slots.size() << 2 * is_crowded : 0});
+  const size_t size = std::max(std::bit_floor(std::min(wanted, most_slots())), kFewestSlots);
+  const bool grows = old && size > old->slots.size();
+  if (old && !grows && !is_spent) return;
+
+  const bool keeps_records = grows && old->arena->used < old->arena->words.size();
+  const auto index = std::make_shared<Index>();
+  index->arena = keeps_records ? old->arena : std::make_shared<Arena>();
+  index->slots = Buffer<uint64_t>::zeroed(size);
+  index->slots.prefault(0, size);
+  take_up(index);
+  size_t count = 0;
+  for (size_t i = 0; keeps_records && i < old->slots.size(); ++i) {
+    if (const uint64_t slot = load_shared(old->slots[i]); slot != 0) place(slot), ++count;
+  }
+  index->count = count;
+  if (old) old->is_spent = true;  // so the other threads move over at their next batch
+  if (lock) shared.index_ = index;
 }
 
-bool WordCache::append_ids(const Slot& slot, Bytes piece, Buffer<uint32_t>& out) const {
-  const uint32_t count = slot.count();
-  if (count == Slot::kInArena) {
-    const std::span<const uint32_t> ids = record(slot, piece);
-    out.append(ids);
-    return ids.data() != nullptr;
-  }
-  const uint32_t width = count <= Slot::kPlainIds ? 32 : kPackedBits / count;
-  const uint32_t mask = (uint32_t{1} << std::min(width, 24u)) - 1;
-  uint64_t low = load<uint64_t>(slot.value), high = load<uint64_t>(slot.value + 2);
-  for (uint32_t i = 0; i < count; ++i) {
-    out.push_back(static_cast<uint32_t>(low) & mask);
-    low = low >> width | high << (64 - width);
-    high >>= width;
-  }
-  return true;
+void WordCache::place(uint64_t new_slot) {
+  size_t at = new_slot >> 32 >> shift_;
+  while (slot(at) != 0) at = (at + 1) & mask_;
+  reinterpret_cast<std::atomic<uint64_t>&>(slots_[at]).store(new_slot, std::memory_order_release);
 }
 
-void WordCache::insert_ids(const Key& key, Bytes piece, std::span<const uint32_t> ids) {
-  const size_t width = ids.size() <= Slot::kPlainIds ? 32 : kPackedBits / ids.size();
-  uint64_t low = 0, high = 0, all_bits = 0;
-  for (size_t i = ids.size(); i-- > 0 && width != 0;) {
-    all_bits |= ids[i];
-    high = high << width | low >> (64 - width);
-    low = low << width | ids[i];
-  }
-  if (key.is_long() || width == 0 || all_bits >> width != 0) return insert_record(key, piece, ids);
-  const uint64_t value[] = {low, high | uint64_t{ids.size()} << 56};
-  Slot slot = {key, {}};
-  std::memcpy(slot.value, value, sizeof value);
-  insert(slot);
-}
+void WordCache::add(std::span<const Entry> entries) {
+  if (entries.empty()) return;
+  const auto size_of = [](const Entry& entry) { return 1 + key_words(entry.key.size) + entry.value.size(); };
+  size_t words = kSpare;
+  for (const Entry& entry : entries) words += size_of(entry);
+  const size_t count = index_->count.fetch_add(entries.size(), std::memory_order_relaxed) + entries.size();
+  const size_t first = index_->arena->used.fetch_add(words, std::memory_order_relaxed);
+  const bool fits = first + words <= index_->arena->words.size();
+  if (!fits || count > capacity() / 2) index_->is_spent.store(true, std::memory_order_relaxed);
+  if (!fits || count >= capacity()) return;  // an empty slot has to end every search
 
-void WordCache::insert_record(const Key& key, Bytes piece, std::span<const uint32_t> record) {
-  if (!key.is_long() && record.size() == Slot::kPlainIds && record[3] < kIdLimit) {
-    return insert({key, {record[0], record[1], record[2], record[3]}});
+  uint32_t* record = arena_ + first;
+  index_->arena->words.prefault(first, first + words);
+  for (const auto& [key, value] : entries) {
+    record[0] = header_of(key) | static_cast<uint32_t>(value.size()) << kCountShift;
+    std::memcpy(record + 1, &key.low, 8);
+    std::memcpy(record + 3, &key.high, 8);
+    if (key.size > 16) std::memcpy(record + 5, key.text + 16, key.size - 16);
+    record += 1 + key_words(key.size);
+    for (const uint32_t word : value) *record++ = word;
   }
-  const size_t key_words = key.is_long() ? (piece.size() + 3) / 4 : 0;
-  make_room_in_arena(record.size() + key_words);
-  insert({key, {static_cast<uint32_t>(arena_.size()), static_cast<uint32_t>(record.size()), 0, Slot::kInArena << 24}});
-  arena_.append(record);
-  if (key_words != 0) std::memcpy(arena_.room(key_words), piece.data(), piece.size());
-  arena_.set_end(arena_.end() + key_words);
-}
-
-void WordCache::make_room_in_arena(size_t words) {
-  constexpr size_t kSmallArena = 1 << 16;
-  if (arena_.size() + words <= std::max(arena_.capacity(), kSmallArena)) return;
-  const size_t limit = budget() / 2 / sizeof(uint32_t);
-  if (arena_.size() + words <= limit && 2 * arena_.capacity() <= limit) {
-    arena_.room(limit - arena_.size());  // in one step, since untouched pages are free
-    return;
-  }
-  for (Bucket& bucket : buckets_) {
-    for (Slot& slot : bucket.slots) {
-      if (slot.count() == Slot::kInArena) slot = {};
-    }
-  }
-  arena_.clear();
+  // Only now, because a reader may look past the end of one record into the next.
+  size_t offset = first;
+  for (const Entry& entry : entries)
+    place(uint64_t{entry.key.hash} << 32 | std::exchange(offset, offset + size_of(entry)));
 }
 
 }  // namespace tokenmill

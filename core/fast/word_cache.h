@@ -1,120 +1,126 @@
-// Remembers what the exact path made of each piece. One belongs to one thread at a time, and its size is bounded.
+// Remembers what the exact path made of each piece. All threads share one, and its size is bounded.
+//
+// Records are appended to an arena and never change. An index of their offsets finds them. So a reader takes no lock,
+// and two writers that race for a slot of the index at worst lose a record. A full cache is replaced by an empty one.
 #pragma once
 
-#include "base/buffer.h"
-#include "base/hash.h"
-#include "base/tables.h"
+#include <atomic>
+#include <memory>
+#include <mutex>
+
+#include "fast/pieces.h"
 
 namespace tokenmill {
 
+// One thread's way to the cache. What it has found stays valid until its next `make_room`.
 class WordCache {
+  struct Index;
+
  public:
-  static constexpr size_t kShortPiece = 15;
   static constexpr size_t kLongestPiece = 256;
+  static constexpr size_t kSpare = 8;  // words that may be read behind any value
 
-  // A short piece's bytes, or a longer one's hash and length. The top byte holds a short length and four flags.
+  // Holds the index that is in use, for the threads to take up.
+  class Shared {
+    friend WordCache;
+    std::mutex mutex_;
+    std::shared_ptr<Index> index_;
+  };
+
   struct Key {
-    uint64_t low, high;
+    uint64_t low, high;   // the first 16 bytes
+    const uint8_t* text;  // all of them
+    uint32_t hash;
+    uint16_t size, flags;
 
-    bool operator==(const Key& other) const { return ((low ^ other.low) | (high ^ other.high)) == 0; }
-    bool is_long() const { return (high >> kLengthShift & kShortPiece) == 0; }
-    uint32_t flags() const { return static_cast<uint32_t>(high >> kFlagShift); }
-    void add_flags(uint64_t flags) { high |= flags << kFlagShift; }
-    uint64_t hash() const { return low * kOddA + high * kOddB; }
+    Bytes piece() const { return {text, size}; }
+    bool operator==(const Key& other) const {
+      return low == other.low && high == other.high && size == other.size && flags == other.flags &&
+             (size <= 16 || std::memcmp(text, other.text, size) == 0);
+    }
   };
-
-  // The value's top byte is a count. Up to four ids lie in it as they are, and more where they fit its other 120 bits.
-  // A record of four words whose top byte is 0 lies in it too. Anything else is a record in the arena.
-  struct Slot {
-    static constexpr uint32_t kPlainIds = 4, kInArena = 0xFF;
-
+  using Value = std::span<const uint32_t>;
+  struct Entry {
     Key key;
-    uint32_t value[4];
-
-    uint32_t count() const { return value[3] >> 24; }
+    Value value;
   };
-
-  struct alignas(64) Bucket {
-    Slot slots[2];
-
-    // The only slot that can hold the key, chosen without a branch.
-    const Slot& candidate(const Key& key) const { return slots[!(slots[0].key == key)]; }
-    // Quicker, and wrong only where both keys begin alike.
-    const Slot& likely(const Key& key) const { return slots[slots[0].key.low != key.low]; }
-  };
-
-  // A copy that a hot loop can keep in registers. `make_room` outdates it.
-  struct Table {
-    Bucket* buckets;
-    int shift;
-
-    Bucket& bucket(const Key& key) const { return buckets[key.hash() >> shift]; }
-  };
-
-  // Reads 16 bytes.
-  static Key short_key(const uint8_t* piece, size_t size) {
-    const Shape& shape = kShapes.of[size];
-    return {load<uint64_t>(piece) & shape.low_mask, (load<uint64_t>(piece + 8) & shape.high_mask) | shape.length};
-  }
-  static Key long_key(Bytes piece) { return {hash_bytes(piece), piece.size()}; }
-  static Key number_key(uint32_t number) { return {number, uint64_t{sizeof number} << kLengthShift}; }
 
   // The bound on every cache, in bytes.
   static void set_budget(size_t bytes);
   static size_t budget();
 
-  // Moves the buckets if the cache has filled up and may grow, or if that much text is likely to fill it.
-  void make_room(size_t text_to_come = 0) {
-    if (is_crowded() || text_to_come != 0) [[unlikely]]
-      grow(text_to_come);
-  }
-  Table table() const { return {buckets_.data(), shift_}; }
-
-  void prefetch_record(const Slot& slot) const {
-    memory::prefetch(arena_.data() + (slot.count() == Slot::kInArena ? slot.value[0] : 0));
-  }
-
-  // Both read a slot that was found by its key. They find nothing where a long key was another piece's.
-  bool append_ids(const Slot& slot, Bytes piece, Buffer<uint32_t>& out) const;
-  std::span<const uint32_t> record(const Slot& slot, Bytes piece) const {
-    if (slot.count() != Slot::kInArena) return slot.value;
-    const uint32_t* record = arena_.data() + slot.value[0];
-    if (slot.key.is_long() && std::memcmp(record + slot.value[1], piece.data(), piece.size()) != 0) return {};
-    return std::span(record, slot.value[1]);
+  // Reads 16 bytes. The piece is at most kLongestPiece long.
+  static Key key_of(Bytes piece, uint32_t flags) {
+    const size_t kept = std::min<size_t>(piece.size(), 16);
+    const uint64_t low = load<uint64_t>(piece.data()) & kByteMasks.low[kept];
+    const uint64_t high = load<uint64_t>(piece.data() + 8) & kByteMasks.high[kept];
+    const uint64_t hash = (piece.size() <= 16 ? low * kOddA + high * kOddB : hash_bytes(piece)) + flags * kOddB;
+    const auto size = static_cast<uint16_t>(piece.size());
+    return {low, high, piece.data(), static_cast<uint32_t>(hash >> 32), size, static_cast<uint16_t>(flags)};
   }
 
-  void insert_ids(const Key& key, Bytes piece, std::span<const uint32_t> ids);
-  void insert_record(const Key& key, Bytes piece, std::span<const uint32_t> record);
+  // Takes up the shared index. Replaces it if it is full, or if that much text is likely to fill it.
+  void make_room(Shared& shared, size_t text_to_come = 0) {
+    if (!index_ || index_->is_spent.load(std::memory_order_relaxed) || text_to_come != 0) [[unlikely]]
+      renew(shared, text_to_come);
+  }
+  size_t capacity() const { return index_->slots.size(); }
+
+  // A look-up waits for memory twice. Call each of these three for a whole batch before the next.
+  void prefetch_slot(const Key& key) const { memory::prefetch(&slots_[key.hash >> shift_]); }
+  // The first record with the key's hash, or null.
+  const uint32_t* find_record(const Key& key) const {
+    for (size_t at = key.hash >> shift_;; at = (at + 1) & mask_) {
+      const uint64_t found = slot(at);
+      if (found == 0) return nullptr;
+      if (found >> 32 != key.hash) continue;
+      const uint32_t* const record = arena_ + static_cast<uint32_t>(found);
+      memory::prefetch(record);
+      memory::prefetch(record + key_words(key.size) + kSpare);
+      return record;
+    }
+  }
+  // The data of the result is null unless the record is the key's.
+  static Value value_in(const uint32_t* record, const Key& key) {
+    return record && holds(record, key) ? Value(record + 1 + key_words(key.size), *record >> kCountShift) : Value();
+  }
+
+  void add(std::span<const Entry> entries);
 
  private:
-  static constexpr int kLengthShift = 56, kFlagShift = 60;
+  // A record is a word with the piece's size, its flags and the value's length; the piece, padded; and the value.
+  static constexpr int kFlagShift = 9, kCountShift = 12;
 
-  struct alignas(32) Shape {
-    uint64_t low_mask, high_mask, length;
+  struct Arena;
+  struct Index {
+    std::shared_ptr<Arena> arena;
+    Buffer<uint64_t> slots;  // a hash above an offset; 0 where empty
+    std::atomic<bool> is_spent = false;
+    alignas(64) std::atomic<size_t> count = 0;
   };
-  struct Shapes {
-    Shape of[kShortPiece + 1] = {};
-    constexpr Shapes() {
-      for (uint64_t size = 1; size <= kShortPiece; ++size) {
-        of[size].low_mask = size >= 8 ? ~uint64_t{0} : (uint64_t{1} << 8 * size) - 1;
-        of[size].high_mask = size <= 8 ? 0 : (uint64_t{1} << 8 * (size - 8)) - 1;
-        of[size].length = size << kLengthShift;
-      }
-    }
-  };
-  static const Shapes kShapes;
 
-  bool is_crowded() const { return insertions_ >= 2 * buckets_.size(); }
-  void grow(size_t text_to_come);
-  void make_room_in_arena(size_t words);
-  void insert(const Slot& slot);
+  static size_t key_words(size_t size) { return (std::max<size_t>(size, 16) + 3) / 4; }
+  static uint32_t header_of(const Key& key) { return key.size | key.flags << kFlagShift; }
+  static bool holds(const uint32_t* record, const Key& key) {
+    const uint64_t differences = (load<uint64_t>(record + 1) ^ key.low) | (load<uint64_t>(record + 3) ^ key.high) |
+                                 (*record % (1 << kCountShift) ^ header_of(key));
+    return differences == 0 && (key.size <= 16 || std::memcmp(record + 5, key.text + 16, key.size - 16) == 0);
+  }
 
-  Buffer<Bucket> buckets_;
-  Buffer<uint32_t> arena_;  // records, each followed by its piece's bytes if the key is long
+  uint64_t slot(size_t at) const { return load_shared(slots_[at]); }
+  static uint64_t load_shared(const uint64_t& slot) {
+    return reinterpret_cast<const std::atomic<uint64_t>&>(slot).load(std::memory_order_acquire);
+  }
+  void place(uint64_t slot);
+  void renew(Shared& shared, size_t text_to_come);
+  void take_up(std::shared_ptr<Index> index);
+
+  std::shared_ptr<Index> index_;
+  // Copies of its fields, for the loops.
+  uint64_t* slots_ = nullptr;
+  uint32_t* arena_ = nullptr;
+  size_t mask_ = 0;
   int shift_ = 0;
-  size_t insertions_ = 0;
 };
-
-inline constexpr WordCache::Shapes WordCache::kShapes;
 
 }  // namespace tokenmill

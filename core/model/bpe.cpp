@@ -1,16 +1,25 @@
 #include "model/bpe.h"
 
-namespace tokenmill {
+#include "model/long_word_merger.h"
 
+namespace tokenmill {
 namespace {
 
 bool is_bpe_id_or_none(uint32_t id) { return id < MergeTable::kSentinel || id == kNoId; }
+
+bool is_ascii(Bytes word) {
+  if (word.size() <= 8) return (load_short(word.data(), word.size()) & 0x8080808080808080) == 0;
+  for (size_t at = 0; at + 8 < word.size(); at += 8) {
+    if (!is_ascii_word(&word[at])) return false;
+  }
+  return is_ascii_word(&word[word.size() - 8]);
+}
 
 }  // namespace
 
 Bpe::Bpe(const Tables& tables)
     : merges_(tables.group("merges")),
-      byte_tokens_(byte_token_ids(tables)),
+      fallback_ids_(byte_token_ids(tables)),
       prefix_(tables.text("prefix")),
       suffix_(tables.text("suffix")),
       reads_bytes_(tables.flag("reads_bytes")),
@@ -18,126 +27,168 @@ Bpe::Bpe(const Tables& tables)
       fuses_unknown_(tables.flag("fuses_unknown")),
       unknown_(tables.id("unknown")),
       corrects_offsets_(tables.flag("corrects_offsets")),
+      uses_windows_(tables.flag("uses_windows")),
       dropout_(tables.value<double>("dropout")) {
-  tables.require(is_bpe_id_or_none(unknown_) && std::ranges::all_of(byte_tokens_, is_bpe_id_or_none), "unknown");
-  if (tables.has("words.slots")) whole_words_.emplace(tables.group("words"));
+  tables.require(is_bpe_id_or_none(unknown_) && std::ranges::all_of(fallback_ids_, is_bpe_id_or_none), "unknown");
+  if (tables.has("words.slots") && !tables.array<uint8_t>("words.bytes").empty())
+    whole_words_.emplace(tables.group("words"));
   symbol_ids_[false][false] = {tables.group("inner"), is_bpe_id_or_none};
   symbol_ids_[false][true] = {tables.group("last"), is_bpe_id_or_none};
   symbol_ids_[true][false] = {tables.group("first"), is_bpe_id_or_none};
   symbol_ids_[true][true] = {tables.group("only"), is_bpe_id_or_none};
-  has_plain_ids_ = reads_bytes_ && prefix_.empty() && suffix_.empty();
-  for (char32_t byte = 0; byte < 256; ++byte) plain_ids_[byte] = symbol_ids_[false][false][byte];
+  if (!tables.has("chars.entries")) return;
+
+  // The bytes that have no token occur in no text.
+  for (char32_t byte = 0; byte < 256; ++byte) byte_ids_[byte] = symbol_ids_[false][false][byte] & MergeTable::kSentinel;
+  char_tokens_.emplace(tables.group("chars"), byte_ids_);
+  AsciiPairs& pairs = ascii_pairs_.emplace();
+  for (size_t first = 0; first < 128; ++first) {
+    pairs.ids[first] = byte_ids_[first];
+    for (size_t second = 0; second < 128; ++second) {
+      pairs.ranks[first][second] = merges_.rank(byte_ids_[first], byte_ids_[second]);
+    }
+  }
 }
 
 class Bpe::Run final : public Segmenter {
  public:
-  explicit Run(const Bpe& model) : model_(model) {}
+  explicit Run(const Bpe& model) : model_(model), batch_(model.merges_) {}
 
  private:
-  static constexpr size_t kGroup = StepwiseMerger::kMostWords;
+  static constexpr size_t kGroup = 256;
+  // In place of a word's number in the batch.
+  static constexpr uint8_t kWhole = 0xFF, kLong = 0xFE;
 
   void segment(std::span<const Bytes> words) override {
-    for (size_t at = 0; at < words.size(); at += kGroup)
+    for (size_t at = 0; at < words.size(); at += kGroup) {
       segment_group(words.subspan(at, std::min(kGroup, words.size() - at)));
+    }
   }
 
   void segment_group(std::span<const Bytes> words) {
     uint32_t whole_ids[kGroup];
     uint64_t hashes[kGroup];
-    std::fill_n(whole_ids, words.size(), kNoId);
-    if (model_.whole_words_) model_.whole_words_->find_all(words, hashes, whole_ids);
-
-    size_t bounds[kGroup + 1];
-    bounds[0] = 0;
-    symbols_.clear();
-    for (size_t i = 0; i < words.size(); ++i) {
-      if (whole_ids[i] == kNoId) {
-        model_.spell(words[i], symbols_);
-      } else {
-        symbols_.push_back({whole_ids[i], static_cast<uint32_t>(words[i].size())});
-      }
-      bounds[i + 1] = symbols_.size();
+    uint8_t numbers[kGroup];
+    if (model_.whole_words_) {
+      model_.whole_words_->find_all(words, hashes, whole_ids);
+    } else {
+      std::fill_n(whole_ids, words.size(), kNoId);
     }
-    const auto symbols_of = [&](size_t i) { return std::span(symbols_.data() + bounds[i], bounds[i + 1] - bounds[i]); };
-
-    short_words_.clear();
-    for (size_t i = 0; i < words.size(); ++i) {
-      if (symbols_of(i).size() > StepwiseMerger::kLongestWord || model_.dropout_ != 0) {
-        queue_merger_.merge(model_.merges_, symbols_of(i), model_.dropout_, random);
-      } else if (symbols_of(i).size() > 1) {
-        short_words_.push_back(symbols_of(i));
+    for (size_t begin = 0, end = 0; begin < words.size(); begin = end) {
+      batch_.clear();
+      for (; end < words.size(); ++end) {
+        const std::optional<uint8_t> number = whole_ids[end] != kNoId ? kWhole : add_to_batch(words[end]);
+        if (!number) break;
+        numbers[end] = *number;
       }
+      batch_.merge();
+      for (size_t i = begin; i < end; ++i) append_word(words[i], numbers[i], whole_ids[i]);
     }
-    stepwise_merger_.merge(model_.merges_, short_words_.view());
-    for (size_t i = 0; i < words.size(); ++i) append_word(words[i], symbols_of(i));
   }
 
-  void append_word(Bytes word, std::span<const Symbol> symbols) {
-    Subword* next = tokens_.room(symbols.size());
-    uint32_t at = 0;
-    for (const Symbol symbol : symbols) {
-      *next = {symbol.id, at, at + symbol.length};
-      next += symbol.length != 0;
-      at += symbol.length;
+  // Returns the word's number, or kLong if it has to be merged alone, or nothing if the batch is full.
+  std::optional<uint8_t> add_to_batch(Bytes word) {
+    // A word seldom has more symbols than bytes, or fewer than a quarter as many.
+    if (word.size() > 3 * BatchMerger::kMostSymbols || model_.dropout_ != 0) return kLong;
+    if (!batch_.has_room_for(word.size())) return std::nullopt;
+    if (model_.char_tokens_) {
+      if (word.size() <= BatchMerger::kMostSymbols && is_ascii(word)) {
+        return batch_.add_ascii_word(word, *model_.ascii_pairs_);
+      }
+      const size_t count = model_.char_tokens_->spell(word, batch_.next_symbols());
+      return count > BatchMerger::kMostSymbols ? kLong : batch_.add_word(count, word.size());
     }
-    if (at < word.size() && model_.corrects_offsets_) model_.step_over_vanished(word, {tokens_.end(), next});
-    tokens_.set_end(next);
+    model_.spell(word, spelling_);
+    const size_t count = spelling_.ids.size();
+    if (count == 0 || count > BatchMerger::kMostSymbols) return kLong;
+    if (!batch_.has_room_for(count)) return std::nullopt;
+    std::ranges::copy(spelling_.ids, batch_.next_symbols().ids);
+    std::ranges::copy(spelling_.starts, batch_.next_symbols().starts);
+    return batch_.add_word(count, spelling_.starts.back());
+  }
+
+  void append_word(Bytes word, uint8_t number, uint32_t whole_id) {
+    const size_t first = tokens_.size();
+    if (number == kWhole) {
+      tokens_.push_back({whole_id, 0, static_cast<uint32_t>(word.size())});
+    } else if (number == kLong) {
+      merge_alone(word);
+    } else {
+      batch_.append_tokens(number, tokens_);
+    }
+    if (model_.corrects_offsets_ && tokens_.size() > first && tokens_.back().end < word.size()) {
+      model_.step_over_vanished(word, {tokens_.data() + first, tokens_.end()});
+    }
     end_word();
   }
 
+  void merge_alone(Bytes word) {
+    if (!long_words_) long_words_ = std::make_unique<LongWordMerger>(model_.merges_);
+    model_.spell(word, spelling_);
+    const LongWordMerger::Symbols symbols = {spelling_.ids.view(), spelling_.starts.view()};
+    if (model_.uses_windows_ && model_.dropout_ == 0) return long_words_->merge_in_windows(symbols, tokens_);
+    long_words_->merge_by_heap(symbols, model_.dropout_, random, tokens_);
+  }
+
   const Bpe& model_;
-  Buffer<Symbol> symbols_;
-  Buffer<std::span<Symbol>> short_words_;
-  StepwiseMerger stepwise_merger_;
-  QueueMerger queue_merger_;
+  BatchMerger batch_;
+  std::unique_ptr<LongWordMerger> long_words_;
+  Spelling spelling_;
 };
 
 std::unique_ptr<Segmenter> Bpe::make_segmenter() const { return std::make_unique<Run>(*this); }
 
-// The usual case, in which each byte is a character with a token, and its place in the word does not matter.
-bool Bpe::spell_plainly(Bytes word, Buffer<Symbol>& symbols) const {
-  Symbol* next = symbols.room(word.size());
-  uint32_t all_bits = 0;
-  for (const uint8_t byte : word) {
-    all_bits |= plain_ids_[byte];
-    *next++ = {plain_ids_[byte], 1};
+void Bpe::spell(Bytes word, Spelling& out) const {
+  out.ids.clear();
+  out.starts.clear();
+  if (char_tokens_) {
+    const size_t count = char_tokens_->spell(word, {out.ids.room(word.size() + 1), out.starts.room(word.size() + 1)});
+    out.ids.resize(count);
+    out.starts.resize(count);
+    return out.starts.push_back(static_cast<uint32_t>(word.size()));
   }
-  if (all_bits != kNoId) symbols.set_end(next);
-  return all_bits != kNoId;
-}
-
-void Bpe::spell(Bytes word, Buffer<Symbol>& symbols) const {
-  if (has_plain_ids_ && spell_plainly(word, symbols)) return;
+  out.starts.push_back(0);
   // An unknown token waits for the next known character, even behind byte tokens: the reference orders them so.
-  uint32_t unknown_length = 0;
+  uint32_t unknown_size = 0;
   const auto flush_unknown = [&] {
-    if (unknown_length != 0) symbols.push_back({required_unknown(unknown_), std::exchange(unknown_length, 0)});
+    if (unknown_size != 0) out.add(required_unknown(unknown_), std::exchange(unknown_size, 0));
   };
   for (size_t at = 0; at < word.size();) {
     const auto [code, length] = reads_bytes_ ? utf8::Char{word[at], 1} : utf8::decode(&word[at]);
     const bool first = at == 0, last = at + length == word.size();
     if (const uint32_t id = symbol_ids_[first][last][code]; id != kNoId) [[likely]] {
       flush_unknown();
-      symbols.push_back({id, length});
-    } else if (!spell_in_bytes(word.subspan(at, length), first, last, symbols) && wants_unknown_) {
+      out.add(id, length);
+    } else if (has_byte_tokens(word.subspan(at, length), first, last)) {
+      for (const Bytes part : {first ? Bytes() : prefix_, word.subspan(at, length), last ? suffix_ : Bytes()}) {
+        for (const uint8_t byte : part) out.add(fallback_ids_[byte], 1);
+      }
+    } else if (wants_unknown_) {
       if (!fuses_unknown_) flush_unknown();
-      unknown_length += length;
+      unknown_size += length;
     }
     at += length;
   }
   flush_unknown();
 }
 
+// Byte fallback spells the subword prefix and suffix too.
+bool Bpe::has_byte_tokens(Bytes character, bool first, bool last) const {
+  const auto is_spelled = [this](Bytes part) {
+    return std::ranges::all_of(part, [this](uint8_t byte) { return fallback_ids_[byte] != kNoId; });
+  };
+  return is_spelled(character) && (first || is_spelled(prefix_)) && (!last || is_spelled(suffix_));
+}
+
 // With no unknown token, a character that has no symbol vanishes. The tokens' bounds count only the bytes that are
 // left, and this moves them to the bytes that they really came from.
 void Bpe::step_over_vanished(Bytes word, std::span<Subword> tokens) const {
   Buffer<uint32_t> kept;
-  Buffer<Symbol> unused;
   for (uint32_t at = 0; at < word.size();) {
     const auto [code, length] = reads_bytes_ ? utf8::Char{word[at], 1} : utf8::decode(&word[at]);
     const bool first = at == 0, last = at + length == word.size();
     const bool stays =
-        symbol_ids_[first][last][code] != kNoId || spell_in_bytes(word.subspan(at, length), first, last, unused);
+        symbol_ids_[first][last][code] != kNoId || has_byte_tokens(word.subspan(at, length), first, last);
     for (const uint32_t end = at + length; at < end; ++at) {
       if (stays) kept.push_back(at);
     }
@@ -145,20 +196,6 @@ void Bpe::step_over_vanished(Bytes word, std::span<Subword> tokens) const {
   for (Subword& token : tokens) {
     if (token.end <= kept.size()) token = {token.id, kept[token.begin], kept[token.end - 1] + 1};
   }
-}
-
-bool Bpe::spell_in_bytes(Bytes character, bool first, bool last, Buffer<Symbol>& symbols) const {
-  const size_t size_before = symbols.size();
-  for (const Bytes part : {first ? Bytes() : prefix_, character, last ? suffix_ : Bytes()}) {
-    for (const uint8_t byte : part) {
-      if (byte_tokens_[byte] == kNoId) {
-        symbols.resize(size_before);
-        return false;
-      }
-      symbols.push_back({byte_tokens_[byte], 1});
-    }
-  }
-  return true;
 }
 
 }  // namespace tokenmill

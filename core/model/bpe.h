@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/lexicon.h"
-#include "model/merging.h"
+#include "model/char_tokens.h"
 #include "model/model.h"
 
 namespace tokenmill {
@@ -18,23 +18,34 @@ class Bpe final : public Model {
  private:
   class Run;
 
-  void spell(Bytes word, Buffer<Symbol>& symbols) const;
-  bool spell_plainly(Bytes word, Buffer<Symbol>& symbols) const;
+  // The symbols that a word starts from, laid end to end.
+  struct Spelling {
+    Buffer<uint32_t> ids, starts;  // `starts` has one more entry, for the end
+
+    void add(uint32_t id, uint32_t size) {
+      ids.push_back(id);
+      starts.push_back(starts.back() + size);
+    }
+  };
+
+  void spell(Bytes word, Spelling& out) const;
+  bool has_byte_tokens(Bytes character, bool first, bool last) const;
   void step_over_vanished(Bytes word, std::span<Subword> tokens) const;
-  bool spell_in_bytes(Bytes character, bool first, bool last, Buffer<Symbol>& symbols) const;
 
   MergeTable merges_;
-  // Words that are one token: every entry under ignore_merges, else those that merging was seen to produce.
+  // Words that are one token: under ignore_merges those that merging would miss, and maybe others, to save merging.
   std::optional<Lexicon> whole_words_;
   CodeTable<uint32_t> symbol_ids_[2][2];  // by whether the character is the word's first, and its last
-  uint32_t plain_ids_[256];
-  bool has_plain_ids_;
-  std::span<const uint32_t, 256> byte_tokens_;
+  // Two quicker ways to a word's first symbols, where each byte is a token wherever it stands.
+  std::optional<AsciiPairs> ascii_pairs_;
+  std::optional<CharTokens> char_tokens_;
+  uint32_t byte_ids_[256];
+  std::span<const uint32_t, 256> fallback_ids_;
   Bytes prefix_, suffix_;
   bool reads_bytes_;  // ByteLevel's alphabet is folded into the tables, so each byte is a character
   bool wants_unknown_, fuses_unknown_;
   uint32_t unknown_;
-  bool corrects_offsets_;
+  bool corrects_offsets_, uses_windows_;
   double dropout_;
 };
 

@@ -27,6 +27,7 @@ class Segmenter {
     starts_.push_back(0);
     segment(words);
   }
+  size_t token_count() const { return tokens_.size(); }
   std::span<const Subword> tokens_of(size_t word) const {
     return tokens_.view().subspan(starts_[word], starts_[word + 1] - starts_[word]);
   }
@@ -62,9 +63,9 @@ inline uint32_t required_unknown(uint32_t id) {
   return id;
 }
 
-inline std::span<const uint32_t, 256> byte_token_ids(const Tables& tables) {
-  const auto ids = tables.array<uint32_t>("byte_tokens", is_id_or_none);
-  tables.require(ids.size() == 256, "byte_tokens");
+inline std::span<const uint32_t, 256> byte_token_ids(const Tables& tables, const char* name = "byte_tokens") {
+  const auto ids = tables.array<uint32_t>(name, is_id_or_none);
+  tables.require(ids.size() == 256, name);
   return ids.first<256>();
 }
 

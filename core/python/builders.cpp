@@ -10,7 +10,9 @@
 #include "exact/charsmap.h"
 #include "exact/graphemes.h"
 #include "exact/pipeline.h"
-#include "model/merge_table.h"
+#include "fast/compiled.h"
+#include "model/char_tokens.h"
+#include "model/live_merges.h"
 #include "python/convert.h"
 
 namespace tokenmill::python {
@@ -64,37 +66,103 @@ nb::bytes find_merge_ids(const nb::dict& lexicon_tables, const nb::list& merges,
   return to_bytes(ids);
 }
 
-nb::dict build_merge_table(const nb::dict& columns) {
-  const HeldTables held(columns);
-  const auto column = [&](const char* name) { return held.tables().array<uint32_t>(name); };
-  const auto lefts = column("lefts"), rights = column("rights"), merged = column("merged"), ranks = column("ranks");
-  std::vector<MergeTable::Merge> merges;
-  for (size_t i = 0; i < lefts.size(); ++i) merges.push_back({lefts[i], rights[i], merged[i], ranks[i]});
-  const auto built = MergeTable::build(merges);
+nb::dict tables_of(const MergeTable::Built& built) {
   nb::dict tables;
-  tables["pilots"] = to_bytes(built.pilots);
-  tables["slots"] = to_bytes(built.slots);
-  tables["merged"] = to_bytes(built.merged);
+  tables["merges.buckets"] = to_bytes(built.buckets);
+  tables["merges.slots"] = to_bytes(built.slots);
+  tables["merges.merged"] = to_bytes(built.merged);
   return tables;
 }
 
-// For each word, the id of the one token that the model makes of all of it, or kNoId.
-nb::bytes find_single_tokens(const nb::dict& model_tables, const nb::dict& word_tables) {
-  const HeldTables held_model(model_tables), held_words(word_tables);
-  const std::unique_ptr<Model> model = make_model(held_model.tables());
-  const StringList words(held_words.tables());
-  std::vector<uint32_t> ids(words.size(), kNoId);
-  std::vector<Bytes> all_words;
-  for (size_t i = 0; i < words.size(); ++i) {
-    if (!words[i].empty()) all_words.push_back(words[i]);
+nb::dict build_merge_table(const nb::dict& merges) {
+  const HeldTables held(merges);
+  return tables_of(MergeTable::build(held.tables().array<Merge>("merges.list")));
+}
+
+// For a model whose symbols are plain bytes: its merge table, its CharTokens, and which tokens merging makes.
+nb::dict build_byte_level(const nb::dict& inputs) {
+  const HeldTables held(inputs);
+  const StringList spellings(held.tables().group("spellings"));
+  const auto byte_ids = byte_token_ids(held.tables(), "byte_ids");
+  const auto merges = held.tables().array<Merge>("merges.list", [&](const Merge& merge) {
+    return std::max({merge.left, merge.right, merge.merged}) < spellings.size();
+  });
+  MergeTable::Built built = MergeTable::build(merges);
+  const LiveMerges live = find_live_merges(MergeTable(built), merges, byte_ids, spellings);
+  if (live.merges.size() < merges.size() / 8 * 7) built = MergeTable::build(live.merges);
+  const CharTokens::Built chars = CharTokens::build(MergeTable(built), live.merges, byte_ids, spellings);
+  nb::dict tables = tables_of(built);
+  tables["chars.entries"] = to_bytes(chars.entries);
+  tables["chars.risks"] = to_bytes(chars.risks);
+  tables["is_made"] = to_bytes(live.is_made);
+  return tables;
+}
+
+nb::bytes word_table_of(const nb::dict& encoder_tables) {
+  const HeldTables held(encoder_tables);
+  const Tables model = held.tables().group("model");
+  const StringList spellings(model.group("spellings"));
+  return to_bytes(build_word_table(Compiled(held.tables()), spellings, model.array<uint8_t>("is_whole")));
+}
+
+// For each token, whether the model makes it of its own text.
+nb::bytes find_made_tokens(const nb::dict& model_tables) {
+  const HeldTables held(model_tables);
+  const std::unique_ptr<Model> model = make_model(held.tables());
+  const StringList spellings(held.tables().group("spellings"));
+  std::vector<Bytes> words;
+  std::vector<uint32_t> ids;
+  for (uint32_t id = 0; id < spellings.size(); ++id) {
+    if (!spellings[id].empty() && utf8::is_valid(spellings[id])) words.push_back(spellings[id]), ids.push_back(id);
   }
   const std::unique_ptr<Segmenter> segmenter = model->make_segmenter();
-  segmenter->encode(all_words);
-  for (size_t i = 0, encoded = 0; i < words.size(); ++i) {
-    const auto tokens = words[i].empty() ? std::span<const Subword>() : segmenter->tokens_of(encoded++);
-    if (tokens.size() == 1 && tokens[0].end == words[i].size()) ids[i] = tokens[0].id;
+  segmenter->encode(words);
+  std::vector<uint8_t> is_made(spellings.size());
+  for (size_t i = 0; i < words.size(); ++i) {
+    const auto tokens = segmenter->tokens_of(i);
+    is_made[ids[i]] =
+        tokens.size() == 1 && tokens[0].id == ids[i] && tokens[0].end - tokens[0].begin == words[i].size();
   }
-  return to_bytes(ids);
+  return to_bytes(is_made);
+}
+
+// The byte that a letter of ByteLevel's alphabet stands for, or -1. Bytes that do not print follow U+0100 in order.
+int byte_of_letter(char32_t code) {
+  if (code < 0x100) return (code > 0x20 && code < 0x7F) || (code > 0xA0 && code != 0xAD) ? static_cast<int>(code) : -1;
+  const int place = static_cast<int>(code) - 0x100;
+  return place <= 0x20 ? place : place <= 0x42 ? place + 0x5E : place == 0x43 ? 0xAD : -1;
+}
+
+// The tokens in order of id, without a suffix, and `as_bytes` in the bytes that they stand for. One that is missing, or
+// has a letter that stands for no byte, is empty.
+nb::dict spell_tokens(const nb::dict& token_tables, nb::handle id_table, nb::handle suffix_text, bool as_bytes) {
+  const HeldTables held(with_values(token_tables, id_table));
+  const StringList tokens = StringList::of_text(held.tables());
+  const auto ids = held.tables().array<uint32_t>("values", [](uint32_t id) { return id < kIdLimit; });
+  held.tables().require(ids.size() == tokens.size(), "values");
+  Buffer<uint8_t> scratch;
+  const std::string_view suffix = view_of(utf8_of(suffix_text, scratch));
+  std::vector<Bytes> by_id(ids.empty() ? 0 : std::ranges::max(ids) + 1);
+  for (size_t i = 0; i < ids.size(); ++i) by_id[ids[i]] = tokens[i];
+
+  std::vector<uint8_t> bytes;
+  std::vector<uint32_t> starts = {0};
+  for (Bytes token : by_id) {
+    if (view_of(token).ends_with(suffix)) token = token.first(token.size() - suffix.size());
+    if (!as_bytes) bytes.insert(bytes.end(), token.begin(), token.end());
+    for (size_t at = 0; as_bytes && at < token.size(); at += utf8::length_from(token[at])) {
+      const int byte = byte_of_letter(utf8::decode(&token[at]).code);
+      bytes.push_back(static_cast<uint8_t>(byte));
+      if (byte >= 0) continue;
+      bytes.resize(starts.back());
+      break;
+    }
+    starts.push_back(static_cast<uint32_t>(bytes.size()));
+  }
+  nb::dict tables;
+  tables["bytes"] = to_bytes(bytes);
+  tables["starts"] = to_bytes(starts);
+  return tables;
 }
 
 nb::tuple summarize_charsmap(nb::handle blob) {
@@ -129,8 +197,11 @@ void bind_builders(nb::module_& module) {
   module.def("build_trie", build_trie);
   module.def("build_lexicon", build_lexicon);
   module.def("build_merge_table", build_merge_table);
+  module.def("build_byte_level", build_byte_level);
+  module.def("build_word_table", word_table_of);
   module.def("find_merge_ids", find_merge_ids);
-  module.def("find_single_tokens", find_single_tokens);
+  module.def("find_made_tokens", find_made_tokens);
+  module.def("spell_tokens", spell_tokens);
   module.def("summarize_charsmap", summarize_charsmap);
   module.def("graphemes_may_join", [](uint8_t first, uint8_t second) {
     return Grapheme::may_join(GraphemeClass{first}, GraphemeClass{second});

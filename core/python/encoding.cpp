@@ -5,6 +5,8 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "base/result_memory.h"
+
 namespace tokenmill::python {
 namespace {
 
@@ -65,11 +67,7 @@ class BoundRows {
     return make_list(size(), [&](size_t row) { return nb::int_(rows_.sample(row)); });
   }
 
-  nb::object lists(std::string_view name) const {
-    const Column column = find(name);
-    Buffer<int64_t> scratch;
-    return make_list(size(), [&](size_t row) { return plan_.list(rows_, column, row, scratch); });
-  }
+  nb::object lists(std::string_view name) const { return plan_.lists(rows_, find(name)); }
 
   nb::object array(std::string_view name) const {
     const Column column = find(name);
@@ -77,25 +75,29 @@ class BoundRows {
     for (size_t row = 0; row < size(); ++row) {
       if (rows_.length(row) != width) throw nb::value_error("the rows differ in length: pad or truncate them");
     }
-    Buffer<int64_t> values;
-    values.resize(size() * width * depth);
-    memory::prefault(values.data(), values.size() * sizeof(int64_t));
-    for (size_t row = 0; row < size(); ++row) rows_.write(column, row, values.data() + row * width * depth);
-    return depth == 1 ? to_array<int64_t>(std::move(values), {size(), width})
-                      : to_array<int64_t>(std::move(values), {size(), width, depth});
+    auto* const result = new memory::Result(memory::allocate_result(size() * width * depth * sizeof(int64_t)));
+    const nb::capsule owner(result, [](void* pointer) noexcept {
+      memory::release_result(*std::unique_ptr<memory::Result>(static_cast<memory::Result*>(pointer)));
+    });
+    int64_t* const values = static_cast<int64_t*>(result->data);
+    for (size_t row = 0; row < size(); ++row) rows_.write(column, row, values + row * width * depth);
+    const size_t shape[] = {size(), width, depth};
+    return nb::ndarray<nb::numpy, int64_t>(values, depth == 1 ? 2 : 3, shape, owner).cast();
   }
 
   std::vector<std::string_view> tokens(size_t row) const {
-    find("word_ids");
+    if (!rows_.has_tokens()) throw nb::value_error(kTooLittleDetail);
     if (row >= size()) throw nb::index_error("there is no such row");
     return rows_.tokens(row);
   }
 
  private:
+  static constexpr char kTooLittleDetail[] = "these rows were encoded with too little detail";
+
   Column find(std::string_view name) const {
     const auto column = choose<Column>(name, {"input_ids", "token_type_ids", "attention_mask", "special_tokens_mask",
                                               "offset_mapping", "word_ids", "sequence_ids"});
-    if (!rows_.has(column)) throw nb::value_error("these rows were encoded with too little detail");
+    if (!rows_.has(column)) throw nb::value_error(kTooLittleDetail);
     return column;
   }
 
@@ -136,7 +138,7 @@ void bind_encoding(nb::module_& module) {
           "rows",
           [](nb::pointer_and_handle<Plan> self, nb::handle texts, nb::handle pairs, int detail) {
             const Inputs inputs(texts, pairs, self.p->is_split_into_words());
-            return new BoundRows(self.h, inputs, static_cast<Detail>(std::clamp(detail, 0, 2)));
+            return new BoundRows(self.h, inputs, static_cast<Detail>(std::clamp(detail, 0, 3)));
           },
           "texts"_a, "pairs"_a.none(), "detail"_a);
 

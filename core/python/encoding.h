@@ -21,11 +21,15 @@ class SharedInts {
     return make(value);
   }
 
-  nb::object list(std::span<const uint32_t> values) {
+  // Writes a new reference for each value.
+  void write(std::span<const uint32_t> values, PyObject** items) {
     // Most of the time goes in waiting for the objects of rare ids, so all are asked for first.
     PyObject* const* const objects = objects_.data();
-    for (const size_t value : values) memory::prefetch(value < objects_.size() ? objects[value] : nullptr);
-    return make_list(values.size(), [&](size_t i) { return get(values[i]); });
+    const size_t count = objects_.size();
+    for (const size_t value : values) memory::prefetch(value < count ? objects[value] : nullptr);
+    for (const size_t value : values) {
+      *items++ = value < count && objects[value] ? Py_NewRef(objects[value]) : get(value).release().ptr();
+    }
   }
 
  private:
@@ -58,9 +62,10 @@ class Plan {
   nb::tuple flat(nb::handle texts, bool with_offsets) const;
   nb::object count(nb::handle texts) const;
 
-  nb::object list(const Rows& rows, Column column, size_t row, Buffer<int64_t>& scratch) const;
+  nb::object lists(const Rows& rows, Column column) const;
 
  private:
+  void fill(PyObject** items, Column column, std::span<const uint32_t> values) const;
   Batch flat_batch(nb::handle texts, Detail detail, BatchRequest::Keep keep) const;
 
   nb::object owner_;

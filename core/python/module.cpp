@@ -28,5 +28,6 @@ NB_MODULE(_core, module) {
   bind_builders(module);
   bind_decoding(module);
   bind_encoding(module);
+  bind_quick_encode(module);
   bind_training(module);
 }

@@ -40,9 +40,8 @@ Plan::Plan(nb::handle encoder, Layout layout)
 
 nb::object Plan::encode(nb::handle object) const {
   if (!is_plain_ || text_of(object.ptr()).size >= kSmallInput) {
-    Buffer<int64_t> scratch;
-    return list(rows(Inputs(nb::make_tuple(object), nb::none(), layout_.is_split_into_words), Detail::kIds),
-                Column::kIds, 0, scratch);
+    const Inputs inputs(nb::make_tuple(object), nb::none(), layout_.is_split_into_words);
+    return lists(rows(inputs, Detail::kIds), Column::kIds)[0];
   }
   const Encoder& encoder = encoder_.core;
   const Text text = text_of(object.ptr());
@@ -56,7 +55,9 @@ nb::object Plan::encode(nb::handle object) const {
   std::ignore =
       worker->pieces.encode({text.to_utf8(0, text.size, encoder.compiled().kernel, worker->utf8)}, worker->tokens);
   for (const uint32_t id : after_) ids.push_back(id);
-  return encoder_.ints.list(ids.view());
+  nb::object list = checked(PyList_New(static_cast<Py_ssize_t>(ids.size())));
+  encoder_.ints.write(ids.view(), PySequence_Fast_ITEMS(list.ptr()));
+  return list;
 }
 
 Rows Plan::rows(const Inputs& inputs, Detail detail) const {
@@ -65,20 +66,37 @@ Rows Plan::rows(const Inputs& inputs, Detail detail) const {
   });
 }
 
-nb::object Plan::list(const Rows& rows, Column column, size_t row, Buffer<int64_t>& scratch) const {
-  const size_t length = rows.length(row);
-  scratch.resize(column == Column::kOffsets ? 2 * length : length);
-  rows.write(column, row, scratch.data());
-  const auto number = [&](size_t i) {
-    return scratch[i] == Rows::kNone ? nb::none() : encoder_.ints.get(static_cast<size_t>(scratch[i]));
-  };
-  if (column != Column::kOffsets) return make_list(length, number);
-  return make_list(length, [&](size_t i) {
-    nb::object span = checked(PyTuple_Pack(2, number(2 * i).ptr(), number(2 * i + 1).ptr()));
-    // A pair of ints is in no cycle, and millions of tracked ones keep the collector busy.
-    PyObject_GC_UnTrack(span.ptr());
-    return span;
-  });
+nb::object Plan::lists(const Rows& rows, Column column) const {
+  // All lists are made before any is filled. Making one can start the garbage collector, which walks the others' items.
+  nb::object lists = make_list(
+      rows.size(), [&](size_t row) { return checked(PyList_New(static_cast<Py_ssize_t>(rows.length(row)))); });
+  Buffer<uint32_t> values;
+  for (size_t row = 0; row < rows.size(); ++row) {
+    values.resize(column == Column::kOffsets ? 2 * rows.length(row) : rows.length(row));
+    rows.write(column, row, values.data());
+    fill(PySequence_Fast_ITEMS(PyList_GET_ITEM(lists.ptr(), row)), column, values.view());
+  }
+  return lists;
+}
+
+void Plan::fill(PyObject** items, Column column, std::span<const uint32_t> values) const {
+  SharedInts& ints = encoder_.ints;
+  if (column == Column::kIds) return ints.write(values, items);
+  if (column == Column::kOffsets) {
+    for (size_t i = 0; i < values.size(); i += 2) {
+      *items = checked(PyTuple_Pack(2, ints.get(values[i]).ptr(), ints.get(values[i + 1]).ptr())).release().ptr();
+      // A pair of ints is in no cycle, and millions of tracked ones keep the collector busy.
+      PyObject_GC_UnTrack(*items++);
+    }
+    return;
+  }
+  // The other columns are runs of one value.
+  for (auto run = values.begin(); run != values.end();) {
+    const auto end = std::find_if(run, values.end(), [&](uint32_t value) { return value != *run; });
+    const nb::object item = *run == static_cast<uint32_t>(Rows::kNone) ? nb::none() : ints.get(*run);
+    items = std::fill_n(items, end - run, item.ptr());
+    for (; run != end; ++run) Py_INCREF(item.ptr());
+  }
 }
 
 Batch Plan::flat_batch(nb::handle texts, Detail detail, BatchRequest::Keep keep) const {

@@ -35,7 +35,7 @@ class BatchRun {
   bool may_divide() const {
     // Trimming asks which token is a text's first, which a later part cannot tell.
     const bool trims_first = std::ranges::any_of(request_.trims, &Trim::keeps_prefix_space);
-    return request_.detail != Detail::kWords && !request_.enough && !trims_first;
+    return request_.detail < Detail::kWords && !request_.enough && !trims_first;
   }
 
   void divide(const std::vector<bool>& keep_whole) {

@@ -33,21 +33,25 @@ size_t Collector::extend(size_t count) {
   resize(batch_.tokens.ids);
   if (request_.detail == Detail::kIds) return at;
   request_.keep == BatchRequest::Keep::kTokens ? resize(batch_.tokens.places) : resize(batch_.spans);
-  if (request_.detail == Detail::kWords) resize(batch_.tokens.words);
+  if (request_.detail >= Detail::kWords) resize(batch_.tokens.words);
   return at;
 }
 
 void Collector::copy(Placed& placed) {
   const Tokens& from = placed.tokens;
   const std::shared_lock lock(storage_);
+  const size_t end = placed.at + from.ids.size();
+  batch_.tokens.ids.prefault(placed.at, end);
   std::ranges::copy(from.ids, batch_.tokens.ids.data() + placed.at);
   if (request_.detail == Detail::kIds) return;
   if (request_.keep == BatchRequest::Keep::kTokens) {
+    batch_.tokens.places.prefault(placed.at, end);
     std::ranges::copy(from.places, batch_.tokens.places.data() + placed.at);
   } else {
+    batch_.spans.prefault(placed.at, end);
     std::ranges::transform(from.places, batch_.spans.data() + placed.at, &Place::span);
   }
-  if (request_.detail == Detail::kWords) std::ranges::copy(from.words, batch_.tokens.words.data() + placed.at);
+  if (request_.detail >= Detail::kWords) std::ranges::copy(from.words, batch_.tokens.words.data() + placed.at);
 }
 
 }  // namespace tokenmill

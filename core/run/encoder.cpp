@@ -5,7 +5,7 @@ namespace tokenmill {
 Encoder::Encoder(const Tables& tables)
     : compiled_(tables),
       part_size_(static_cast<size_t>(tables.number("part_size"))),
-      group_limit_(tables.flag("may_group") ? 8192 : 0) {
+      group_limit_(tables.flag("may_group") ? 1 << 16 : 0) {
   tables.require(part_size_ - 1 < size_t{1} << 32, "part_size");
 }
 

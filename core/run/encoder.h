@@ -14,8 +14,8 @@ struct Worker {
 
   PieceEncoder pieces;
   Buffer<uint8_t> utf8;
-  Tokens tokens, group_tokens;
-  Buffer<uint32_t> group_sizes;
+  Tokens tokens;
+  Buffer<uint32_t> group_sizes, between_texts;
 };
 
 class Encoder {

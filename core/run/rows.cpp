@@ -45,12 +45,9 @@ bool Rows::needs_full_lengths(const Sample& sample) const {
 }
 
 void Rows::add_sample(size_t index, const Sample& sample) {
-  if (layout_.is_split_into_words && detail_ == Detail::kWords) {
-    number_given_words(sample.first, sample.second);
-    number_given_words(sample.second, sample.end);
-  }
   const auto start = [this](size_t text) { return static_cast<size_t>(batch_.starts[text]); };
-  const Window first = {start(sample.first), start(sample.second)}, second = {first.end, start(sample.end)};
+  const Window first = {start(sample.first), start(sample.second), sample.first};
+  const Window second = {first.end, start(sample.end), sample.second};
   const std::array<size_t, 2> kept = kept_lengths({first.size(), second.size()}, sample.is_pair);
   cut_windows(first, kept[0], windows_[0]);
   cut_windows(second, kept[1], windows_[1]);
@@ -74,11 +71,17 @@ void Rows::add_sample(size_t index, const Sample& sample) {
   for (size_t j = 1; j < windows_[1 - outer].size(); ++j) add_ordered(0, j);
 }
 
-void Rows::number_given_words(size_t first_text, size_t end_text) {
-  for (size_t text = first_text; text < end_text; ++text) {
-    uint32_t* const words = batch_.tokens.words.data();
-    std::fill(words + batch_.starts[text], words + batch_.starts[text + 1], static_cast<uint32_t>(text - first_text));
+// Each given word is a text of the batch, so its tokens are known without any more detail.
+template <class Value>
+Value* Rows::write_given_words(Window window, Value* out) const {
+  const int64_t* const first = batch_.starts.data() + window.first_text;
+  const int64_t* word =
+      std::upper_bound<const int64_t*>(first, batch_.starts.end(), static_cast<int64_t>(window.begin)) - 1;
+  for (size_t token = window.begin; token < window.end; ++token) {
+    while (word[1] <= static_cast<int64_t>(token)) ++word;
+    *out++ = static_cast<Value>(word - first);
   }
+  return out;
 }
 
 std::array<size_t, 2> Rows::kept_lengths(std::array<size_t, 2> lengths, bool is_pair) const {
@@ -105,7 +108,7 @@ void Rows::cut_windows(Window whole, size_t kept, std::vector<Window>& windows) 
   if (kept >= whole.size()) return windows.push_back(whole);
   if (kept == 0) {
     windows.push_back({});
-    if (layout_.keeps_overflow) windows.push_back({whole.begin, whole.end, true});
+    if (layout_.keeps_overflow) windows.push_back({whole.begin, whole.end, whole.first_text, true});
     return;
   }
   if (layout_.stride >= kept) {
@@ -115,14 +118,14 @@ void Rows::cut_windows(Window whole, size_t kept, std::vector<Window>& windows) 
   for (size_t skipped = 0;; skipped += kept - layout_.stride) {
     const size_t size = std::min(kept, whole.size() - skipped);
     const size_t begin = layout_.truncates_left ? whole.end - skipped - size : whole.begin + skipped;
-    windows.push_back({begin, begin + size, skipped != 0});
+    windows.push_back({begin, begin + size, whole.first_text, skipped != 0});
     if (!layout_.keeps_overflow || skipped + size == whole.size()) return;
   }
 }
 
 bool Rows::has(Column column) const {
   return (column != Column::kOffsets || detail_ != Detail::kIds) &&
-         (column != Column::kWordIds || detail_ == Detail::kWords);
+         (column != Column::kWordIds || detail_ >= Detail::kWords || layout_.is_split_into_words);
 }
 
 template <class Special, class Sequence>
@@ -161,7 +164,8 @@ Value* Rows::write(Column column, size_t row, Value* out) const {
         out = std::copy_n(tokens.ids.data() + window.begin, window.size(), out);
         return;
       case Column::kWordIds:
-        out = std::copy_n(tokens.words.data() + window.begin, window.size(), out);
+        out = layout_.is_split_into_words ? write_given_words(window, out)
+                                          : std::copy_n(tokens.words.data() + window.begin, window.size(), out);
         return;
       case Column::kOffsets:
         for (size_t i = window.begin; i < window.end; ++i) {

@@ -27,6 +27,7 @@ class Rows {
   size_t length(size_t row) const { return std::max(rows_[row].length, padded_length_); }
   size_t sample(size_t row) const { return rows_[row].sample; }
   bool has(Column column) const;
+  bool has_tokens() const { return detail_ == Detail::kTokens; }
 
   // Writes `length(row)` values, or as many pairs for offsets, and returns their end.
   template <class Value>
@@ -36,6 +37,7 @@ class Rows {
  private:
   struct Window {
     size_t begin = 0, end = 0;
+    size_t first_text = 0;  // of its sequence
     bool is_overflow = false;
 
     size_t size() const { return end - begin; }
@@ -51,7 +53,8 @@ class Rows {
   void add_sample(size_t index, const Sample& sample);
   std::array<size_t, 2> kept_lengths(std::array<size_t, 2> lengths, bool is_pair) const;
   void cut_windows(Window whole, size_t kept, std::vector<Window>& windows) const;
-  void number_given_words(size_t first_text, size_t end_text);
+  template <class Value>
+  Value* write_given_words(Window window, Value* out) const;
 
   // Calls `special(slot, count, is_padding)` and `sequence(slot, window)` in the row's order.
   template <class Special, class Sequence>

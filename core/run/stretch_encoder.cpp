@@ -24,22 +24,27 @@ bool StretchEncoder::encode_group(std::span<Stretch> group) {
   constexpr size_t kLookAhead = 4;
   Buffer<uint32_t>& sizes = worker_.group_sizes;
   sizes.clear();
-  worker_.utf8.resize(Kernel::kPadding);
+  Text::start_padded(worker_.utf8);
   for (const Stretch& stretch : group) {
     memory::prefetch(texts_[std::min(stretch.text + kLookAhead, texts_.size() - 1)].data);
     const Bytes bytes = texts_[stretch.text].append_utf8(0, stretch.to, encoder_.compiled().kernel, worker_.utf8);
     sizes.push_back(static_cast<uint32_t>(bytes.size()));
   }
-  Tokens& joined = worker_.group_tokens;
-  joined.clear();
-  if (!worker_.pieces.encode_group(worker_.utf8.data() + Kernel::kPadding, sizes.view(), joined)) return false;
-
-  for (size_t i = 0, end = 0; i < group.size(); ++i) {
-    const size_t begin = std::exchange(end, worker_.pieces.text_ends()[i]);
-    append_special(request_.before);
-    worker_.tokens.ids.append(joined.ids.view().subspan(begin, end - begin));
-    append_special(request_.after);
-    group[i].tokens = static_cast<uint32_t>(request_.before.size() + end - begin + request_.after.size());
+  Buffer<uint32_t>&ids = worker_.tokens.ids, &between = worker_.between_texts;
+  between.clear();
+  between.append(request_.after);
+  between.append(request_.before);
+  const size_t size_before = ids.size();
+  ids.append(request_.before);
+  if (!worker_.pieces.encode_group(worker_.utf8.data() + Kernel::kPadding, sizes.view(), between.view(),
+                                   worker_.tokens)) {
+    ids.resize(size_before);
+    return false;
+  }
+  ids.resize(ids.size() - request_.before.size());
+  for (size_t i = 0, end = size_before; i < group.size(); ++i) {
+    const size_t begin = std::exchange(end, worker_.pieces.text_ends()[i] + request_.after.size());
+    group[i].tokens = static_cast<uint32_t>(end - begin);
   }
   return true;
 }
@@ -61,7 +66,7 @@ void StretchEncoder::encode_alone(Stretch& stretch) {
 }
 
 bool StretchEncoder::may_stop_early(const Text& text) const {
-  return request_.enough && request_.detail != Detail::kWords && first_guess(*request_.enough) < text.size / 2;
+  return request_.enough && request_.detail < Detail::kWords && first_guess(*request_.enough) < text.size / 2;
 }
 
 // Tries ever longer stretches at one end of the text, as long as that is much cheaper than the whole.
@@ -70,15 +75,14 @@ bool StretchEncoder::encode_enough(const Text& text) {
   // The origins at a text's end depend on whether they slipped at its start.
   if (request_.from_end && request_.detail != Detail::kIds && encoder_.compiled().origins_may_slip) return false;
   Tokens& out = worker_.tokens;
-  const size_t ids_before = out.ids.size(), places_before = out.places.size();
+  const size_t ids_before = out.ids.size();
   for (size_t guess = first_guess(*request_.enough); guess < text.size / 2; guess *= 4) {
     const size_t cut = encoder_.find_division(text, request_.from_end ? text.size - guess : guess, worker_.utf8);
     if (cut == text.size && !request_.from_end) return false;
     const size_t from = request_.from_end ? cut : 0, to = request_.from_end ? text.size : cut;
     if (!encode_range(text, from, to, request_.detail == Detail::kIds ? 0 : text.count_chars(0, from))) break;
     if (out.ids.size() - ids_before > *request_.enough) return true;
-    out.ids.resize(ids_before);
-    out.places.resize(places_before);
+    out.truncate(ids_before);
   }
   return false;
 }

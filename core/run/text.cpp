@@ -7,7 +7,7 @@ namespace {
 
 // Copies leading ASCII in whole blocks, in a form that compilers vectorize, and returns how much.
 template <class Unit>
-size_t narrow_blocks(const Unit* units, size_t count, uint8_t* out) {
+size_t narrow_blocks(const Unit* units, size_t count, uint8_t*& out) {
   constexpr size_t kBlock = 16;
   size_t at = 0;
   for (; at + kBlock <= count; at += kBlock) {
@@ -15,20 +15,20 @@ size_t narrow_blocks(const Unit* units, size_t count, uint8_t* out) {
     std::memcpy(block, units + at, sizeof block);
     for (const Unit unit : block) all |= unit;
     if (all >= 0x80) break;
-    for (size_t i = 0; i < kBlock; ++i) out[at + i] = static_cast<uint8_t>(block[i]);
+    uint8_t bytes[kBlock];
+    for (size_t i = 0; i < kBlock; ++i) bytes[i] = static_cast<uint8_t>(block[i]);
+    out = std::copy_n(bytes, kBlock, out);
   }
   return at;
 }
 
-template <class Unit, class Narrow>
-uint8_t* convert(const void* data, size_t from, size_t to, Narrow narrow, uint8_t* out) {
-  // So many ASCII characters in a row make it worth trying `narrow` again.
+template <class Unit, class Bulk>
+uint8_t* convert(const void* data, size_t from, size_t to, Bulk convert_bulk, uint8_t* out) {
+  // So many ASCII characters in a row make it worth trying `convert_bulk` again.
   constexpr size_t kAsciiRun = 4;
   const Unit* const units = static_cast<const Unit*>(data);
   for (size_t at = from; at < to;) {
-    const size_t copied = narrow(units + at, to - at, out);
-    at += copied;
-    out += copied;
+    at += convert_bulk(units + at, to - at, out);
     for (; at < to && units[at] < 0x80; ++at) *out++ = static_cast<uint8_t>(units[at]);
     for (size_t run = 0; at < to && run < kAsciiRun; ++at) {
       if (utf8::is_surrogate(units[at])) [[unlikely]] {
@@ -59,8 +59,13 @@ size_t Text::units_in(Bytes converted) const {
   return form == Form::kUncheckedUtf8 ? converted.size() : utf8::count_chars(converted);
 }
 
-Bytes Text::to_utf8(size_t from, size_t to, const Kernel& kernel, Buffer<uint8_t>& scratch) const {
+void Text::start_padded(Buffer<uint8_t>& scratch) {
   scratch.resize(Kernel::kPadding);
+  std::memset(scratch.data(), 0, Kernel::kPadding);
+}
+
+Bytes Text::to_utf8(size_t from, size_t to, const Kernel& kernel, Buffer<uint8_t>& scratch) const {
+  start_padded(scratch);
   return append_utf8(from, to, kernel, scratch);
 }
 
@@ -73,7 +78,7 @@ Bytes Text::append_utf8(size_t from, size_t to, const Kernel& kernel, Buffer<uin
       end = convert<uint8_t>(data, from, to, narrow_blocks<uint8_t>, begin);
       break;
     case Form::kUcs2:
-      end = convert<uint16_t>(data, from, to, kernel.narrow_ascii, begin);
+      end = convert<uint16_t>(data, from, to, kernel.encode_utf8, begin);
       break;
     case Form::kUcs4:
       end = convert<uint32_t>(data, from, to, narrow_blocks<uint32_t>, begin);

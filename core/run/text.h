@@ -27,7 +27,8 @@ struct Text {
   size_t units_in(Bytes converted) const;
 
   Bytes to_utf8(size_t from, size_t to, const Kernel& kernel, Buffer<uint8_t>& scratch) const;
-  // Appends to what `scratch` holds, which must begin with the kernel's padding. Returns the new bytes.
+  // For several texts end to end: `start_padded` clears `scratch`, and each `append_utf8` returns the new bytes.
+  static void start_padded(Buffer<uint8_t>& scratch);
   Bytes append_utf8(size_t from, size_t to, const Kernel& kernel, Buffer<uint8_t>& scratch) const;
 };
 

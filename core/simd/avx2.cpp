@@ -76,7 +76,7 @@ class Classifier {
 }  // namespace
 
 const Kernel* avx2_kernel() {
-  static constexpr Kernel kAvx2 = {"avx2", cut_ascii, skip_rejected, narrow_ascii};
+  static constexpr Kernel kAvx2 = {"avx2", cut_ascii, nullptr, nullptr, skip_rejected, encode_ascii};
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") ? &kAvx2 : nullptr;
 }
 

@@ -66,12 +66,17 @@ TOKENMILL_SIMD size_t skip_rejected(const PairFilter& filter, const uint8_t* tex
   return at;
 }
 
-TOKENMILL_SIMD size_t narrow_ascii(const uint16_t* units, size_t count, uint8_t* out) {
+TOKENMILL_SIMD size_t encode_ascii(const uint16_t* units, size_t count, uint8_t*& out) {
+  uint8_t* const first = out;
   size_t at = 0;
   for (; at + kWidth <= count; at += kWidth) {
     const Block bytes = load_saturated(units + at);
-    store_block(out + at, bytes);
-    if (const uint32_t beyond_ascii = top_bits(bytes); beyond_ascii != 0) return at + std::countr_zero(beyond_ascii);
+    store_block(first + at, bytes);
+    if (const uint32_t beyond_ascii = top_bits(bytes); beyond_ascii != 0) {
+      at += std::countr_zero(beyond_ascii);
+      break;
+    }
   }
+  out += at;
   return at;
 }

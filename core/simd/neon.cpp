@@ -78,7 +78,7 @@ class Classifier {
 }  // namespace
 
 const Kernel* neon_kernel() {
-  static constexpr Kernel kNeon = {"neon", cut_ascii, skip_rejected, narrow_ascii};
+  static constexpr Kernel kNeon = {"neon", cut_ascii, nullptr, nullptr, skip_rejected, encode_ascii};
   return &kNeon;
 }
 

@@ -9,7 +9,7 @@ from tokenmill.api.encoding import EncodedCall
 from tokenmill.api.lengths import checked_length, checked_side, resolve_lengths
 from tokenmill.api.samples import read_samples
 from tokenmill.api.tensors import check_tensor_type, tensor_of, tensor_of_column
-from tokenmill.engine import IDS, OFFSETS, WORDS
+from tokenmill.engine import IDS, OFFSETS, TOKENS
 
 if TYPE_CHECKING:
     from tokenmill.api.snapshot import Snapshot
@@ -75,7 +75,7 @@ class Call:
         self._columns = [column for column, is_wanted in wanted.items() if is_wanted]
         self._plan = snapshot.plan(**self.options)
         # Look-ups encode again, unless a second run would draw other tokens.
-        self._detail = WORDS if snapshot.engine.is_random else OFFSETS if with_offsets else IDS
+        self._detail = TOKENS if snapshot.engine.is_random else OFFSETS if with_offsets else IDS
         self._reads_words, self._overflow = is_split_into_words, overflow
         self._with_length, self._tensor_type = with_length, tensor_type
 

@@ -2,19 +2,30 @@
 
 from __future__ import annotations
 
+from functools import update_wrapper
+
+from tokenmill import _core
 from tokenmill.api.vocabulary import Vocabulary
-from tokenmill.engine import WORDS
+from tokenmill.engine import TOKENS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import Any, TypeVar
 
     from tokenmill.api.batch_encoding import BatchEncoding
     from tokenmill.api.snapshot import Snapshot
 
+    Method = TypeVar("Method", bound=Callable[..., Any])
+
 _TOO_LONG = "sequence-length-is-longer-than-the-specified-maximum"
 _NOT_FOR_MARKED_CHATS = ("self", "text", "sanitize_control_tokens")
+
+
+def _with_quick_path(method: Method) -> Method:
+    quick: Any = _core.QuickEncode(method)
+    wrapper: Method = update_wrapper(quick, method)  # type: ignore[assignment]
+    return wrapper
 
 
 class Encoder(Vocabulary):
@@ -49,6 +60,7 @@ class Encoder(Vocabulary):
     def max_len_sentences_pair(self) -> int:
         return self.model_max_length - self.num_special_tokens_to_add(pair=True)
 
+    @_with_quick_path
     def encode(
         self,
         text: Any,
@@ -72,10 +84,9 @@ class Encoder(Vocabulary):
             and not options
             and type(text) is str
         ):
-            try:
-                return self._snapshot.encoders[add_special_tokens](text)
-            except KeyError:
-                return self._snapshot.new_encoder(bool(add_special_tokens))(text)
+            snapshot, adds = self._snapshot, bool(add_special_tokens)
+            plan = snapshot.encode_plans[adds] = snapshot.plan(add_special_tokens=adds)
+            return plan.encode(text)
         options["return_token_type_ids"] = options["return_attention_mask"] = False
         return self(
             text,
@@ -109,7 +120,7 @@ class Encoder(Vocabulary):
             is_split_into_words=is_split_into_words,
         )
         texts, pairs, _ = read_samples(text, pair, is_split_into_words)
-        tokens = plan.rows(texts[:1], pairs and pairs[:1], WORDS).tokens(0) if texts else []
+        tokens = plan.rows(texts[:1], pairs and pairs[:1], TOKENS).tokens(0) if texts else []
         if verbose and len(tokens) > self.model_max_length:
             self._warn_of_length(len(tokens))
         return tokens

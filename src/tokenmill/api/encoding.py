@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from tokenmill.engine import IDS, OFFSETS, WORDS
+from tokenmill.engine import IDS, OFFSETS, TOKENS, WORDS
 from tokenmill.lazy import cached_property
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ _DETAIL_OF = {
     "sequence_ids": IDS,
     "offset_mapping": OFFSETS,
     "word_ids": WORDS,
-    "tokens": WORDS,
+    "tokens": TOKENS,
 }
 
 
@@ -47,7 +47,8 @@ class EncodedCall:
 
     def cell(self, column: str, row: int) -> Any:
         detail, rows = self._finest
-        if _DETAIL_OF[column] > detail:
+        is_given = column == "word_ids" and self._options["is_split_into_words"]
+        if _DETAIL_OF[column] > detail and not is_given:
             rows = self._snapshot.plan(**self._options).rows(self._texts, self._pairs, _DETAIL_OF[column])
             self._finest = (_DETAIL_OF[column], rows)
         if column == "tokens":

@@ -29,7 +29,7 @@ class Snapshot:
         self.roles = roles
         self.extra_tokens = extra_tokens
         self.split_special_tokens = split_special_tokens
-        self.encoders: dict[bool, Callable[[str], list[int]]] = {}  # by `add_special_tokens`, filled on first use
+        self.encode_plans: dict[bool, Plan] = {}  # by `add_special_tokens`; the core's QuickEncode reads this
         self.variants: dict[object, Snapshot] = {}  # the same with another template, for the classes that switch
         self.calls: dict[tuple[Any, ...], Call] = {}  # by their arguments
         self._derived: dict[object, Any] = {}
@@ -67,10 +67,6 @@ class Snapshot:
         call = Call(self, *arguments)
         _keep(self.calls, arguments, call)
         return call
-
-    def new_encoder(self, add_special_tokens: bool) -> Callable[[str], list[int]]:
-        self.encoders[add_special_tokens] = encode = self.plan(add_special_tokens=add_special_tokens).encode
-        return encode
 
     def id_or_unknown(self, token: str) -> int | None:
         try:

@@ -11,12 +11,13 @@ from tokenmill.compile.tables import (
     NO_ID,
     Tables,
     array,
-    byte_list,
     code_points,
     code_table,
     group,
     scalars,
+    selected,
     string_list,
+    ungroup,
 )
 from tokenmill.errors import LoadError, UnsupportedError
 from tokenmill.spec.models import BPE, Model, Unigram, WordLevel, WordPiece, ids_by_token
@@ -35,7 +36,9 @@ def tokens_and_ids(model: Model) -> tuple[list[str], list[int]]:
     return list(model.vocab), list(model.vocab.values())
 
 
-def compile_model(model: Model, *, reads_bytes: bool, whole_words: bool, corrects_offsets: bool = False) -> Tables:
+def compile_model(
+    model: Model, without: frozenset[str], *, reads_bytes: bool = False, corrects_offsets: bool = False
+) -> Tables:
     tokens, ids = tokens_and_ids(model)
     largest = max(ids, default=-1)
     if largest > MAX_ID or min(ids, default=0) < 0:
@@ -48,8 +51,7 @@ def compile_model(model: Model, *, reads_bytes: bool, whole_words: bool, correct
     tables = scalars(kind=type(model).__name__, corrects_offsets=corrects_offsets)
     match model:
         case BPE():
-            tables |= _bpe(model, lexicon, reads_bytes)
-            tables |= _whole_words(model, tables, reads_bytes, shortcut=whole_words)
+            tables = compile_merges(tables | _bpe(model, lexicon, values, reads_bytes, without))
         case Unigram():
             tables |= _unigram(model, keys)
         case WordPiece():
@@ -109,20 +111,45 @@ def _alphabet(text: str) -> Tables:
     return group("alphabet", code_table(labels, np.uint32)) | scalars(label_count=len(codes) + 1)
 
 
-def _bpe(model: BPE, lexicon: Tables, reads_bytes: bool) -> Tables:
+def _bpe(model: BPE, lexicon: Tables, ids: bytes, reads_bytes: bool, without: frozenset[str]) -> Tables:
     prefix, suffix = model.continuing_subword_prefix or "", model.end_of_word_suffix or ""
     tables = {
-        **group("merges", _merges(lexicon, model, prefix)),
+        "merges.list": _merge_list(lexicon, model, reads_bytes),
         **scalars(prefix=prefix, suffix=suffix, reads_bytes=reads_bytes, dropout=float(model.dropout or 0)),
         **scalars(wants_unknown=model.unk_token is not None, fuses_unknown=model.fuse_unk),
         **scalars(unknown=None if model.unk_token is None else model.vocab.get(model.unk_token)),
+        **scalars(ignore_merges=model.ignore_merges and not model.dropout, uses_windows="windows" not in without),
         "byte_tokens": array(fallback_ids(model), np.uint32),
     }
     affixes = {"only": ("", suffix), "first": ("", ""), "inner": (prefix, ""), "last": (prefix, suffix)}
     symbols = {pair: _symbol_ids(model.vocab, *pair, reads_bytes) for pair in set(affixes.values())}
     for place, pair in affixes.items():
         tables |= group(place, symbols[pair])
-    return tables
+    if _is_plain_bytes(model, reads_bytes) and "char_tokens" not in without:
+        tables["byte_ids"] = array([model.vocab.get(letter, MAX_ID + 1) for letter in byte_level.ALPHABET], np.uint32)
+    # The word that each token would be, by id.
+    stripped = "" if model.ignore_merges else suffix
+    tables |= group("spellings", _core.spell_tokens(lexicon, ids, stripped, reads_bytes))
+    return tables | scalars(finds_whole_words="whole_words" not in without and not model.dropout)
+
+
+def compile_merges(model: Tables) -> Tables:
+    """A BPE model's tables, with all those that follow from its list of merges."""
+    model = {name: table for name, table in model.items() if not name.startswith("words.")}
+    ignores_merges, is_plain = any(model["ignore_merges"]), "byte_ids" in model
+    model |= _core.build_byte_level(model) if is_plain else _core.build_merge_table(model)
+    if not (is_plain or ignores_merges or any(model["finds_whole_words"])):
+        return model
+    # An entry is not always what its own text merges to. Merging must not fail here for want of an unknown token.
+    made = model.pop("is_made") if is_plain else _core.find_made_tokens(model | scalars(wants_unknown=False))
+    is_made, spellings = np.frombuffer(made, bool), ungroup("spellings", model)
+    unreachable = np.flatnonzero(~is_made & ignores_merges)
+    model |= group("unreachable", selected(spellings, unreachable)) | {"is_whole": (is_made | ignores_merges).tobytes()}
+    if is_plain:  # The word table has the common whole words, so the model looks up only what merging would not find.
+        words, ids = ungroup("unreachable", model), unreachable
+    else:
+        words, ids = spellings, np.where(is_made | ignores_merges, np.arange(len(is_made)), NO_ID)
+    return model | {"words.bytes": words["bytes"], "words.slots": _core.build_lexicon(words, array(ids, np.uint32))}
 
 
 def _symbol_ids(vocab: dict[str, int], prefix: str, suffix: str, reads_bytes: bool) -> Tables:
@@ -138,8 +165,16 @@ def _symbol_ids(vocab: dict[str, int], prefix: str, suffix: str, reads_bytes: bo
     return code_table(Partition.of_values(ids, NO_ID), np.uint32)
 
 
-def _merges(lexicon: Tables, model: BPE, prefix: str) -> Tables:
-    merges = model.merges
+def _is_plain_bytes(model: BPE, reads_bytes: bool) -> bool:
+    """Whether each byte of a text is a token, wherever in a word it stands, and merging is not left to chance."""
+    has_affix = model.continuing_subword_prefix or model.end_of_word_suffix
+    has_all = all(map(model.vocab.__contains__, byte_level.LETTERS_OF_UTF8))
+    return reads_bytes and has_all and not has_affix and not model.dropout
+
+
+def _merge_list(lexicon: Tables, model: BPE, reads_bytes: bool) -> bytes:
+    """The Merges of core/model/merge_table.h."""
+    merges, prefix = model.merges, model.continuing_subword_prefix or ""
     if len(merges) > MAX_MERGES:
         raise UnsupportedError(f"the model has more than {MAX_MERGES:,} merges")
     skipped = len(prefix.encode())
@@ -149,35 +184,21 @@ def _merges(lexicon: Tables, model: BPE, prefix: str) -> Tables:
         token = (left, right, left + right.encode()[skipped:].decode(errors="replace"))[missing[0] % 3]
         raise LoadError(f"a merge needs the token {token!r}, which is not in the vocabulary")
     lefts, rights, merged = ids.reshape(-1, 3).T
-    columns = {"lefts": lefts, "rights": rights, "merged": merged, "ranks": _ranks(model, merged)}
-    return _core.build_merge_table({name: array(column, np.uint32) for name, column in columns.items()})
+    return array(np.column_stack([lefts, rights, merged, _ranks(model, merged, reads_bytes)]), np.uint32)
 
 
-def _ranks(model: BPE, merged: NDArray[np.uint32]) -> NDArray[np.integer]:
-    """A merge's position in the list or, with `tied_tokens`, that of the first merge that it ties with."""
+def _ranks(model: BPE, merged: NDArray[np.uint32], reads_bytes: bool) -> NDArray[np.integer]:
+    """A merge's position in the list or, with `tied_tokens`, that of the first merge that it ties with.
+
+    Where the ids rise in the same order, they serve as the ranks, and the core needs no table of what merges make.
+    """
     if model.tied_tokens is None:
-        return np.arange(len(merged))
+        # Of the merges that make one token from plain bytes, only one ever applies, so they may share a rank.
+        rises = np.greater_equal if _is_plain_bytes(model, reads_bytes) else np.greater
+        return merged if rises(merged[1:], merged[:-1]).all() else np.arange(len(merged))
     group_of = np.arange(merged.max(initial=0) + 1)
     for tokens in model.tied_tokens:
         ids = [token_id for token in tokens if (token_id := model.vocab.get(token, NO_ID)) < len(group_of)]
         group_of[ids] = ids[:1]
     _, first, inverse = np.unique(group_of[merged], return_index=True, return_inverse=True)
     return first[inverse]
-
-
-def _whole_words(model: BPE, tables: Tables, reads_bytes: bool, *, shortcut: bool) -> Tables:
-    """The words that are one token. Without `ignore_merges` an entry is not always what its own text merges to."""
-    if model.dropout or not (model.ignore_merges or shortcut):
-        return {}
-    suffix = "" if model.ignore_merges else model.end_of_word_suffix or ""
-    texts = [token.removesuffix(suffix) for token in model.vocab]
-    keys = byte_list([word or b"" for word in byte_level.unspell(texts)]) if reads_bytes else string_list(texts)
-    # Merging must not fail here for want of an unknown token; such a word is then not one token.
-    merged = _core.find_single_tokens(tables | scalars(wants_unknown=False), keys)
-    ids = array(list(model.vocab.values()), np.uint32) if model.ignore_merges else merged
-    unreachable = np.flatnonzero(np.frombuffer(ids, np.uint32) != np.frombuffer(merged, np.uint32))
-    return {
-        "words.bytes": keys["bytes"],
-        "words.slots": _core.build_lexicon(keys, ids),
-        "unreachable": array(unreachable, np.uint32),  # positions in the vocabulary, for the seams
-    }

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from tokenmill import _core
 from tokenmill.compile import stages
 from tokenmill.compile.added_tokens import compile_passes, normalized_texts
 from tokenmill.compile.cuts import compile_cuts
 from tokenmill.compile.lowering import Lowered, lower
 from tokenmill.compile.models import compile_model, is_random
+from tokenmill.compile.one_word import compile_one_word
 from tokenmill.compile.tables import Tables, group, numbered, scalars
 from tokenmill.errors import LoadError, UnsupportedError
 from tokenmill.spec import Spec
@@ -25,10 +27,7 @@ def compile_base(spec: Spec, without: frozenset[str]) -> Tables:
     try:
         lowered = _lower(spec, without)
         model = compile_model(
-            spec.model,
-            reads_bytes=lowered.model_reads_bytes,
-            whole_words="whole_words" not in without,
-            corrects_offsets=spec.corrected,
+            spec.model, without, reads_bytes=lowered.model_reads_bytes, corrects_offsets=spec.corrected
         )
     except UnicodeEncodeError:
         raise LoadError("a token or a component holds a lone surrogate, which is not a character") from None
@@ -43,6 +42,8 @@ def compile_base(spec: Spec, without: frozenset[str]) -> Tables:
         **group("steps", numbered([stage.tables() for stage in lowered.steps])),
         **_edge_flags(lowered),
         **scalars(corrects_offsets=spec.corrected),
+        **group("one_word", {} if "one_word" in without else compile_one_word(lowered)),
+        **scalars(use_avx512="avx512" not in without, may_learn_words="word_table" not in without),
         **scalars(use_simd="simd" not in without, may_cache="cache" not in without and not is_random(spec.model)),
         **scalars(part_size=_UNDIVIDED if "parts" in without else PART_SIZE, may_group="groups" not in without),
     }
@@ -53,9 +54,16 @@ def compile_search(spec: Spec, base: Tables, added_texts: Mapping[int, str], wit
     normalized = normalized_texts(spec.added_tokens, added_texts)
     tables = compile_passes(spec.added_tokens, added_texts)
     tables |= scalars(largest_id=max(len(base["vocabulary.index_by_id"]) // 4 - 1, *added_texts, 0))
+    tables |= compile_word_table(base | tables, without)
     if "cuts" in without or is_random(spec.model):
         return tables
     return tables | compile_cuts(_lower(spec, without), normalized, spec.model, base, with_seams="seams" not in without)
+
+
+def compile_word_table(tables: Tables, without: frozenset[str]) -> Tables:
+    """The table of core/fast/word_table.h, where the vocabulary's words are pieces of text as they stand."""
+    has_words = "one_word.next" in tables and "model.is_whole" in tables
+    return {"word_table": _core.build_word_table(tables)} if has_words and "word_table" not in without else {}
 
 
 def _edge_flags(lowered: Lowered) -> Tables:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,6 +24,10 @@ Tables = dict[str, "Table"]
 
 def group(name: str, tables: Mapping[str, Table]) -> Tables:
     return {f"{name}.{key}": table for key, table in tables.items()}
+
+
+def ungroup(name: str, tables: Mapping[str, Table]) -> Tables:
+    return {key[len(name) + 1 :]: table for key, table in tables.items() if key.startswith(f"{name}.")}
 
 
 def numbered(stages: Sequence[Tables]) -> Tables:
@@ -57,6 +62,19 @@ def byte_list(strings: Sequence[bytes]) -> Tables:
 
 def string_list(strings: Sequence[str]) -> Tables:
     return byte_list(list(map(str.encode, strings)))
+
+
+def selected(strings: Tables, indices: NDArray[np.integer]) -> Tables:
+    """Some strings of a `byte_list`, as another."""
+    data, starts = bytes(strings["bytes"]), np.frombuffer(strings["starts"], np.uint32)
+    bounds = zip(starts[indices].tolist(), starts[indices + 1].tolist(), strict=True)
+    return byte_list([data[start:end] for start, end in bounds])
+
+
+def strings_of(name: str, tables: Tables) -> list[bytes]:
+    """The inverse of `byte_list`."""
+    data = bytes(tables[f"{name}.bytes"])
+    return [data[start:end] for start, end in pairwise(np.frombuffer(tables[f"{name}.starts"], np.uint32).tolist())]
 
 
 def code_points(text: str) -> NDArray[np.uint32]:

@@ -21,10 +21,13 @@ if TYPE_CHECKING:
     from tokenmill.spec.post_processors import PostProcessor
 
 # How much `Plan.rows` works out about each token.
-IDS, OFFSETS, WORDS = range(3)
+IDS, OFFSETS, WORDS, TOKENS = range(4)
 # Each can be switched off, which changes no result. docs/design.md says why.
 SHORTCUTS = frozenset(
-    {"cuts", "seams", "cache", "simd", "parts", "groups", "whole_words", "byte_folding", "decode_table"}
+    {
+        *("cuts", "seams", "word_table", "cache", "one_word", "parts", "groups", "simd", "avx512"),
+        *("whole_words", "byte_folding", "char_tokens", "windows", "decode_table"),
+    }
 )
 
 _SPECIAL_SLOT = -1
@@ -141,14 +144,16 @@ class Engine:
         The model keeps its single characters, which have no other spelling. `spec` does not show the change.
         """
         from tokenmill.compile.added_tokens import compile_passes
+        from tokenmill.compile.pipeline import compile_word_table
         from tokenmill.compile.unmatched import unmatch
 
         copy = self._copy("_encoder")
-        if in_model := [token_id for token_id in ids if len(self._vocabulary.token_of(token_id) or "") > 1]:
-            copy._base = self._base | unmatch(self._base, in_model)
         # A cut that is safe beside more added tokens is safe beside fewer, so the cuts stay.
         matched = [entry for entry in self.added_tokens if entry.id not in ids]
         copy._search_tables = self._search_tables | compile_passes(matched, self._added_texts)
+        if in_model := [token_id for token_id in ids if len(self._vocabulary.token_of(token_id) or "") > 1]:
+            copy._base = unmatch(self._base, in_model)
+            copy._search_tables |= compile_word_table(copy._base | copy._search_tables, self._without)
         return copy
 
     def with_post_processors(self, processors: tuple[PostProcessor, ...]) -> Engine:

@@ -83,4 +83,4 @@ def with_tokens(vocab: dict[str, int], tokens: Iterable[str]) -> dict[str, int]:
 
 
 def _tables(model: Model) -> Tables:
-    return compile_model(without_sampling(model), reads_bytes=False, whole_words=False)
+    return compile_model(without_sampling(model), frozenset({"whole_words"}))

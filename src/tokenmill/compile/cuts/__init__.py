@@ -27,12 +27,15 @@ def compile_cuts(
         try:
             always = _carry_back(seams.certain(), lowered, normalized_tokens, keep_neighbours=False)
             at_seam = seams.possible and _carry_back(seams.possible, lowered, normalized_tokens, keep_neighbours=True)
-            tables = cover_tables(always, at_seam)
+            tables = cover_tables(always, at_seam, seams.fragment_bits())
         except TooLargeError:
             return {}
         return tables and tables | group("spanned", seams.spanned_tables())
 
     tables = group("cuts", cutter(model if with_seams and isinstance(model, BPE) else None))
+    # A seam lies inside a word. The core leaves out those that it has to look up, and bytes have no others.
+    if with_seams and isinstance(model, BPE) and not lowered.model_reads_bytes:
+        tables |= group("word_cuts", cutter(None)) | scalars(has_word_cuts=True)
     if with_seams and isinstance(model, Unigram) and (limit := longest_exact_text(lowered, base)):
         tables |= group("short_cuts", cutter(model)) | scalars(longest_short_text=limit)
     return tables

@@ -17,7 +17,7 @@ from tokenmill.compile.cuts.windows import Windows, at, is_edge
 from tokenmill.compile.tables import Tables, array, code_table, group
 from tokenmill.unicode import tables as unicode
 from tokenmill.unicode.charset import CharSet
-from tokenmill.unicode.partition import Bools, Partition
+from tokenmill.unicode.partition import Bools, Ints, Partition
 
 _PRODUCTS = 8
 _ASCII_CLASSES = 16
@@ -45,7 +45,7 @@ Weights = NDArray[np.float64]
 Product = list[Bools]  # the classes that it takes in each of the four places
 
 
-def cover_tables(always: Windows, at_seam: Windows | None) -> Tables:
+def cover_tables(always: Windows, at_seam: Windows | None, fragment_bits: Ints) -> Tables:
     always = _worth_cutting(always)
     layers = [(always.classes, _cover(always))]
     if at_seam is not None:
@@ -62,9 +62,13 @@ def cover_tables(always: Windows, at_seam: Windows | None) -> Tables:
     assert isinstance(bits, np.ndarray)
     distinct, merged = np.unique(bits[:-1], axis=0, return_inverse=True)
     if len(distinct) > 256:
-        return cover_tables(always, None)
+        return cover_tables(always, None, fragment_bits)
+    classes_merged = classes.relabel(merged.ravel())
     return {
-        **group("classes", code_table(classes.relabel(merged.ravel()), np.uint8)),
+        "bmp": array(
+            np.repeat(classes_merged.labels, classes_merged.run_lengths())[:0x10000] | fragment_bits << 16, np.uint32
+        ),
+        **group("classes", code_table(classes_merged, np.uint8)),
         "memberships": array(distinct, np.uint16),
         "edge": array(bits[-1], np.uint16),
         "ascii": _ascii_masks(bits[classes.at(range(128))] % (1 << _PRODUCTS)),

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tokenmill.compile import byte_level
 from tokenmill.compile.cuts.windows import Windows
 from tokenmill.compile.models import fallback_ids, tokens_and_ids
-from tokenmill.compile.tables import NO_ID, Tables, code_points
+from tokenmill.compile.tables import NO_ID, Tables, code_points, strings_of
 from tokenmill.lazy import cached_property
 from tokenmill.spec.models import BPE, Model, Unigram
 from tokenmill.unicode.charset import EVERYTHING, CharSet
@@ -28,23 +28,22 @@ _MARKS = CharSet.of(string.punctuation + string.digits + "\t\n‘’“”–—
 
 _SEPARATOR = "\ud800"
 _FIRST_FRAGMENT, _FIRST_LEAD_FRAGMENT = 0xDC80, 0xDCC0  # a stray byte decodes to a surrogate from here on
-_HASH_FACTOR = 0x9E3779B97F4A7C15  # as in core/fast/cutter.h
+_HASH_FACTOR = 0x9E3779B1  # as in core/simd/kernel.h
 
 
 class Seams:
     def __init__(self, model: Model | None, reads_bytes: bool, base: Tables) -> None:
         self._reads_bytes = reads_bytes
         self._known = _known_characters(model, reads_bytes)
-        texts = _token_texts(model, reads_bytes) if model is not None and self._known else []
-
-        codes = code_points(_SEPARATOR.join(texts))
+        codes, unreachable = (
+            _token_texts(model, reads_bytes, base) if model is not None and self._known else (code_points(""), [])
+        )
         inside = (codes[:-1] != ord(_SEPARATOR)) & (codes[1:] != ord(_SEPARATOR))
         pairs = distinct(codes[:-1][inside].astype(np.uint64) << np.uint64(21) | codes[1:][inside])
         self._lefts, self._rights = (pairs >> np.uint64(21)).astype(np.int64), pairs.astype(np.int64) & 0x1FFFFF
         self._whole_left, self._whole_right = _is_whole(self._lefts), _is_whole(self._rights)
 
         # Under ignore_merges, a segment must not be mistaken for an entry that merging would not produce.
-        unreachable = [texts[i] for i in np.frombuffer(base.get("model.unreachable", b""), np.uint32) if texts]
         unreachable = [text for text in unreachable if text and _is_whole(code_points(text)).all()]
         # Nor is there a seam on the side where a token joins a character to a part of its neighbour.
         self._closing = self._known - CharSet.of(text[-1] for text in unreachable)
@@ -77,27 +76,49 @@ class Seams:
     def spanned_tables(self) -> Tables:
         lowest = UNSPACED_SCRIPTS.bounds[0]
         chosen = self._whole_left & self._whole_right & (self._lefts >= lowest) & (self._rights >= lowest)
-        pairs = (self._lefts[chosen] << 21 | self._rights[chosen]).astype(np.uint64)
-        bits = max(3, (32 * len(pairs)).bit_length())
+        pairs = (self._lefts[chosen] << 16 ^ self._rights[chosen]).astype(np.uint32)
+        bits = max(5, (16 * len(pairs)).bit_length())
         whole = np.zeros(1 << bits, bool)
-        whole[pairs * np.uint64(_HASH_FACTOR) >> np.uint64(64 - bits)] = True
+        whole[pairs * np.uint32(_HASH_FACTOR) >> np.uint32(32 - bits)] = True
+        return {"whole": np.packbits(whole, bitorder="little").tobytes(), "fragments": self._fragments.tobytes()}
 
+    def fragment_bits(self) -> NDArray[np.int64]:
+        """For each character below U+10000, a bit for each first byte from 0xE0 that a token joins to its last byte."""
+        return np.tile(self._fragments[:, 0xE0 % 64 : 0xF0 % 64] @ (1 << np.arange(16)), 0x10000 // 64)
+
+    @cached_property
+    def _fragments(self) -> NDArray[np.uint8]:
+        """By the two bytes that meet, modulo 64: whether a token holds only a part of both characters."""
         meets = ~self._whole_left & (self._lefts < _FIRST_LEAD_FRAGMENT) & ~self._whole_right
         meets &= self._rights >= _FIRST_LEAD_FRAGMENT
         fragments = np.zeros((64, 64), np.uint8)
         fragments[self._lefts[meets] % 64, self._rights[meets] % 64] = 1
-        return {"whole": np.packbits(whole, bitorder="little").tobytes(), "fragments": fragments.tobytes()}
+        return fragments
 
 
 def _is_whole(codes: NDArray[np.integer]) -> NDArray[np.bool_]:
     return (codes < _FIRST_FRAGMENT) | (codes >= _FIRST_FRAGMENT + 0x80)
 
 
-def _token_texts(model: Model, reads_bytes: bool) -> list[str]:
-    tokens, _ = tokens_and_ids(model)
+def _token_texts(model: Model, reads_bytes: bool, base: Tables) -> tuple[NDArray[np.uint32], list[str]]:
+    """The code points of the tokens, with a separator between them, and the entries that merging does not reach."""
+    unreachable = strings_of("model.unreachable", base) if "model.unreachable.starts" in base else []
+    names = [token.decode(errors="surrogateescape") for token in unreachable]
     if not reads_bytes:
-        return tokens
-    return [(data or b"").decode(errors="surrogateescape") for data in byte_level.unspell(tokens)]
+        return code_points(_SEPARATOR.join(tokens_and_ids(model)[0])), names
+    # Bytes have seams only between characters from U+0E00 on, so only tokens with a byte from 0xE0 on matter.
+    data, starts = (
+        np.frombuffer(base["model.spellings.bytes"], np.uint8),
+        np.frombuffer(base["model.spellings.starts"], np.uint32),
+    )
+    owners = distinct(np.searchsorted(starts, np.flatnonzero(data >= 0xE0), side="right") - 1)
+    spellings = bytes(data)
+    tokens = (
+        spellings[start:end] for start, end in zip(starts[owners].tolist(), starts[owners + 1].tolist(), strict=True)
+    )
+    # The byte 0xFF is in no text, so it can stand between them.
+    codes = code_points(b"\xff".join(tokens).decode(errors="surrogateescape"))
+    return np.where(codes == 0xDCFF, np.uint32(ord(_SEPARATOR)), codes), names
 
 
 def _known_characters(model: Model | None, reads_bytes: bool) -> CharSet:

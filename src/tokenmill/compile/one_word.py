@@ -1,0 +1,90 @@
+"""The automaton of core/fast/one_word.h, which knows the pieces that no stage changes or divides."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tokenmill.compile import stages
+from tokenmill.compile.lowering import Lowered
+from tokenmill.compile.tables import Tables, array, code_table, group, scalars
+from tokenmill.regex.automaton import DROP, END_OF_TEXT, START, Automaton
+from tokenmill.unicode import tables as unicode
+from tokenmill.unicode.charset import CharSet
+from tokenmill.unicode.partition import Partition
+
+_MOST_ENTRIES = 1 << 16
+_MOST_CLASSES = 256
+
+# What is known of the text behind a position, for one splitter: its backward state; the forward states from which the
+# splitter reads all of it without acting; and whether it does so where the text begins at that position.
+_Suffix = tuple[int, frozenset[int], bool]
+_State = tuple[_Suffix, ...] | None  # None once the piece is known to fail
+
+
+def compile_one_word(lowered: Lowered) -> Tables:
+    """Empty where a stage is too intricate, or where not even a word behind a space goes through as it is."""
+    splitters, rewritten = [], set[int]()
+    for stage in (*lowered.normalizers, *lowered.steps):
+        match stage:
+            case stages.Split(automaton):
+                splitters.append(automaton)
+            case stages.CharMap(images):
+                rewritten.update(images)
+            case stages.UnicodeForm():
+                rewritten.update(stage.changed(), stage.second_halves(), unicode.combining_classes())
+            case stages.Prefix() | stages.Strip():
+                pass  # these act only on pieces that have flags
+            case _:
+                return {}
+    parts = [Partition.of_set(CharSet.from_codes(rewritten)), *(splitter.classes for splitter in splitters)]
+    classes, labels = Partition.refine(parts)
+    columns: list[list[int]] = labels.tolist()
+    readers = list(map(_Reader, splitters))
+
+    def step(state: _State, char_class: int) -> _State:
+        is_rewritten, *own_classes = columns[char_class]
+        if state is None or is_rewritten:
+            return None
+        suffixes = tuple(map(_Reader.step, readers, state, own_classes))
+        return suffixes if all(quiet or accepts for _, quiet, accepts in suffixes) else None
+
+    def is_accepting(state: _State) -> bool:
+        return state is not None and all(accepts for _, _, accepts in state)
+
+    start: _State = tuple(reader.at_end for reader in readers)
+    letter, space = classes.at([ord("a"), ord(" ")]).tolist()
+    if not splitters or len(columns) > _MOST_CLASSES or not is_accepting(step(step(start, letter), space)):
+        return {}
+    rows: dict[_State, list[_State]] = {}
+    pending: list[_State] = [start]
+    for state in pending:
+        if state not in rows:
+            rows[state] = [step(state, char_class) for char_class in range(len(columns))]
+            pending += rows[state]
+        if len(rows) * len(columns) > _MOST_ENTRIES:
+            return {}
+    ordered = sorted(rows, key=is_accepting)
+    offsets = {state: number * len(columns) for number, state in enumerate(ordered)}
+    return {
+        **scalars(class_count=len(columns), first_accepting=offsets[next(filter(is_accepting, ordered))]),
+        **group("classes", code_table(classes, np.uint8)),
+        "next": array([offsets[follower] for state in ordered for follower in rows[state]], np.uint16),
+    }
+
+
+class _Reader:
+    """Reads a text backwards for one splitter."""
+
+    def __init__(self, automaton: Automaton) -> None:
+        self._forward: list[list[int]] = automaton.forward.T.tolist()
+        self._actions: list[list[int]] = automaton.actions.T.tolist()
+        self._backward: list[list[int]] = automaton.backward.tolist()
+        self.at_end: _Suffix = (END_OF_TEXT, frozenset(range(len(automaton.forward))), False)
+
+    def step(self, suffix: _Suffix, char_class: int) -> _Suffix:
+        future, quiet_behind, _ = suffix
+        future = self._backward[future][char_class]
+        forward, actions = self._forward[future], self._actions[future]
+        quiet = frozenset(state for state, after in enumerate(forward) if after in quiet_behind and not actions[state])
+        # A break before the first character divides nothing.
+        return future, quiet, forward[START] in quiet_behind and not actions[START] & DROP
