@@ -42,26 +42,27 @@ nb::bytes build_trie(const nb::dict& keys, nb::handle values) {
 }
 
 // Three ids for each merge: of its left part, its right part, and what they make once the right one has lost its first
-// `skipped` bytes. A token that the lexicon lacks gets kNoId.
-nb::bytes find_merge_ids(const nb::dict& lexicon_tables, const nb::list& merges, size_t skipped) {
+// `skipped` bytes. `part_tables` lists the left and right parts in turn. A token that the lexicon lacks gets kNoId.
+nb::bytes find_merge_ids(const nb::dict& lexicon_tables, const nb::dict& part_tables, size_t skipped) {
   constexpr size_t kBatch = 64;
-  const HeldTables held(lexicon_tables);
-  const Lexicon lexicon(held.tables());
-  std::vector<uint32_t> ids(3 * merges.size());
-  std::array<std::string, 3 * kBatch> tokens;
+  const HeldTables held_lexicon(lexicon_tables), held_parts(part_tables);
+  const Lexicon lexicon(held_lexicon.tables());
+  const StringList parts(held_parts.tables());
+  const size_t merge_count = parts.size() / 2;
+  std::vector<uint32_t> ids(3 * merge_count);
+  std::array<std::string, kBatch> merged;
   std::array<Bytes, 3 * kBatch> keys;
   std::array<uint64_t, 3 * kBatch> hashes;
-  Buffer<uint8_t> scratch;
-  for (size_t first = 0; first < merges.size(); first += kBatch) {
-    const size_t count = 3 * std::min(kBatch, merges.size() - first);
-    for (size_t i = 0; i < count; i += 3) {
-      const auto pair = nb::cast<nb::tuple>(merges[first + i / 3]);
-      if (pair.size() != 2) throw nb::type_error("a merge must have two parts");
-      for (size_t side = 0; side < 2; ++side) tokens[i + side] = view_of(utf8_of(pair[side], scratch));
-      tokens[i + 2].assign(tokens[i]).append(tokens[i + 1], std::min(skipped, tokens[i + 1].size()));
+  for (size_t first = 0; first < merge_count; first += kBatch) {
+    const size_t count = std::min(kBatch, merge_count - first);
+    for (size_t i = 0; i < count; ++i) {
+      const Bytes left = parts[2 * (first + i)], right = parts[2 * (first + i) + 1];
+      merged[i].assign(view_of(left)).append(view_of(right).substr(std::min(skipped, right.size())));
+      keys[3 * i] = left;
+      keys[3 * i + 1] = right;
+      keys[3 * i + 2] = bytes_of(merged[i]);
     }
-    for (size_t i = 0; i < count; ++i) keys[i] = {reinterpret_cast<const uint8_t*>(tokens[i].data()), tokens[i].size()};
-    lexicon.find_all({keys.data(), count}, hashes.data(), &ids[3 * first]);
+    lexicon.find_all({keys.data(), 3 * count}, hashes.data(), &ids[3 * first]);
   }
   return to_bytes(ids);
 }

@@ -18,6 +18,7 @@ void bind_builders(nb::module_& module);
 void bind_decoding(nb::module_& module);
 void bind_encoding(nb::module_& module);
 void bind_quick_encode(nb::module_& module);
+void bind_strings(nb::module_& module);
 void bind_training(nb::module_& module);
 
 // Takes a new reference that a C API call returned, or raises that call's error.

@@ -69,6 +69,11 @@ class BoundRows {
 
   nb::object lists(std::string_view name) const { return plan_.lists(rows_, find(name)); }
 
+  nb::object list(std::string_view name, size_t row) const {
+    if (row >= size()) throw nb::index_error("there is no such row");
+    return plan_.list(rows_, find(name), row);
+  }
+
   nb::object array(std::string_view name) const {
     const Column column = find(name);
     const size_t width = size() == 0 ? 0 : rows_.length(0), depth = column == Column::kOffsets ? 2 : 1;
@@ -127,6 +132,7 @@ void bind_encoding(nb::module_& module) {
       .def("lengths", &BoundRows::lengths)
       .def("samples", &BoundRows::samples)
       .def("lists", &BoundRows::lists)
+      .def("row", &BoundRows::list)
       .def("array", &BoundRows::array)
       .def("tokens", &BoundRows::tokens);
 

@@ -63,9 +63,10 @@ class Plan {
   nb::object count(nb::handle texts) const;
 
   nb::object lists(const Rows& rows, Column column) const;
+  nb::object list(const Rows& rows, Column column, size_t row) const;
 
  private:
-  void fill(PyObject** items, Column column, std::span<const uint32_t> values) const;
+  void fill(PyObject* list, const Rows& rows, Column column, size_t row, Buffer<uint32_t>& values) const;
   Batch flat_batch(nb::handle texts, Detail detail, BatchRequest::Keep keep) const;
 
   nb::object owner_;

@@ -71,17 +71,29 @@ nb::object Plan::lists(const Rows& rows, Column column) const {
   nb::object lists = make_list(
       rows.size(), [&](size_t row) { return checked(PyList_New(static_cast<Py_ssize_t>(rows.length(row)))); });
   Buffer<uint32_t> values;
-  for (size_t row = 0; row < rows.size(); ++row) {
-    values.resize(column == Column::kOffsets ? 2 * rows.length(row) : rows.length(row));
-    rows.write(column, row, values.data());
-    fill(PySequence_Fast_ITEMS(PyList_GET_ITEM(lists.ptr(), row)), column, values.view());
-  }
+  for (size_t row = 0; row < rows.size(); ++row) fill(PyList_GET_ITEM(lists.ptr(), row), rows, column, row, values);
   return lists;
 }
 
-void Plan::fill(PyObject** items, Column column, std::span<const uint32_t> values) const {
+nb::object Plan::list(const Rows& rows, Column column, size_t row) const {
+  nb::object list = checked(PyList_New(static_cast<Py_ssize_t>(rows.length(row))));
+  Buffer<uint32_t> values;
+  fill(list.ptr(), rows, column, row, values);
+  return list;
+}
+
+void Plan::fill(PyObject* list, const Rows& rows, Column column, size_t row, Buffer<uint32_t>& values) const {
+  values.resize(column == Column::kOffsets ? 2 * rows.length(row) : rows.length(row));
+  rows.write(column, row, values.data());
+  PyObject** items = PySequence_Fast_ITEMS(list);
   SharedInts& ints = encoder_.ints;
-  if (column == Column::kIds) return ints.write(values, items);
+  if (column == Column::kIds) return ints.write(values.view(), items);
+  if (column == Column::kWordIds) {
+    for (const uint32_t word : values) {
+      *items++ = (word == static_cast<uint32_t>(Rows::kNone) ? nb::none() : ints.get(word)).release().ptr();
+    }
+    return;
+  }
   if (column == Column::kOffsets) {
     for (size_t i = 0; i < values.size(); i += 2) {
       *items = checked(PyTuple_Pack(2, ints.get(values[i]).ptr(), ints.get(values[i + 1]).ptr())).release().ptr();

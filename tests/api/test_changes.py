@@ -93,12 +93,15 @@ def test_add_bos_token_rewrites_the_template(name):
     if FULL
     else [("targets/roberta", "transformers"), *(("targets/t5", each) for each in ("auto", "transformers", "files"))],
 )
-def test_saving_and_pickling_keep_every_result(name, follow, tmp_path):
+def test_saving_and_pickling_keep_every_result(name, follow, tmp_path, monkeypatch):
     tokenizer = AutoTokenizer.from_pretrained(source(name), follow=follow)
     tokenizer.add_tokens([AddedToken("<new>", lstrip=True)])
     tokenizer.add_special_tokens({"pad_token": "<padding>"})
     expected = results(tokenizer)
-    assert results(pickle.loads(pickle.dumps(tokenizer))) == expected
+    stored = pickle.dumps(tokenizer)
+    assert results(pickle.loads(stored)) == expected
+    monkeypatch.setenv("TOKENMILL_CACHE_DIR", "")  # as on another machine
+    assert results(pickle.loads(stored)) == expected
     assert all(Path(path).is_file() for path in tokenizer.save_pretrained(tmp_path))
     assert results(AutoTokenizer.from_pretrained(tmp_path, follow=follow)) == expected
     if follow != "files":

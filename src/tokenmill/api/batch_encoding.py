@@ -78,13 +78,13 @@ class BatchEncoding(UserDict[str, Any]):
         return BatchEncoding, (self.data, self.encodings)
 
     def tokens(self, batch_index: int = 0) -> list[str]:
-        return self._row(batch_index).tokens  # type: ignore[no-any-return]
+        return self._cell("tokens", batch_index)
 
     def sequence_ids(self, batch_index: int = 0) -> list[int | None]:
-        return self._row(batch_index).sequence_ids  # type: ignore[no-any-return]
+        return self._cell("sequence_ids", batch_index)
 
     def word_ids(self, batch_index: int = 0) -> list[int | None]:
-        return self._row(batch_index).word_ids  # type: ignore[no-any-return]
+        return self._cell("word_ids", batch_index)
 
     def token_to_sequence(self, batch_or_token_index: int, token_index: int | None = None) -> int | None:
         row, token = self._locate(batch_or_token_index, token_index)
@@ -142,6 +142,14 @@ class BatchEncoding(UserDict[str, Any]):
             if callable(getattr(value, "to", None)):
                 self.data[key] = value.to(device=device, non_blocking=non_blocking)
         return self
+
+    def _cell(self, column: str, batch_index: int) -> list[Any]:
+        """Token classification asks this of every row, so it makes no `Encoding`."""
+        rows = self._rows
+        if type(rows) is EncodedCall and type(batch_index) is int and 0 <= batch_index < rows.size:
+            return rows.copy_of(column, batch_index)
+        cell: list[Any] = getattr(self._row(batch_index), column)
+        return cell
 
     def _row(self, batch_index: int) -> Encoding:
         if not self.encodings:

@@ -38,31 +38,34 @@ class EncodedCall:
         self._snapshot = snapshot
         self._options = options
         self._texts, self._pairs = texts, pairs
-        self._columns: dict[str, list[Any]] = {}
+        self._cells: dict[tuple[str, int], list[Any]] = {}
         self.rows = rows
+        self.size = len(rows)
         self._finest = (detail, rows)
 
     def encodings(self) -> list[Encoding]:
-        return [Encoding(self, row) for row in range(len(self.rows))]
+        return [Encoding(self, row) for row in range(self.size)]
 
     def cell(self, column: str, row: int) -> Any:
+        """Kept for the look-ups, which read it again and again and never change it."""
+        if (column, row) not in self._cells:
+            self._cells[column, row] = self.copy_of(column, row)
+        return self._cells[column, row]
+
+    def copy_of(self, column: str, row: int) -> list[Any]:
         detail, rows = self._finest
         is_given = column == "word_ids" and self._options["is_split_into_words"]
         if _DETAIL_OF[column] > detail and not is_given:
             rows = self._snapshot.plan(**self._options).rows(self._texts, self._pairs, _DETAIL_OF[column])
             self._finest = (_DETAIL_OF[column], rows)
-        if column == "tokens":
-            return rows.tokens(row)
-        if column not in self._columns:
-            self._columns[column] = rows.lists(column)
-        return self._columns[column][row]
+        return rows.tokens(row) if column == "tokens" else rows.row(column, row)
 
     def n_sequences(self, row: int) -> int:
-        return 1 if self._pairs is None or self._pairs[self._sample_of(row)] is None else 2
+        return 1 if self._pairs is None or self._pairs[self._samples[row]] is None else 2
 
     def overflowing(self, row: int) -> list[Encoding]:
-        sample = self._sample_of(row)
-        if not self._options["truncation"] or (row > 0 and self._sample_of(row - 1) == sample):
+        sample = self._samples[row]
+        if not self._options["truncation"] or (row > 0 and self._samples[row - 1] == sample):
             return []
         windows = self if self._options["overflow"] else self._with_overflow
         return [Encoding(windows, at) for at, owner in enumerate(windows.rows.samples()) if owner == sample][1:]
@@ -73,10 +76,9 @@ class EncodedCall:
         rows = self._snapshot.plan(**options).rows(self._texts, self._pairs, detail)
         return EncodedCall(self._snapshot, options, self._texts, self._pairs, detail, rows)
 
-    def _sample_of(self, row: int) -> int:
-        if "samples" not in self._columns:
-            self._columns["samples"] = self.rows.samples()
-        return int(self._columns["samples"][row])
+    @cached_property
+    def _samples(self) -> list[int]:
+        return self.rows.samples()
 
 
 class _StoredRow:
@@ -87,6 +89,9 @@ class _StoredRow:
 
     def cell(self, column: str, _: int) -> Any:
         return self._cells[column]
+
+    def copy_of(self, column: str, _: int) -> list[Any]:
+        return list(self._cells[column])
 
     def n_sequences(self, _: int) -> int:
         return int(self._cells["n_sequences"])
@@ -101,7 +106,7 @@ def restore_encoding(cells: dict[str, Any]) -> Encoding:
 
 
 def _column(name: str) -> Any:
-    return property(lambda self: list(self._cell(name)))
+    return property(lambda self: self._source.copy_of(name, self._row))
 
 
 class Encoding:

@@ -10,19 +10,21 @@ import json
 from typing import TYPE_CHECKING
 
 from tokenmill.api.tokenizer import Tokenizer
-from tokenmill.engine import Engine
+from tokenmill.engine.opening import cache_pipeline, open_pipeline
 from tokenmill.errors import UnsupportedError
-from tokenmill.load.tokenizer_json import spec_from_own_json
-from tokenmill.load.write_json import spec_to_json
 
 if TYPE_CHECKING:
+    from tokenmill.engine import Engine
     from tokenmill.settings import Settings
 
 VERSION = 1
 
 
 def stored_form(engine: Engine, settings: Settings) -> tuple[int, str, str]:
+    from tokenmill.load.write_json import spec_to_json
+
     pipeline = json.dumps(spec_to_json(engine.spec), ensure_ascii=False, separators=(",", ":"))
+    cache_pipeline(pipeline, engine)
     return VERSION, pipeline, json.dumps(settings)
 
 
@@ -30,5 +32,4 @@ def restore(version: int, pipeline: str, settings: str) -> Tokenizer:
     if version != VERSION:
         raise UnsupportedError(f"this tokenizer was pickled in format {version}, by a newer tokenmill: upgrade")
     stored: Settings = json.loads(settings)
-    spec = spec_from_own_json(json.loads(pipeline), corrected=stored["follow"] == "auto")
-    return Tokenizer._from_parts(Engine.from_spec(spec), stored)
+    return Tokenizer._from_parts(open_pipeline(pipeline, corrected=stored["follow"] == "auto"), stored)

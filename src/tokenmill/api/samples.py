@@ -34,7 +34,7 @@ def read_samples(text: Any, text_pair: Any, is_split_into_words: bool) -> Sample
         texts, pairs = list(text), list(text_pair)
 
     if is_split_into_words:
-        texts = [_words(words) for words in texts]
+        texts = list(map(tuple if _are_sequences(texts) else _words, texts))
         pairs = pairs and [None if words is None else _words(words) for words in pairs]
     return texts, pairs, is_batch
 
@@ -54,8 +54,14 @@ def _unzip(batch: Any, is_split_into_words: bool) -> tuple[list[Any], list[Any] 
     """A batch may hold pairs, in any of its places."""
     if set(map(type, batch)) <= {str}:
         return list(batch), None
+    if is_split_into_words and _are_sequences(batch) and {type(row[0]) for row in batch if len(row) == 2} <= {str}:
+        return list(batch), None
     samples = [sample if _is_pair(sample, is_split_into_words) else (sample, None) for sample in batch]
     return [first for first, _ in samples], [second for _, second in samples]
+
+
+def _are_sequences(samples: Any) -> bool:
+    return set(map(type, samples)) <= {list, tuple}
 
 
 def _is_pair(sample: Any, is_split_into_words: bool) -> bool:
@@ -63,7 +69,7 @@ def _is_pair(sample: Any, is_split_into_words: bool) -> bool:
     return isinstance(sample, _SEQUENCES) and len(sample) == 2 and all(isinstance(part, half) for part in sample)
 
 
-def _words(words: Any) -> list[str]:
+def _words(words: Any) -> tuple[str, ...]:
     if not isinstance(words, _SEQUENCES):
         raise TypeError(f"with is_split_into_words=True a sample is a list of str, not {type(words).__name__}")
-    return list(words)
+    return tuple(words)

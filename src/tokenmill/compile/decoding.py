@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from tokenmill import _core
 from tokenmill.compile import byte_level
 from tokenmill.compile.lowering import lower_normalizers
-from tokenmill.compile.tables import Tables, group, numbered, packed_list, scalars
+from tokenmill.compile.models import tokens_and_ids
+from tokenmill.compile.tables import Tables, array, byte_list, group, numbered, packed_list, scalars, string_list
 from tokenmill.spec import Spec
 from tokenmill.spec import decoders as d
 from tokenmill.spec.models import BPE, Model, ids_by_token
@@ -82,19 +83,26 @@ def decode_tokens(decoders: Sequence[d.Decoder] | None, tokens: Sequence[str], e
     return "".join(tokens)
 
 
+def tokens_by_id(model: Model, added: Mapping[int, str]) -> tuple[list[str], NDArray[np.int64]]:
+    """The model's tokens and the added ones in order of id, and those ids."""
+    tokens, ids = tokens_and_ids(model)
+    all_tokens, all_ids = np.array([*added.values(), *tokens], object), np.array([*added, *ids], np.int64)
+    distinct_ids, places = np.unique(all_ids, return_index=True)
+    return all_tokens[places].tolist(), distinct_ids
+
+
 def compile_decoder(
-    decoders: Sequence[d.Decoder] | None, texts: Mapping[int, str], special_ids: Collection[int]
+    decoders: Sequence[d.Decoder] | None, tokens: list[str], ids: NDArray[np.int64], special_ids: Collection[int]
 ) -> tuple[Tables, int | None]:
     """Returns the tables, and how many decoders at the chain's end are left to run, on one joined token.
 
     That number is None where the tables cannot stand for the chain. They then still give each token's usual bytes.
+    `ids` must rise.
     """
-    ids = np.sort(np.fromiter(texts, np.int64, len(texts)))
-    tokens = list(map(texts.__getitem__, ids.tolist()))
     flags = np.isin(ids, list(special_ids)) * np.uint8(_SPECIAL)
     if decoders is None:
         forms = {"first": tokens, "middle": [" " + token for token in tokens]}
-        return _tables({name: list(map(str.encode, form)) for name, form in forms.items()}, flags, ids), 0
+        return _tables({name: string_list(form) for name, form in forms.items()}, flags, ids), 0
 
     token_wise = list(takewhile(lambda step: isinstance(step, _TokenWise), decoders))
     rest = decoders[len(token_wise) :]
@@ -106,32 +114,53 @@ def compile_decoder(
     forms = {position: _rewrite_all(token_wise, tokens, position) for position in positions}
 
     is_exact = len(positions) < 3
-    encoded = {name: list(map(str.encode, form)) for name, form in forms.items()}
-    if rest and isinstance(rest[0], d.ByteLevel):
-        encoded = {name: _unspell(form) for name, form in forms.items()}
-    elif rest and isinstance(rest[0], d.ByteFallback):
+    pack = _unspelled_list if rest and isinstance(rest[0], d.ByteLevel) else string_list
+    encoded = {name: pack(form) for name, form in forms.items()}
+    if rest and isinstance(rest[0], d.ByteFallback):
+        middle = list(map(str.encode, forms["middle"]))
         for index, token in enumerate(forms["middle"]):
             if len(token) == 6 and (byte := _fallback_byte(token)) is not None:
-                encoded["middle"][index] = bytes([byte])
+                middle[index] = bytes([byte])
                 flags[index] |= _FALLBACK_BYTE
+        encoded["middle"] = byte_list(middle)
         is_exact, rest = len(positions) == 1, rest[1:]
         is_exact &= not rest or isinstance(rest[0], d.Fuse)
     elif rest:
-        is_exact &= isinstance(rest[0], d.Fuse)
+        is_exact &= isinstance(rest[0], d.Fuse | d.ByteLevel)
     return _tables(encoded, flags, ids), len(rest[1:]) if is_exact else None
 
 
-def _tables(forms: dict[str, list[bytes]], flags: NDArray[np.uint8], ids: NDArray[np.int64]) -> Tables:
+def _tables(forms: dict[str, Tables], flags: NDArray[np.uint8], ids: NDArray[np.int64]) -> Tables:
     """The core looks entries up by id, and the ids may have gaps."""
     flags_by_id = np.full(ids.max(initial=-1) + 1, _ABSENT, np.uint8)
     flags_by_id[ids] = flags
     tables = {"flags": flags_by_id.tobytes(), **scalars(has_fallback_bytes=bool((flags & _FALLBACK_BYTE).any()))}
     for name, form in forms.items():
         lengths = np.zeros(len(flags_by_id), np.int64)
-        lengths[ids] = np.fromiter(map(len, form), np.int64, len(form))
+        lengths[ids] = _lengths(form)
         spare = [_SPARE_BYTES] if name == "middle" else []
-        tables |= group(name, packed_list(b"".join(form + spare), np.append(lengths, list(map(len, spare)))))
+        tables |= group(name, packed_list(b"".join([form["bytes"], *spare]), np.append(lengths, list(map(len, spare)))))
     return tables
+
+
+def _lengths(strings: Tables) -> NDArray[np.uint32]:
+    starts = np.frombuffer(strings["starts"], np.uint32)
+    return starts[1:] - starts[:-1]
+
+
+def _unspelled_list(tokens: list[str]) -> Tables:
+    """`_unspell` for a whole vocabulary."""
+    places = array(np.arange(len(tokens)), np.uint32)
+    unspelled = _core.spell_tokens(string_list(tokens), places, "", True)
+    literal = set(np.flatnonzero(_lengths(unspelled) == 0).tolist())  # those with a letter outside the alphabet
+    if Verbatim in set(map(type, tokens)):
+        literal.update(index for index, token in enumerate(tokens) if type(token) is Verbatim)
+    if not literal:
+        return unspelled
+    respelled = tokens.copy()
+    for index in literal:
+        respelled[index] = byte_level.spell(tokens[index].encode())
+    return _core.spell_tokens(string_list(respelled), places, "", True)
 
 
 def _unspell(tokens: Sequence[str]) -> list[bytes]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import chain
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,6 +23,7 @@ from tokenmill.compile.tables import (
 )
 from tokenmill.errors import LoadError, UnsupportedError
 from tokenmill.spec.models import BPE, Model, Unigram, WordLevel, WordPiece, ids_by_token
+from tokenmill.spec.packed_merges import PackedMerges
 from tokenmill.unicode.partition import Partition
 
 # What the slots of core/model/merge_table.h and core/base/trie.h hold, less their sentinels.
@@ -45,7 +48,7 @@ def compile_model(
         raise UnsupportedError(f"the ids of a vocabulary must lie between 0 and {MAX_ID:,}")
     keys, values = string_list(tokens), array(ids, np.uint32)
     index_by_id = np.full(largest + 1, NO_ID, np.uint32)
-    index_by_id[ids] = np.arange(len(ids))
+    index_by_id[np.frombuffer(values, np.uint32)] = np.arange(len(ids))
     lexicon = keys | {"slots": _core.build_lexicon(keys, values)}
 
     tables = scalars(kind=type(model).__name__, corrects_offsets=corrects_offsets)
@@ -178,7 +181,8 @@ def _merge_list(lexicon: Tables, model: BPE, reads_bytes: bool) -> bytes:
     if len(merges) > MAX_MERGES:
         raise UnsupportedError(f"the model has more than {MAX_MERGES:,} merges")
     skipped = len(prefix.encode())
-    ids = np.frombuffer(_core.find_merge_ids(lexicon, list(merges), skipped), np.uint32)
+    parts = merges.parts if isinstance(merges, PackedMerges) else string_list(chain.from_iterable(merges))
+    ids = np.frombuffer(_core.find_merge_ids(lexicon, parts, skipped), np.uint32)
     if len(missing := np.flatnonzero(ids == NO_ID)):
         left, right = merges[missing[0] // 3]
         token = (left, right, left + right.encode()[skipped:].decode(errors="replace"))[missing[0] % 3]

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from tokenmill import _core
 from tokenmill.unicode.partition import Partition
 
 if TYPE_CHECKING:
@@ -60,8 +61,8 @@ def byte_list(strings: Sequence[bytes]) -> Tables:
     return packed_list(b"".join(strings), np.fromiter(map(len, strings), np.int64, len(strings)))
 
 
-def string_list(strings: Sequence[str]) -> Tables:
-    return byte_list(list(map(str.encode, strings)))
+def string_list(strings: Iterable[str]) -> Tables:
+    return _core.pack_strings(strings)
 
 
 def selected(strings: Tables, indices: NDArray[np.integer]) -> Tables:

@@ -15,7 +15,7 @@ from tokenmill.spec.models import BPE, Unigram
 
 def fingerprint(spec: Spec) -> str:
     model = spec.model
-    large: dict[str, object] = {"merges": model.merges} if isinstance(model, BPE) else {}
+    large: dict[str, object] = {"merges": list(model.merges)} if isinstance(model, BPE) else {}
     if isinstance(model, Unigram):
         large["vocab"] = [(piece, float(score)) for piece, score in model.vocab]
     else:

@@ -108,7 +108,7 @@ class Engine:
 
         decoder_tables, decoders_left = self._decoding
         return {
-            **group("base", self._base),
+            **group("base", {key: table for key, table in self._base.items() if not key.startswith("stored.")}),
             **group("search", self._search_tables),
             **group("decoder", decoder_tables),
             "stored.spec": spec_blob.dump(self.spec),
@@ -233,15 +233,14 @@ class Engine:
     @cached_property
     def _decoding(self) -> tuple[Tables, int | None]:
         """The decoder's tables, and how many decoders are left to run on their result: None for all, on tokens."""
-        from tokenmill.compile.decoding import compile_decoder
-        from tokenmill.compile.models import tokens_and_ids
+        from tokenmill.compile.decoding import compile_decoder, tokens_by_id
 
-        tokens, ids = tokens_and_ids(self.spec.model)
-        texts = dict(zip(ids, tokens, strict=True))
+        tokens, ids = tokens_by_id(self.spec.model, self._own_texts)
         # tokenizers tells a special token by its name, and so misses one that normalizing has changed.
-        special = {entry.content for entry in self.added_tokens if entry.special}
-        special_ids = [token_id for token_id, name in (texts | self._added_names).items() if name in special]
-        tables, remaining = compile_decoder(self._decoders, texts | self._own_texts, special_ids)
+        special, names = {entry.content for entry in self.added_tokens if entry.special}, self._added_names
+        special_ids = {int(ids[place]) for place, token in enumerate(tokens) if token in special} - names.keys()
+        special_ids.update(token_id for token_id, name in names.items() if name in special)
+        tables, remaining = compile_decoder(self._decoders, tokens, ids, special_ids)
         return tables, None if "decode_table" in self._without else remaining
 
     @cached_property

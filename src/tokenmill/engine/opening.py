@@ -1,4 +1,4 @@
-"""From a tokenizer's files to an engine, through the compiled cache."""
+"""From a tokenizer's files, or its pickled pipeline, to an engine, through the compiled cache."""
 
 from __future__ import annotations
 
@@ -48,6 +48,35 @@ def open_engine(folder: Folder, follow: Follow, overrides: Mapping[str, Any]) ->
     if cache and key and key == _cache_key(folder, follow, overrides):
         store.write(cache, key, engine.to_tables() | {"settings": json.dumps(settings).encode()})
     return engine, settings
+
+
+def open_pipeline(pipeline: str, corrected: bool) -> Engine:
+    """`pipeline` is the text of a tokenizer.json that tokenmill wrote."""
+    if cache := store.cache_folder():
+        with contextlib.suppress(ValueError):  # the core refuses a table
+            if tables := store.read(cache, _pipeline_key(pipeline, corrected)):
+                return Engine.from_tables(tables)
+
+    from tokenmill.load.tokenizer_json import parse_tokenizer_json, spec_from_own_json
+
+    engine = Engine.from_spec(spec_from_own_json(parse_tokenizer_json(pipeline, "the pickle"), corrected))
+    if cache:
+        store.write(cache, _pipeline_key(pipeline, corrected), engine.to_tables())
+    return engine
+
+
+def cache_pipeline(pipeline: str, engine: Engine) -> None:
+    """Spares `open_pipeline` the compiling, which the workers that get one pickle would otherwise all do at once."""
+    key = _pipeline_key(pipeline, engine.spec.corrected)
+    if (cache := store.cache_folder()) and not store.has(cache, key):
+        store.write(cache, key, engine.to_tables())
+
+
+def _pipeline_key(pipeline: str, corrected: bool) -> str:
+    import hashlib
+
+    digest = hashlib.sha256(pipeline.encode(errors="surrogatepass")).hexdigest()
+    return json.dumps([_compiler_version(), digest, corrected])
 
 
 def _cache_key(folder: Folder, follow: Follow, overrides: Mapping[str, Any]) -> str | None:

@@ -18,6 +18,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import BinaryIO
 
+    from tokenmill._core import Table
     from tokenmill.compile.tables import Tables
 
 MAX_CACHE_BYTES = 2 << 30
@@ -59,6 +60,10 @@ def _check_private(status: os.stat_result) -> None:
         raise PermissionError("other users can write here")
 
 
+def has(folder: str, key: str) -> bool:
+    return os.path.exists(_path(folder, key))
+
+
 def read(folder: str, key: str) -> Tables | None:
     try:
         _check_private(os.stat(folder))
@@ -76,15 +81,17 @@ def read(folder: str, key: str) -> Tables | None:
 
 
 def write(folder: str, key: str, tables: Tables) -> None:
-    body = bytearray()
-    spans: dict[bytes, tuple[int, int]] = {}  # equal tables are stored once
-    for table in map(bytes, tables.values()):
-        if table not in spans:
-            body += bytes(-len(body) % _ALIGNMENT)
-            spans[table] = (len(body), len(body) + len(table))
-            body += table
-    index = json.dumps({"key": key, "tables": {name: spans[bytes(table)] for name, table in tables.items()}}).encode()
-    body[:0] = (len(index).to_bytes(_WORD, "little") + index).ljust(_aligned(2 * _WORD + len(index)) - _WORD)
+    parts: list[Table] = []
+    spans: dict[int, tuple[int, int]] = {}  # a table that has several names is stored once
+    end = 0
+    for table in tables.values():
+        if id(table) not in spans:
+            parts += bytes(_aligned(end) - end), table
+            start, end = _aligned(end), _aligned(end) + len(table)
+            spans[id(table)] = start, end
+    index = json.dumps({"key": key, "tables": {name: spans[id(table)] for name, table in tables.items()}}).encode()
+    head = (len(index).to_bytes(_WORD, "little") + index).ljust(_aligned(2 * _WORD + len(index)) - _WORD)
+    body = b"".join([head, *parts])
 
     draft = f"{_path(folder, key)}.{os.urandom(8).hex()}{_SUFFIX}"
     try:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _BYTES = 256
 # With this model the ids of a word are its UTF-8 bytes, so they show exactly what the stages before it made.
 _SPELLER = BPE({f"<0x{byte:02X}>": byte for byte in range(_BYTES)}, [], byte_fallback=True)
-_NOT_WORTH_COMPILING = frozenset({"cuts", "whole_words", "byte_folding"})
+_NOT_WORTH_COMPILING = frozenset({"cuts", "whole_words", "byte_folding", "word_table", "one_word"})
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from typing import Any
 from tokenmill.load.classes import choose_recipe
 from tokenmill.load.config import Config, merge_config
 from tokenmill.load.faults import Fault, blaming, shown, wrong_type
-from tokenmill.load.files import parse_object, read_object, read_text
+from tokenmill.load.files import read_object, read_text
 from tokenmill.load.folder import CONFIG, MODEL_CONFIG, TOKENIZER_JSON, Folder
 from tokenmill.load.mistral import with_mistral_split
 from tokenmill.load.obeying import obey_keys, with_sampling
@@ -32,7 +32,7 @@ from tokenmill.load.special_tokens import (
     with_added,
 )
 from tokenmill.load.template_files import without_ignored_templates
-from tokenmill.load.tokenizer_json import check_layout, read_added_tokens
+from tokenmill.load.tokenizer_json import check_layout, parse_tokenizer_json, read_added_tokens
 from tokenmill.settings import Follow, Settings
 from tokenmill.spec import Spec
 from tokenmill.spec.models import BPE, ids_by_token, without_sampling
@@ -46,7 +46,7 @@ def read_tokenizer(
 ) -> tuple[Spec, Settings]:
     """Read `folder`, and nothing else. `overrides` are the keyword arguments of `from_pretrained`, as JSON values.
 
-    Checking tokenizer.json's merges takes over a third of the time. A caller that looks them all up anyway can leave
+    Checking tokenizer.json's merges takes most of the time. A caller that looks them all up anyway can leave
     that out, and read again for the message if one fails.
     """
     with collector_paused():
@@ -76,7 +76,7 @@ def _read(folder: Folder, follow: Follow, overrides: Mapping[str, Any], checks_m
 
     data, file_tokens = {}, None
     if json_path:
-        data = parse_object(text, json_path, parse_as_tokenizers if recipe.runs_files or files else None)
+        data = parse_tokenizer_json(text, json_path, parse_as_tokenizers if recipe.runs_files or files else None)
         with blaming(json_path):
             check_layout(data)
             file_tokens = read_added_tokens(data)

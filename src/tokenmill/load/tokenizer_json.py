@@ -2,20 +2,41 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
+import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from tokenmill import _core
 from tokenmill.added import AddedEntry, add_entries
+from tokenmill.errors import LoadError
 from tokenmill.load.components import DECODER, NORMALIZER, POST_PROCESSOR, PRE_TOKENIZER, read_fields, read_stage
 from tokenmill.load.faults import Fault, Unsupported, blaming, checked_id, shown, wrong_type
-from tokenmill.load.files import check_nesting
+from tokenmill.load.files import check_nesting, parse_object
 from tokenmill.load.scores import reread
 from tokenmill.load.tokens import Token, read_token
 from tokenmill.load.vocabulary import check_merges, checked_ids, checked_pieces, merge_pairs
 from tokenmill.spec import Spec
 from tokenmill.spec.models import BPE, Model, Unigram, WordLevel, WordPiece, ids_by_token
+from tokenmill.spec.packed_merges import PackedMerges
 
 merge_place = "model.merges[{}]".format
+_MERGES_KEY = re.compile(r'"merges"\s*:\s*(?=\[)')
+
+
+def parse_tokenizer_json(text: str, path: str, parse_float: Callable[[str], float] | None = None) -> dict[str, Any]:
+    """The file's object. The core reads the merges, which are most of the text, where they are written plainly."""
+    if (key := _MERGES_KEY.search(text)) and (merges := _core.read_merges(text, key.end())):
+        parts, end = merges
+        mark = os.urandom(16).hex()  # takes the list's place, and shows whether it was the model's
+        with contextlib.suppress(LoadError):  # the message must have the lines and columns of the whole text
+            data = parse_object(f'{text[: key.end()]}"{mark}"{text[end:]}', path, parse_float)
+            if isinstance(model := data.get("model"), dict) and model.get("merges") == mark:
+                model["merges"] = PackedMerges(parts)
+                return data
+    return parse_object(text, path, parse_float)
 
 
 def spec_from_json(
@@ -93,9 +114,9 @@ def read_model(data: dict[str, Any], extensions: bool = False) -> Model:
     if kind == "WordLevel":
         return read_fields(WordLevel, fields, "model", vocab=vocab)
     merges = fields.get("merges")
-    if not isinstance(merges, list):
+    if not isinstance(merges, list | PackedMerges):
         raise wrong_type("model.merges", "a list", merges)
-    if merges and isinstance(merges[0], str):
+    if isinstance(merges, list) and merges and isinstance(merges[0], str):
         merges = [merge for merge in merges if not (type(merge) is str and merge.startswith("#version"))]
     model = read_fields(BPE, fields, "model", extensions, vocab=vocab, merges=merge_pairs(merges, merge_place))
     if not 0 <= (model.dropout or 0) <= 1:

@@ -6,7 +6,7 @@ Each check first asks one question of the whole collection, which runs at C spee
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Container, Iterator
+from collections.abc import Callable, Collection, Container, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -23,9 +23,10 @@ from tokenmill.load.faults import (
     wrong_type,
 )
 from tokenmill.spec.models import BPE
+from tokenmill.spec.packed_merges import PackedMerges
 
 Pieces = list[tuple[str, float]]
-Merges = list[tuple[str, str]]
+Merges = Sequence[tuple[str, str]]
 
 
 def check_size(tokens: Collection[Any], place: str) -> None:
@@ -78,9 +79,11 @@ def checked_pieces(vocab: object, place: str) -> Pieces:
     return pieces
 
 
-def merge_pairs(merges: list[Any], place: Callable[[int], str]) -> Merges:
+def merge_pairs(merges: Sequence[Any], place: Callable[[int], str]) -> Merges:
     """Merges written as "a b" or as ["a", "b"]. `place` names an index."""
     _check_merge_count(len(merges))
+    if isinstance(merges, PackedMerges):
+        return merges
     pairs: list[Any]
     if set(map(type, merges)) <= {list, tuple}:
         pairs = list(map(tuple, merges))

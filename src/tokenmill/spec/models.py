@@ -1,12 +1,13 @@
 """Components that turn a word into ids. Their vocabularies are shared, and never changed in place."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
 class BPE:
     vocab: dict[str, int] = field(repr=False)
-    merges: list[tuple[str, str]] = field(repr=False)
+    merges: Sequence[tuple[str, str]] = field(repr=False)
     dropout: float | None = None
     unk_token: str | None = None
     continuing_subword_prefix: str | None = None

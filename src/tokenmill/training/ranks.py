@@ -13,12 +13,11 @@ from itertools import pairwise
 from operator import or_
 from pathlib import Path
 
-import numpy as np
-
 from tokenmill.added import AddedEntry
 from tokenmill.compile.byte_level import ALPHABET, LETTERS_OF_UTF8, unspell
 from tokenmill.compile.lowering import BYTE_LEVEL_PATTERN
 from tokenmill.compile.models import compile_model
+from tokenmill.compile.tables import strings_of
 from tokenmill.load.faults import shown
 from tokenmill.load.folder import RANKS, RANKS_SETTINGS
 from tokenmill.load.rank_patterns import SHARED_SYNTAX, rank_lines
@@ -137,10 +136,9 @@ def _ranks(model: BPE, added: set[str]) -> dict[int, bytes]:
 
 
 def _never_merged(model: BPE, left_out: set[str]) -> Iterator[str]:
-    tables = compile_model(BPE(model.vocab, model.merges, ignore_merges=True), reads_bytes=False, whole_words=True)
-    tokens = list(model.vocab)
+    tables = compile_model(BPE(model.vocab, model.merges, ignore_merges=True), frozenset())
     ancestry = None
-    for token in (tokens[index] for index in np.frombuffer(tables["model.unreachable"], np.uint32)):
+    for token in map(bytes.decode, strings_of("model.unreachable", tables)):
         if token in left_out or not set(token) <= set(ALPHABET):
             continue
         ancestry = ancestry or Ancestry(model)
