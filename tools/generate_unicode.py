@@ -40,7 +40,7 @@ def stored_sets(sets):
 
 
 def stored_mapping(mapping):
-    return {f"{ord(key):x}": " ".join(f"{ord(part):x}" for part in text) for key, text in sorted(mapping.items())}
+    return {f"{ord(key):x}": "".join(text) for key, text in sorted(mapping.items())}
 
 
 def changes(normalizer):

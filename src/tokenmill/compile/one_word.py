@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 
 from tokenmill.compile import stages
@@ -80,10 +82,13 @@ class _Reader:
         self._actions: list[list[int]] = automaton.actions.T.tolist()
         self._backward: list[list[int]] = automaton.backward.tolist()
         self.at_end: _Suffix = (END_OF_TEXT, frozenset(range(len(automaton.forward))), False)
+        self._enter = functools.cache(self._enter_uncached)
 
     def step(self, suffix: _Suffix, char_class: int) -> _Suffix:
         future, quiet_behind, _ = suffix
-        future = self._backward[future][char_class]
+        return self._enter(self._backward[future][char_class], quiet_behind)
+
+    def _enter_uncached(self, future: int, quiet_behind: frozenset[int]) -> _Suffix:
         forward, actions = self._forward[future], self._actions[future]
         quiet = frozenset(state for state, after in enumerate(forward) if after in quiet_behind and not actions[state])
         # A break before the first character divides nothing.

@@ -93,11 +93,9 @@ class UnicodeForm:
         """The characters that the form changes when they stand alone."""
         if not self.composes:
             return set(self.decompositions)
-        canonical = unicode.decompositions(False)
-        composites = {*unicode.compositions().values(), *_HANGUL_SYLLABLES}
-        return {
-            code for code, parts in self.decompositions.items() if code not in composites or parts != canonical[code]
-        }
+        changed = self.decompositions.keys() - unicode.compositions().values()
+        changed.difference_update(_HANGUL_SYLLABLES)
+        return changed.union(unicode.compatibility_decompositions()) if self.compatibility else changed
 
     def tables(self) -> Tables:
         return _form_tables(self)
@@ -105,10 +103,11 @@ class UnicodeForm:
 
 @functools.cache
 def _form_tables(form: UnicodeForm) -> Tables:
+    decomposing = np.fromiter(form.decompositions, np.int64)
     properties = _summed(
         Partition.of_values(unicode.combining_classes()),
         Partition.of_values(dict.fromkeys(form.changed() | form.second_halves(), 0x100)),
-        Partition.of_values({code: number << 9 for number, code in enumerate(form.decompositions, start=1)}),
+        Partition.of_codes(decomposing, np.arange(1, len(decomposing) + 1) << 9),
     )
     pairs = unicode.compositions() if form.composes else {}
     compositions = sorted((first << 21 | second) << 21 | code for (first, second), code in pairs.items())

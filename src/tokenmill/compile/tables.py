@@ -79,7 +79,8 @@ def strings_of(name: str, tables: Tables) -> list[bytes]:
 
 
 def code_points(text: str) -> NDArray[np.uint32]:
-    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+    """Through NumPy's own strings, as the UTF-32 codec is slow on surrogates."""
+    return np.array([text]).view(np.uint32)[: len(text)]
 
 
 def code_table(partition: Partition, dtype: DTypeLike) -> Tables:

@@ -11,13 +11,13 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokenmill.regex.automaton import BREAK, DROP, END_OF_TEXT, START, Automaton
-from tokenmill.unicode.partition import Bools
+from tokenmill.unicode.partition import Bools, Ints
 
 MAX_CLASSES = 40
 MAX_STATE_TRIPLES = 4_000_000
@@ -31,8 +31,7 @@ class TooLargeError(Exception):
     """The proof would take too long, so there are no cuts."""
 
 
-@dataclass(frozen=True, eq=False)
-class Proof:
+class Proof(NamedTuple):
     unchanged: Bools  # [a, b, c, d]: every character gets the same action, bar a break at the cut itself
     breaks: Bools  # [a, b, c, d]: moreover, there always is a break at the cut
     may_break: Bools  # [c, d]: in some context there is a break between the two
@@ -52,6 +51,7 @@ def prove(automaton: Automaton, *, is_replacement: bool) -> Proof:
         raise TooLargeError
     left = _LeftRuns(automaton)
     whole, part = np.array(left.pairs).T
+    members = left.members()
     diverges = _diverging_states(automaton)
 
     # Indexed by the backward state behind c, then c, then (a, b).
@@ -63,9 +63,9 @@ def prove(automaton: Automaton, *, is_replacement: bool) -> Proof:
         if is_replacement:
             wrong |= (action ^ actions[part, END_OF_TEXT]) & BREAK != 0
         wrong = wrong | diverges[forward[whole, future], forward[START, future]][:, behind].T
-        arrivals = left.arrivals(future).T
-        changes[0, behind, char_class] = any_product(wrong, arrivals)
-        changes[1, behind, char_class] = any_product(wrong | (action & BREAK == 0), arrivals)
+        sets, arrivals = np.unique(left.arrivals[future], return_inverse=True)
+        changes[0, behind, char_class] = any_product(wrong, members[:, sets])[:, arrivals]
+        changes[1, behind, char_class] = any_product(wrong | (action & BREAK == 0), members[:, sets])[:, arrivals]
 
     starts_with = np.zeros((classes + 1, futures), bool)
     starts_with[np.arange(classes), backward] = starts_with[classes, END_OF_TEXT] = True
@@ -133,20 +133,25 @@ class _LeftRuns:
                     self._before[follower] |= fresh
                     if follower in followers:
                         news[follower] = news.get(follower, 0) | fresh
-        self._arrivals = {future: self._find_arrivals((future, end)) for future, end in at_cut}
 
-    def arrivals(self, future: int) -> Bools:
-        """[(a, b), pair]: whether the runs can reach the cut in that pair of states."""
+        # Few sets of pairs differ, so they are numbered.
+        self._after = {futures: self._read(self._before[futures], futures) for futures in followers}
+        self._numbers: dict[int, int] = {}
+        at_b = {futures: self._earlier(futures) for futures in at_cut}
+        by_a = {futures: self._arrivals_by_a(futures) for futures in set().union(*at_b.values())}
+        # [backward state at the cut, (a, b)]: the number of the set in which the runs can reach the cut.
+        self.arrivals = {cut[0]: np.array([by_a[futures] for futures in at_b[cut]]).T.ravel() for cut in at_cut}
+
+    def members(self) -> Bools:
+        """[pair, number of a set]: whether the set holds the pair."""
         size = (len(self.pairs) + 7) // 8
-        packed = np.frombuffer(b"".join(mask.to_bytes(size, "little") for mask in self._arrivals[future]), np.uint8)
-        return np.unpackbits(packed.reshape(-1, size), axis=1, count=len(self.pairs), bitorder="little").astype(bool)
+        packed = np.frombuffer(b"".join(mask.to_bytes(size, "little") for mask in self._numbers), np.uint8)
+        return np.unpackbits(packed.reshape(-1, size), axis=1, count=len(self.pairs), bitorder="little").T != 0
 
-    def _find_arrivals(self, at_cut: _Pair) -> list[int]:
-        by_b = []
-        for at_b in self._earlier(at_cut):
-            before_b = [self._read(self._before[at_a], at_a) for at_a in self._earlier(at_b)]
-            by_b.append([self._read(mask, at_b) for mask in (*before_b, self._bits[START, START])])
-        return [mask for by_a in zip(*by_b, strict=True) for mask in by_a]
+    def _arrivals_by_a(self, at_b: _Pair) -> Ints:
+        before_b = [*map(self._after.__getitem__, self._earlier(at_b)), self._bits[START, START]]
+        numbers = {mask: self._numbers.setdefault(self._read(mask, at_b), len(self._numbers)) for mask in set(before_b)}
+        return np.array([numbers[mask] for mask in before_b])
 
     def _earlier(self, futures: _Pair) -> list[_Pair]:
         return list(zip(self._backward[futures[0]], self._backward[futures[1]], strict=True))

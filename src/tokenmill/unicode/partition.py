@@ -22,12 +22,20 @@ def distinct(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def number_rows(columns: Sequence[NDArray[Any]]) -> tuple[Ints, Ints]:
-    """Give equal rows equal numbers. Returns each row's number, and a row for each number."""
-    numbers = np.zeros(len(columns[0]), np.int64)
+    """Numbers the distinct rows in sorted order. Returns each row's number, and the first row with each number."""
+    order = np.lexsort(columns[::-1])
+    is_first = np.arange(len(order)) == 0
     for column in columns:
-        values, ranks = np.unique(column, return_inverse=True)
-        _, firsts, numbers = np.unique(numbers * len(values) + ranks, return_index=True, return_inverse=True)
-    return numbers, firsts
+        is_first[1:] |= np.diff(column[order]) != 0
+    numbers = np.empty(len(order), np.int64)
+    numbers[order] = np.cumsum(is_first) - 1
+    return numbers, order[is_first]
+
+
+def distinct_rows(table: Ints) -> tuple[Ints, Ints]:
+    """The distinct rows in sorted order, and which of them each row is."""
+    numbers, firsts = number_rows(list(table.T))
+    return table[firsts], numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +53,14 @@ class Partition:
     @classmethod
     def of_values(cls, values: Mapping[int, int], default: int = 0) -> Partition:
         """Each given code point has its value as its label, and all others the default."""
-        codes = np.fromiter(values, np.int64, len(values))
+        return cls.of_codes(np.fromiter(values, np.int64), np.fromiter(values.values(), np.int64), default)
+
+    @classmethod
+    def of_codes(cls, codes: Ints, values: ArrayLike, default: int = 0) -> Partition:
+        """Like `of_values`, from arrays."""
         starts = distinct(np.concatenate([[0], codes, codes + 1]))
         labels = np.full(len(starts), default, np.int64)
-        labels[np.searchsorted(starts, codes)] = np.fromiter(values.values(), np.int64, len(values))
+        labels[np.searchsorted(starts, codes)] = values
         return cls.of_runs(starts, labels)
 
     @classmethod

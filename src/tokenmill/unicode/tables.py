@@ -27,19 +27,16 @@ def _set(gaps: str) -> CharSet:
     return CharSet(tuple(accumulate(int(gap, 16) for gap in gaps.split())))
 
 
-def _text(codes: str) -> str:
-    return "".join([chr(int(code, 16)) for code in codes.split()])
-
-
 def _mapping(name: str) -> dict[int, str]:
-    return {int(code, 16): _text(codes) for code, codes in _table(name).items()}
+    return {int(code, 16): text for code, text in _table(name).items()}
 
 
 def _hangul_syllables() -> dict[int, str]:
     leads = [chr(code) for code in range(0x1100, 0x1113)]
     vowels = [chr(code) for code in range(0x1161, 0x1176)]
     tails = ["", *map(chr, range(0x11A8, 0x11C3))]
-    return dict(enumerate([lead + vowel + tail for lead in leads for vowel in vowels for tail in tails], 0xAC00))
+    heads = [lead + vowel for lead in leads for vowel in vowels]
+    return dict(enumerate([head + tail for head in heads for tail in tails], 0xAC00))
 
 
 @cache
@@ -58,8 +55,14 @@ def lowercase() -> dict[int, str]:
 def decompositions(compatibility: bool) -> dict[int, str]:
     """The characters that NFD (or NFKD) changes, fully expanded."""
     if compatibility:
-        return decompositions(False) | _mapping("compatibility")
+        return decompositions(False) | compatibility_decompositions()
     return _mapping("canonical") | _hangul_syllables()
+
+
+@cache
+def compatibility_decompositions() -> dict[int, str]:
+    """The characters for which NFKD differs from NFD."""
+    return _mapping("compatibility")
 
 
 @cache

@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenmill.compile.cuts.seams import UNSPACED_SCRIPTS
-from tokenmill.compile.cuts.windows import Windows, at, is_edge
+from tokenmill.compile.cuts.windows import Windows, alike_by_place, at, is_edge
 from tokenmill.compile.tables import Tables, array, code_table, group
 from tokenmill.unicode import tables as unicode
 from tokenmill.unicode.charset import CharSet
-from tokenmill.unicode.partition import Bools, Ints, Partition
+from tokenmill.unicode.partition import Bools, Ints, Partition, distinct_rows
 
 _PRODUCTS = 8
 _ASCII_CLASSES = 16
@@ -42,7 +42,7 @@ _SHARES = {
 _EDGE_SHARE, _LEAST_SHARE = 0.01, 0.0005
 
 Weights = NDArray[np.float64]
-Product = list[Bools]  # the classes that it takes in each of the four places
+Product = tuple[int, ...]  # the classes that it takes in each of the four places, as bit masks
 
 
 def cover_tables(always: Windows, at_seam: Windows | None, fragment_bits: Ints) -> Tables:
@@ -60,14 +60,12 @@ def cover_tables(always: Windows, at_seam: Windows | None, fragment_bits: Ints) 
     labels = np.vstack([labels, [-1] * len(layers)])
     bits = sum(bits[labels[:, layer]] << _PRODUCTS * layer for layer, (_, bits) in enumerate(layers))
     assert isinstance(bits, np.ndarray)
-    distinct, merged = np.unique(bits[:-1], axis=0, return_inverse=True)
+    distinct, merged = distinct_rows(bits[:-1])
     if len(distinct) > 256:
         return cover_tables(always, None, fragment_bits)
-    classes_merged = classes.relabel(merged.ravel())
+    classes_merged = classes.relabel(merged)
     return {
-        "bmp": array(
-            np.repeat(classes_merged.labels, classes_merged.run_lengths())[:0x10000] | fragment_bits << 16, np.uint32
-        ),
+        "bmp": array(classes_merged.at(np.arange(0x10000)) | fragment_bits << 16, np.uint32),
         **group("classes", code_table(classes_merged, np.uint8)),
         "memberships": array(distinct, np.uint16),
         "edge": array(bits[-1], np.uint16),
@@ -95,7 +93,13 @@ def _cover(windows: Windows) -> NDArray[np.int64]:
     safe = windows.safe & at(1, inner) & at(2, inner)
     shares = _shares(windows.classes, windows.size)
     shares[-1] = _EDGE_SHARE
-    uncovered = functools.reduce(np.multiply.outer, [shares] * 4) * safe
+    # Few classes differ in the outer places, so those that do not are taken as one.
+    alike = alike_by_place(safe)
+    alike[1] = alike[2] = np.arange(windows.size)
+    for place in (0, 3):
+        safe = safe.take(np.unique(alike[place], return_index=True)[1], place)
+    uncovered = functools.reduce(np.multiply.outer, [np.bincount(labels, shares) for labels in alike]) * safe
+    grower = _Grower(safe)
     bits = np.zeros((windows.size, 4), np.int64)
     for bit in range(_PRODUCTS):
         by_pair = uncovered.sum(axis=(0, 3))
@@ -103,39 +107,49 @@ def _cover(windows: Windows) -> NDArray[np.int64]:
         seeds = [_heaviest(uncovered, b, c) for b, c in pairs if by_pair[b, c] > 0]
         if not seeds:
             break
-        grown = (_grow(safe, seed, order) for seed in seeds for order in _GROWTH_ORDERS)
-        candidates = {np.array(product).tobytes(): product for product in grown}.values()
+        candidates = dict.fromkeys(grower.grow(seed, order) for seed in seeds for order in _GROWTH_ORDERS)
         best = max(candidates, key=lambda product: _within(uncovered, product).sum())
-        uncovered[np.ix_(*best)] = 0
-        bits |= np.array(best).T << bit
+        uncovered[np.ix_(*map(_members, best))] = 0
+        bits |= (np.array(best) >> np.array(alike).T & 1) << bit
     return bits
 
 
-def _heaviest(uncovered: Weights, b: int, c: int) -> tuple[int, int, int, int]:
-    a, d = divmod(int(uncovered[:, b, c].argmax()), len(uncovered))
-    return a, b, c, d
+def _heaviest(uncovered: Weights, b: int, c: int) -> Product:
+    a, d = divmod(int(uncovered[:, b, c].argmax()), uncovered.shape[3])
+    return 1 << a, 1 << b, 1 << c, 1 << d
 
 
-def _grow(safe: Bools, seed: tuple[int, ...], order: tuple[int, ...]) -> Product:
-    """From one window, take in every class that keeps the product safe, one place after another."""
-    product = [np.arange(len(safe)) == member for member in seed]
-    for place in order:
-        product[place] = np.ones(len(safe), bool)
-        product[place] = np.moveaxis(_within(safe, product), place, 0).all(axis=(1, 2, 3))
-    return product
+class _Grower:
+    def __init__(self, safe: Bools) -> None:
+        # For each place, by the classes in the other three: the mask of those that are safe there.
+        self._masks = [np.moveaxis(safe, place, -1) @ (1 << np.arange(size)) for place, size in enumerate(safe.shape)]
+        self._widest = functools.cache(self._widest_uncached)
+
+    def grow(self, product: Product, order: tuple[int, ...]) -> Product:
+        """From one window, take in every class that keeps the product safe, one place after another."""
+        for place in order:
+            before, behind = product[:place], product[place + 1 :]
+            product = (*before, self._widest(place, before + behind), *behind)
+        return product
+
+    def _widest_uncached(self, place: int, others: Product) -> int:
+        return int(np.bitwise_and.reduce(_within(self._masks[place], others), axis=None))
+
+
+@functools.lru_cache(maxsize=1024)
+def _members(mask: int) -> Ints:
+    return np.array([member for member in range(mask.bit_length()) if mask >> member & 1])
 
 
 def _within(windows: NDArray[Any], product: Product) -> NDArray[Any]:
-    """The narrowest place goes first, which leaves the least to copy."""
-    for place in sorted(range(4), key=lambda place: np.count_nonzero(product[place])):
-        windows = windows.compress(product[place], place)
+    for place, mask in enumerate(product):
+        windows = windows.take(_members(mask), place)
     return windows
 
 
 def _ascii_masks(bits: NDArray[np.int64]) -> bytes:
     """The CutMasks of core/simd/kernel.h. Classes past the sixteenth share one that has only their common bits."""
-    distinct, class_of = np.unique(bits, axis=0, return_inverse=True)
-    class_of = class_of.ravel()
+    distinct, class_of = distinct_rows(bits)
     shares = _shares(Partition.of_values(dict(enumerate(class_of.tolist())), len(distinct)), len(distinct) + 1)
     class_of = np.minimum(np.argsort(np.argsort(-shares[:-1])), _ASCII_CLASSES - 1)[class_of]
     by_class = np.full((_ASCII_CLASSES, 4), 0xFF)

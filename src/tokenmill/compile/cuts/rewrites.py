@@ -6,8 +6,9 @@ What a character can become is a set of classes, held as a bit mask; where that 
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,10 +17,11 @@ from tokenmill.compile import stages
 from tokenmill.compile.byte_level import ALPHABET
 from tokenmill.compile.cuts.splits import spread
 from tokenmill.compile.cuts.windows import MAX_CLASSES, Windows, at
+from tokenmill.compile.tables import code_points
 from tokenmill.regex.proof import TooLargeError, any_product, prove
 from tokenmill.unicode import tables as unicode
 from tokenmill.unicode.charset import CharSet
-from tokenmill.unicode.partition import Bools, Ints, Partition
+from tokenmill.unicode.partition import Bools, Ints, Partition, distinct_rows
 
 Rewrite = stages.CharMap | stages.ByteSpelling | stages.UnicodeForm | stages.Charsmap | stages.Replace
 
@@ -28,8 +30,7 @@ _ANYTHING = -1
 _SAME, _ONE_OTHER, _OTHER_LENGTH = range(3)
 
 
-@dataclass(frozen=True)
-class _Effect:
+class _Effect(NamedTuple):
     ends: Partition  # the classes of the first and last character that it becomes, as a mask
     shape: Partition
     kinds: Partition
@@ -85,8 +86,8 @@ def _effect(after: Windows, images: Mapping[int, str]) -> _Effect:
     lengths = np.fromiter(map(len, images.values()), np.int64, len(images))
     masks = np.where(lengths == 0, _ANYTHING, 1 << heads | 1 << tails)
     shapes = np.where(lengths == 1, _ONE_OTHER, _OTHER_LENGTH)
-    ends = _overlay(_own_class(after), Partition.of_values(dict(zip(images, masks.tolist(), strict=True))))
-    shape = Partition.of_values(dict(zip(images, shapes.tolist(), strict=True)))
+    codes = np.fromiter(images, np.int64)
+    ends, shape = _overlay(_own_class(after), Partition.of_codes(codes, masks)), Partition.of_codes(codes, shapes)
     return _Effect(ends, shape, _constant(0), np.zeros((1, 1), bool), _constant(_ANYTHING))
 
 
@@ -105,23 +106,39 @@ def _with_joins(effect: _Effect, attaching: CharSet, joined_head: Partition) -> 
 
 
 def _unicode_form(after: Windows, form: stages.UnicodeForm) -> _Effect:
-    decompositions, seconds = form.decompositions, form.second_halves()
-    marks = seconds.union(unicode.combining_classes())
-    attaching = marks | {code for code, parts in decompositions.items() if ord(parts[0]) in marks}
-    # Parts that could compose again are not worth working out.
-    images = {code: decompositions[code] for code in form.changed()}
-    images = {code: parts if seconds.isdisjoint(map(ord, parts[1:])) else "" for code, parts in images.items()}
-
+    codes, bases = _bases(form.compatibility)
     # With marks behind it, a character starts with its base or with a composite of that base.
-    composites = unicode.decompositions(False) if form.composes else {}
-    bases = sorted({ord(parts[0]) for parts in decompositions.values()})
-    families = dict(zip(bases, (1 << after.classes.at(bases)).tolist(), strict=True))
-    for parts, bit in zip(composites.values(), (1 << after.classes.at(list(composites))).tolist(), strict=True):
-        if ord(parts[0]) in families:
-            families[ord(parts[0])] |= bit
-    heads = families | {code: families[ord(parts[0])] for code, parts in decompositions.items()}
-    joined_head = _overlay(_own_class(after), Partition.of_values(heads))
-    return _with_joins(_effect(after, images), CharSet.from_codes(attaching), joined_head)
+    composites, their_bases = _bases(False)
+    families = np.zeros(max(bases.max(), their_bases.max()) + 1, np.int64)
+    families[bases] = 1 << after.classes.at(bases)
+    if form.composes:
+        np.bitwise_or.at(families, their_bases, 1 << after.classes.at(composites))
+    heads = Partition.of_codes(np.append(bases, codes), np.tile(families[bases], 2))
+    return _with_joins(_effect(after, _images(form)), _attaching(form), _overlay(_own_class(after), heads))
+
+
+@functools.cache
+def _bases(compatibility: bool) -> tuple[Ints, Ints]:
+    """The characters that decompose, and the first part of each."""
+    decompositions = unicode.decompositions(compatibility)
+    firsts = code_points("".join([parts[0] for parts in decompositions.values()]))
+    return np.fromiter(decompositions, np.int64), firsts.astype(np.int64)
+
+
+@functools.cache
+def _images(form: stages.UnicodeForm) -> dict[int, str]:
+    """Parts that could compose again are not worth working out."""
+    decompositions, seconds = form.decompositions, set(map(chr, form.second_halves()))
+    return {
+        code: decompositions[code] if seconds.isdisjoint(decompositions[code][1:]) else "" for code in form.changed()
+    }
+
+
+@functools.cache
+def _attaching(form: stages.UnicodeForm) -> CharSet:
+    marks = [*form.second_halves(), *unicode.combining_classes()]
+    codes, bases = _bases(form.compatibility)
+    return CharSet.from_codes(marks + codes[np.isin(bases, marks, kind="table")].tolist())
 
 
 def _charsmap(after: Windows, stage: stages.Charsmap) -> _Effect:
@@ -169,26 +186,28 @@ def _substitute(after: Windows, effect: _Effect, keep_neighbours: bool) -> Windo
     unsafe = ~after.safe.reshape(after.size**2, -1)
     left, left_index = _pairs(a, b, after.size)
     right, right_index = _pairs(c, d, after.size)
-    safe = ~any_product(any_product(left, unsafe), right.T)[np.ix_(left_index, right_index)]
-    safe = safe.reshape((len(ends),) * 4) & ~at(1, joins)
+    safe = ~any_product(any_product(left, unsafe), right.T)
+    safe = safe.take(right_index, 1).take(left_index, 0).reshape((len(ends),) * 4)
+    safe &= ~at(1, joins)
     if keep_neighbours:
-        safe &= at(1, shape == _SAME) & at(2, shape == _SAME) & ~at(0, joins) & ~at(2, joins)
+        safe &= at(1, shape == _SAME) & ~at(0, joins)
+        safe &= at(2, shape == _SAME) & ~at(2, joins)
     return Windows(classes, safe)
 
 
 def _blur_rare_classes(classes: Partition, labels: Ints) -> tuple[Partition, Ints]:
     """Forgets what becomes of all but the classes with the earliest characters, which are the common ones."""
     _, firsts = np.unique(classes.labels, return_index=True)
-    rare = np.argsort(firsts)[MAX_CLASSES - len(np.unique(labels[:, 2])) :]
+    rare = np.argsort(firsts)[MAX_CLASSES - len(set(labels[:, 2])) :]
     labels[np.ix_(rare, np.array([0, 1, 3]))] = _ANYTHING, _OTHER_LENGTH, _ANYTHING
-    distinct, merged = np.unique(labels, axis=0, return_inverse=True)
+    distinct, merged = distinct_rows(labels)
     if len(distinct) > MAX_CLASSES:
         raise TooLargeError
-    return classes.relabel(merged.ravel()), distinct
+    return classes.relabel(merged), distinct
 
 
 def _pairs(first: Ints, second: Ints, size: int) -> tuple[Bools, Ints]:
     """The distinct sets of pairs of classes that two masks span, and which one each pair of masks has."""
-    distinct, index = np.unique(np.stack([first.ravel(), second.ravel()], axis=1), axis=0, return_inverse=True)
+    distinct, index = distinct_rows(np.stack([first.ravel(), second.ravel()], axis=1))
     members = distinct[:, :, None] >> np.arange(size) & 1 == 1
-    return (members[:, 0, :, None] & members[:, 1, None, :]).reshape(len(distinct), -1), index.ravel()
+    return (members[:, 0, :, None] & members[:, 1, None, :]).reshape(len(distinct), -1), index

@@ -111,13 +111,12 @@ def _token_texts(model: Model, reads_bytes: bool, base: Tables) -> tuple[NDArray
         np.frombuffer(base["model.spellings.bytes"], np.uint8),
         np.frombuffer(base["model.spellings.starts"], np.uint32),
     )
-    owners = distinct(np.searchsorted(starts, np.flatnonzero(data >= 0xE0), side="right") - 1)
-    spellings = bytes(data)
-    tokens = (
-        spellings[start:end] for start, end in zip(starts[owners].tolist(), starts[owners + 1].tolist(), strict=True)
-    )
+    matters = np.zeros(len(starts) - 1, bool)
+    matters[np.searchsorted(starts, np.flatnonzero(data >= 0xE0), side="right") - 1] = True
+    lengths = np.diff(starts)
     # The byte 0xFF is in no text, so it can stand between them.
-    codes = code_points(b"\xff".join(tokens).decode(errors="surrogateescape"))
+    joined = np.insert(data[np.repeat(matters, lengths)], np.cumsum(lengths[matters], dtype=np.int64)[:-1], 0xFF)
+    codes = code_points(joined.tobytes().decode(errors="surrogateescape"))
     return np.where(codes == 0xDCFF, np.uint32(ord(_SEPARATOR)), codes), names
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,11 +66,24 @@ class Windows:
         safe = self.safe & self.safe[EDGE]
         safe[:, EDGE] = safe[EDGE, EDGE]
         safe[:, :, EDGE] = safe[:, :, EDGE, EDGE, None]
-        numbers: dict[bytes, int] = {}
-        by_class = np.hstack([np.packbits(np.moveaxis(safe, axis, 0).reshape(self.size, -1), 1) for axis in range(4)])
-        merged = np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in by_class[:EDGE]])
+        merged = numbered_as_met(zip(*(labels[:EDGE] for labels in alike_by_place(safe)), strict=True))
         kept = np.append(np.unique(merged, return_index=True)[1], EDGE)
         return Windows(self.classes.relabel(merged), reindexed(safe, kept))
+
+
+def numbered_as_met(items: Iterable[Hashable]) -> Ints:
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(item, len(numbers)) for item in items])
+
+
+def alike_by_place(safe: Bools) -> list[Ints]:
+    """For each place, a number for each class that it shares with those that are safe in the same windows there."""
+    by_place = []
+    for _ in range(4):
+        by_place.append(numbered_as_met(np.packbits(windows).tobytes() for windows in safe))
+        # One class can stand for all that are alike, which leaves less to compare in the next place.
+        safe = np.moveaxis(safe[np.unique(by_place[-1], return_index=True)[1]], 0, -1)
+    return by_place
 
 
 def at(place: int, by_class: Bools) -> Bools:
