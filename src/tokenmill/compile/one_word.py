@@ -11,7 +11,6 @@ from tokenmill.compile.lowering import Lowered
 from tokenmill.compile.tables import Tables, array, code_table, group, scalars
 from tokenmill.regex.automaton import DROP, END_OF_TEXT, START, Automaton
 from tokenmill.unicode import tables as unicode
-from tokenmill.unicode.charset import CharSet
 from tokenmill.unicode.partition import Partition
 
 _MOST_ENTRIES = 1 << 16
@@ -33,42 +32,45 @@ def compile_one_word(lowered: Lowered) -> Tables:
             case stages.CharMap(images):
                 rewritten.update(images)
             case stages.UnicodeForm():
-                rewritten.update(stage.changed(), stage.second_halves(), unicode.combining_classes())
+                rewritten.update(stage.changed, stage.second_halves(), unicode.combining_classes())
             case stages.Prefix() | stages.Strip():
                 pass  # these act only on pieces that have flags
             case _:
                 return {}
-    parts = [Partition.of_set(CharSet.from_codes(rewritten)), *(splitter.classes for splitter in splitters)]
+    parts = [Partition.of_codes(np.fromiter(rewritten, np.int64), 1), *(splitter.classes for splitter in splitters)]
     classes, labels = Partition.refine(parts)
-    columns: list[list[int]] = labels.tolist()
-    readers = list(map(_Reader, splitters))
+    is_rewritten, *own_classes = labels.T.tolist()
+    readers = list(map(_Reader, splitters, own_classes))
 
-    def step(state: _State, char_class: int) -> _State:
-        is_rewritten, *own_classes = columns[char_class]
-        if state is None or is_rewritten:
-            return None
-        suffixes = tuple(map(_Reader.step, readers, state, own_classes))
-        return suffixes if all(quiet or accepts for _, quiet, accepts in suffixes) else None
+    def followers(state: _State) -> list[_State]:
+        """For each class, the state once a character of it stands in front."""
+        if state is None:
+            return [None] * len(labels)
+        by_class = zip(*map(_Reader.followers, readers, state), strict=True)
+        return [
+            None if fails or None in suffixes else suffixes
+            for fails, suffixes in zip(is_rewritten, by_class, strict=True)
+        ]
 
     def is_accepting(state: _State) -> bool:
         return state is not None and all(accepts for _, _, accepts in state)
 
     start: _State = tuple(reader.at_end for reader in readers)
     letter, space = classes.at([ord("a"), ord(" ")]).tolist()
-    if not splitters or len(columns) > _MOST_CLASSES or not is_accepting(step(step(start, letter), space)):
+    if not splitters or len(labels) > _MOST_CLASSES or not is_accepting(followers(followers(start)[letter])[space]):
         return {}
     rows: dict[_State, list[_State]] = {}
     pending: list[_State] = [start]
     for state in pending:
         if state not in rows:
-            rows[state] = [step(state, char_class) for char_class in range(len(columns))]
-            pending += rows[state]
-        if len(rows) * len(columns) > _MOST_ENTRIES:
+            rows[state] = followers(state)
+            pending += dict.fromkeys(rows[state])
+        if len(rows) * len(labels) > _MOST_ENTRIES:
             return {}
     ordered = sorted(rows, key=is_accepting)
-    offsets = {state: number * len(columns) for number, state in enumerate(ordered)}
+    offsets = {state: number * len(labels) for number, state in enumerate(ordered)}
     return {
-        **scalars(class_count=len(columns), first_accepting=offsets[next(filter(is_accepting, ordered))]),
+        **scalars(class_count=len(labels), first_accepting=offsets[next(filter(is_accepting, ordered))]),
         **group("classes", code_table(classes, np.uint8)),
         "next": array([offsets[follower] for state in ordered for follower in rows[state]], np.uint16),
     }
@@ -77,19 +79,21 @@ def compile_one_word(lowered: Lowered) -> Tables:
 class _Reader:
     """Reads a text backwards for one splitter."""
 
-    def __init__(self, automaton: Automaton) -> None:
+    def __init__(self, automaton: Automaton, classes: list[int]) -> None:
         self._forward: list[list[int]] = automaton.forward.T.tolist()
         self._actions: list[list[int]] = automaton.actions.T.tolist()
-        self._backward: list[list[int]] = automaton.backward.tolist()
+        self._backward: list[list[int]] = automaton.backward[:, classes].tolist()
         self.at_end: _Suffix = (END_OF_TEXT, frozenset(range(len(automaton.forward))), False)
         self._enter = functools.cache(self._enter_uncached)
 
-    def step(self, suffix: _Suffix, char_class: int) -> _Suffix:
+    def followers(self, suffix: _Suffix) -> list[_Suffix | None]:
+        """None where the splitter is sure to act."""
         future, quiet_behind, _ = suffix
-        return self._enter(self._backward[future][char_class], quiet_behind)
+        return [self._enter(earlier, quiet_behind) for earlier in self._backward[future]]
 
-    def _enter_uncached(self, future: int, quiet_behind: frozenset[int]) -> _Suffix:
+    def _enter_uncached(self, future: int, quiet_behind: frozenset[int]) -> _Suffix | None:
         forward, actions = self._forward[future], self._actions[future]
         quiet = frozenset(state for state, after in enumerate(forward) if after in quiet_behind and not actions[state])
         # A break before the first character divides nothing.
-        return future, quiet, forward[START] in quiet_behind and not actions[START] & DROP
+        accepts = forward[START] in quiet_behind and not actions[START] & DROP
+        return (future, quiet, accepts) if quiet or accepts else None

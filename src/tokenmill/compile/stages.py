@@ -11,6 +11,7 @@ from tokenmill import _core
 from tokenmill.compile.byte_level import ALPHABET
 from tokenmill.compile.tables import Tables, array, code_table, group, scalars, string_list
 from tokenmill.errors import LoadError
+from tokenmill.lazy import cached_property
 from tokenmill.regex.automaton import Automaton
 from tokenmill.unicode import tables as unicode
 from tokenmill.unicode.charset import CharSet
@@ -89,6 +90,7 @@ class UnicodeForm:
             return set()
         return {second for _, second in unicode.compositions()}.union(_HANGUL_VOWELS_AND_TRAILS)
 
+    @cached_property
     def changed(self) -> set[int]:
         """The characters that the form changes when they stand alone."""
         if not self.composes:
@@ -106,7 +108,7 @@ def _form_tables(form: UnicodeForm) -> Tables:
     decomposing = np.fromiter(form.decompositions, np.int64)
     properties = _summed(
         Partition.of_values(unicode.combining_classes()),
-        Partition.of_values(dict.fromkeys(form.changed() | form.second_halves(), 0x100)),
+        Partition.of_values(dict.fromkeys(form.changed | form.second_halves(), 0x100)),
         Partition.of_codes(decomposing, np.arange(1, len(decomposing) + 1) << 9),
     )
     pairs = unicode.compositions() if form.composes else {}

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from tokenmill import _core
+from tokenmill.unicode.charset import CODE_POINTS
 from tokenmill.unicode.partition import Partition
 
 if TYPE_CHECKING:
@@ -85,11 +86,13 @@ def code_points(text: str) -> NDArray[np.uint32]:
 
 def code_table(partition: Partition, dtype: DTypeLike) -> Tables:
     """Each code point's label, with equal blocks stored once."""
-    values = np.repeat(partition.labels.astype(dtype), partition.run_lengths()).reshape(-1, _BLOCK)
-    # A block that no run starts in, and that follows another such, is a copy of it.
-    differs = np.zeros(len(values) + 1, bool)
-    differs[partition.starts // _BLOCK] = differs[partition.starts // _BLOCK + 1] = True
-    differs = differs[:-1]
+    # A block that no run starts in, and that follows another such, is a copy of it and is not spelled out.
+    blocks, offsets = np.divmod(partition.starts, _BLOCK)
+    differs = np.zeros(CODE_POINTS // _BLOCK + 1, bool)
+    differs[blocks] = differs[blocks + 1] = True
+    spelled = np.cumsum(differs[:-1]) - 1
+    lengths = np.diff(spelled[blocks] * _BLOCK + offsets, append=(spelled[-1] + 1) * _BLOCK)
+    values = np.repeat(partition.labels.astype(dtype), lengths).reshape(-1, _BLOCK)
     distinct: dict[bytes, int] = {}
-    numbers = np.array([distinct.setdefault(block.tobytes(), len(distinct)) for block in values[differs]])
-    return {"values": b"".join(distinct), "blocks": array(numbers[np.cumsum(differs) - 1], np.uint16)}
+    numbers = np.array([distinct.setdefault(block.tobytes(), len(distinct)) for block in values])
+    return {"values": b"".join(distinct), "blocks": array(numbers[spelled], np.uint16)}

@@ -7,6 +7,7 @@ finds that the pattern can end after one "a" but not after two, and the forward 
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from itertools import pairwise
@@ -114,9 +115,8 @@ class _Builder:
         behind = {step.operand for step in nfa.steps if step.kind is Kind.BEHIND}
         char_steps = [(index, step) for index, step in enumerate(nfa.steps) if step.kind is Kind.CHAR]
         self.contexts = [frozenset(index for index in behind if row[index]) for row in member]
-        self.readers = [
-            [(i, step.targets[0]) for i, step in char_steps if row[step.operand]] for row in member.tolist()
-        ]
+        self.readers = [frozenset(i for i, step in char_steps if row[step.operand]) for row in member.tolist()]
+        self._after_char = {index: step.targets[0] for index, step in char_steps}
         self._live: dict[tuple[frozenset[int], frozenset[int]], list[bool]] = {}
 
     def live(self, viable: frozenset[int], context: frozenset[int]) -> list[bool]:
@@ -125,10 +125,10 @@ class _Builder:
             live = self._live[viable, context] = [False] * len(self.nfa.steps)
             for index in self.nfa.order:
                 step = self.nfa.steps[index]
-                if step.kind is Kind.CHAR:
+                if index in self._after_char:
                     live[index] = index in viable
                 elif step.kind is Kind.FORK:
-                    live[index] = any(live[target] for target in step.targets)
+                    live[index] = any(map(live.__getitem__, step.targets))
                 elif step.kind is Kind.ACCEPT:
                     live[index] = True
                 else:
@@ -136,11 +136,18 @@ class _Builder:
                     live[index] = holds != step.negated and live[step.targets[0]]
         return self._live[viable, context]
 
+    def going_on(self, viable: frozenset[int], context: frozenset[int]) -> set[int]:
+        """The character steps behind which the pattern can succeed."""
+        live = self.live(viable, context)
+        return {index for index, then in self._after_char.items() if live[then]}
+
     def follow(self, index: int, live: list[bool]) -> int:
         """Take the best live branches from a step. Returns the step after the next character, or _SEARCHING."""
-        while (step := self.nfa.steps[index]).kind not in (Kind.CHAR, Kind.ACCEPT):
-            index = next(target for target in step.targets if live[target])
-        return step.targets[0] if step.kind is Kind.CHAR else _SEARCHING
+        while index not in self._after_char:
+            if index == Nfa.ACCEPT:
+                return _SEARCHING
+            index = next(filter(live.__getitem__, self.nfa.steps[index].targets))
+        return self._after_char[index]
 
     def build(self, act: Callable[[Event, bool], int]) -> Automaton:
         nothing: frozenset[int] = frozenset()
@@ -149,27 +156,26 @@ class _Builder:
         futures = _Numbering[tuple[frozenset[int] | None, frozenset[int]]]((None, nothing), limit)
         backward = []
         for _, viable in futures.items:
-            row = []
-            for context, readers in zip(self.contexts, self.readers, strict=True):
-                live = self.live(viable, context)
-                row.append(futures.number((context, frozenset(step for step, then in readers if live[then]))))
-            backward.append(row)
+            going_on = {context: self.going_on(viable, context) for context in set(self.contexts)}
+            by_class = zip(self.contexts, self.readers, strict=True)
+            backward.append([futures.number((context, readers & going_on[context])) for context, readers in by_class])
 
         states = _Numbering((_SEARCHING, nothing), MAX_WORK // 4 // len(backward))
-        table = []
+        table: list[int] = []
+        act = functools.cache(act)
         matches_empty = False
         for step, context in states.items:
             for next_context, viable in futures.items:
                 live = self.live(viable, context)
                 if step != _SEARCHING and not live[step]:
-                    table.append((START, 0, False))
+                    table += START, 0, False
                     continue
                 then, event = self.advance(step, live, at_end=next_context is None)
                 matches_empty |= event.empty_match
                 state = START if next_context is None else states.number((then, next_context))
-                table.append((state, act(event, step != _SEARCHING), True))
+                table += state, act(event, step != _SEARCHING), True
 
-        forward, actions, possible = np.array(table, np.int64).T.reshape(3, len(states.items), len(backward))
+        forward, actions, possible = np.array(table, np.int64).reshape(-1, 3).T.reshape(3, -1, len(backward))
         matchable = np.array([bool(readers) for readers in self.readers])
         return Automaton(self.classes, np.array(backward), forward, actions, possible != 0, matchable, matches_empty)
 

@@ -63,18 +63,13 @@ def prove(automaton: Automaton, *, is_replacement: bool) -> Proof:
         if is_replacement:
             wrong |= (action ^ actions[part, END_OF_TEXT]) & BREAK != 0
         wrong = wrong | diverges[forward[whole, future], forward[START, future]][:, behind].T
-        sets, arrivals = np.unique(left.arrivals[future], return_inverse=True)
-        changes[0, behind, char_class] = any_product(wrong, members[:, sets])[:, arrivals]
-        changes[1, behind, char_class] = any_product(wrong | (action & BREAK == 0), members[:, sets])[:, arrivals]
+        wrong_or_joined = np.stack([wrong, wrong | (action & BREAK == 0)])
+        changes[:, behind, char_class] = any_product(wrong_or_joined, members.take(left.arrivals[future], 0).T)
 
     starts_with = np.zeros((classes + 1, futures), bool)
     starts_with[np.arange(classes), backward] = starts_with[classes, END_OF_TEXT] = True
-    unchanged, breaks = (
-        ~any_product(starts_with, layer.reshape(futures, -1))
-        .reshape(classes + 1, classes, classes + 1, classes)
-        .transpose(2, 3, 1, 0)
-        for layer in changes
-    )
+    by_d = np.stack([changes[:, behind].any(axis=1) for behind in starts_with], axis=1)
+    unchanged, breaks = ~by_d.reshape(2, classes + 1, classes, classes + 1, classes).transpose(0, 3, 4, 2, 1).copy()
     # Indexed by a forward state before c, the backward state behind c, and c.
     breaks_after = actions[forward[:, backward], np.arange(futures)[:, None]] & BREAK != 0
     may_break = any_product((breaks_after & automaton.possible[:, backward]).any(axis=0).T, starts_with.T)
@@ -89,9 +84,10 @@ def _diverging_states(automaton: Automaton) -> Bools:
     may_precede = np.zeros((len(futures), len(futures)), bool)
     may_precede[futures[:, None], backward] = True
     diverges: Bools = actions[:, None] != actions[None]
+    then = np.ravel_multi_index((forward[:, None], forward[None], futures), diverges.shape)
     while True:
-        later = any_product(diverges.reshape(-1, len(futures)), may_precede).reshape(diverges.shape)
-        grown = diverges | later[forward[:, None], forward[None], futures]
+        later = any_product(diverges.reshape(-1, len(futures)), may_precede)
+        grown = diverges | later.take(then)
         if (grown == diverges).all():
             return diverges
         diverges = grown
@@ -115,7 +111,7 @@ class _LeftRuns:
         followers: dict[_Pair, set[_Pair]] = defaultdict(set)
         pending = list(at_cut)
         for futures in pending:
-            for earlier in self._earlier(futures):
+            for earlier in set(self._earlier(futures)):
                 if earlier not in followers:
                     pending.append(earlier)
                 followers[earlier].add(futures)
@@ -134,19 +130,18 @@ class _LeftRuns:
                     if follower in followers:
                         news[follower] = news.get(follower, 0) | fresh
 
-        # Few sets of pairs differ, so they are numbered.
         self._after = {futures: self._read(self._before[futures], futures) for futures in followers}
-        self._numbers: dict[int, int] = {}
+        self._numbers: dict[int, int] = {}  # of the sets of pairs that reach the cut, which are few
         at_b = {futures: self._earlier(futures) for futures in at_cut}
         by_a = {futures: self._arrivals_by_a(futures) for futures in set().union(*at_b.values())}
         # [backward state at the cut, (a, b)]: the number of the set in which the runs can reach the cut.
         self.arrivals = {cut[0]: np.array([by_a[futures] for futures in at_b[cut]]).T.ravel() for cut in at_cut}
 
     def members(self) -> Bools:
-        """[pair, number of a set]: whether the set holds the pair."""
+        """[number of a set, pair]: whether the set holds the pair."""
         size = (len(self.pairs) + 7) // 8
         packed = np.frombuffer(b"".join(mask.to_bytes(size, "little") for mask in self._numbers), np.uint8)
-        return np.unpackbits(packed.reshape(-1, size), axis=1, count=len(self.pairs), bitorder="little").T != 0
+        return np.unpackbits(packed.reshape(-1, size), axis=1, count=len(self.pairs), bitorder="little").astype(bool)
 
     def _arrivals_by_a(self, at_b: _Pair) -> Ints:
         before_b = [*map(self._after.__getitem__, self._earlier(at_b)), self._bits[START, START]]

@@ -20,10 +20,10 @@ class CharSet:
         """From (first, last) pairs, both included, in any order."""
         bounds: list[int] = []
         for first, last in sorted(ranges):
-            if bounds and first <= bounds[-1]:
-                bounds[-1] = max(bounds[-1], last + 1)
-            else:
+            if not bounds or first > bounds[-1]:
                 bounds += (first, last + 1)
+            elif last >= bounds[-1]:
+                bounds[-1] = last + 1
         return cls(tuple(bounds))
 
     @classmethod
@@ -35,7 +35,7 @@ class CharSet:
         return cls.from_codes(map(ord, characters))
 
     def ranges(self) -> Iterator[tuple[int, int]]:
-        return ((first, end - 1) for first, end in zip(self.bounds[::2], self.bounds[1::2], strict=True))
+        return zip(self.bounds[::2], [end - 1 for end in self.bounds[1::2]], strict=True)
 
     def __iter__(self) -> Iterator[int]:
         return (code for first, last in self.ranges() for code in range(first, last + 1))
@@ -47,7 +47,8 @@ class CharSet:
         return bool(self.bounds)
 
     def __invert__(self) -> CharSet:
-        return CharSet(tuple(sorted({0, CODE_POINTS}.symmetric_difference(self.bounds))))
+        bounds = self.bounds[1:] if self.bounds[:1] == (0,) else (0, *self.bounds)
+        return CharSet(bounds[:-1] if bounds[-1:] == (CODE_POINTS,) else (*bounds, CODE_POINTS))
 
     def __or__(self, other: CharSet) -> CharSet:
         return CharSet.from_ranges([*self.ranges(), *other.ranges()])

@@ -15,10 +15,14 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
 
-def distinct(values: NDArray[Any]) -> NDArray[Any]:
-    """In order. `np.unique` hashes, which is many times slower on these nearly sorted arrays."""
-    ordered = np.sort(values)
+def distinct(values: NDArray[Any], *, nearly_sorted: bool = False) -> NDArray[Any]:
+    """In order. `np.unique` hashes, which is many times slower, and imports `numpy.ma`."""
+    ordered = np.sort(values, kind="stable" if nearly_sorted else None)
     return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
+
+
+def _merged(starts: Sequence[Ints]) -> Ints:
+    return distinct(np.concatenate([[0], *starts]), nearly_sorted=True)
 
 
 def number_rows(columns: Sequence[NDArray[Any]]) -> tuple[Ints, Ints]:
@@ -58,7 +62,7 @@ class Partition:
     @classmethod
     def of_codes(cls, codes: Ints, values: ArrayLike, default: int = 0) -> Partition:
         """Like `of_values`, from arrays."""
-        starts = distinct(np.concatenate([[0], codes, codes + 1]))
+        starts = _merged([codes, codes + 1])
         labels = np.full(len(starts), default, np.int64)
         labels[np.searchsorted(starts, codes)] = values
         return cls.of_runs(starts, labels)
@@ -67,7 +71,7 @@ class Partition:
     def of_set(cls, members: CharSet) -> Partition:
         """Label 1 for members, and 0 for the rest."""
         bounds = np.array(members.bounds, np.int64)
-        starts = distinct(np.append(0, bounds))
+        starts = _merged([bounds])
         return cls.of_runs(starts, np.searchsorted(bounds, starts, side="right") % 2)
 
     @classmethod
@@ -79,7 +83,7 @@ class Partition:
     @classmethod
     def refine(cls, parts: Sequence[Partition]) -> tuple[Partition, Ints]:
         """The coarsest partition that tells apart what any part does, and each class's label in each part."""
-        starts = distinct(np.concatenate([[0], *(part.starts for part in parts)]))
+        starts = _merged([part.starts for part in parts])
         columns = [part.at(starts) for part in parts]
         labels, firsts = number_rows([np.zeros_like(starts), *columns])
         table = np.array([column[firsts] for column in columns], np.int64).reshape(len(parts), len(firsts)).T
@@ -90,6 +94,3 @@ class Partition:
 
     def relabel(self, new_labels: NDArray[Any]) -> Partition:
         return Partition.of_runs(self.starts, new_labels[self.labels].astype(np.int64))
-
-    def run_lengths(self) -> Ints:
-        return np.diff(self.starts, append=CODE_POINTS)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, repeat
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ def _table(name: str) -> dict[str, Any]:
 
 def _set(gaps: str) -> CharSet:
     """A set is stored as the hexadecimal distances between its bounds."""
-    return CharSet(tuple(accumulate(int(gap, 16) for gap in gaps.split())))
+    return CharSet(tuple(accumulate(map(int, gaps.split(), repeat(16)))))
 
 
 def _mapping(name: str) -> dict[int, str]:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenmill.compile.cuts.seams import UNSPACED_SCRIPTS
-from tokenmill.compile.cuts.windows import Windows, alike_by_place, at, is_edge
+from tokenmill.compile.cuts.windows import Windows, alike_by_place, at, firsts, is_edge
 from tokenmill.compile.tables import Tables, array, code_table, group
 from tokenmill.unicode import tables as unicode
 from tokenmill.unicode.charset import CharSet
@@ -93,12 +93,13 @@ def _cover(windows: Windows) -> NDArray[np.int64]:
     safe = windows.safe & at(1, inner) & at(2, inner)
     shares = _shares(windows.classes, windows.size)
     shares[-1] = _EDGE_SHARE
-    # Few classes differ in the outer places, so those that do not are taken as one.
+    # In the outer places most classes are alike, and count as one.
     alike = alike_by_place(safe)
     alike[1] = alike[2] = np.arange(windows.size)
     for place in (0, 3):
-        safe = safe.take(np.unique(alike[place], return_index=True)[1], place)
-    uncovered = functools.reduce(np.multiply.outer, [np.bincount(labels, shares) for labels in alike]) * safe
+        safe = safe.take(firsts(alike[place]), place)
+    by_place = [np.bincount(labels, shares).astype(np.float64) for labels in alike]
+    uncovered = functools.reduce(np.multiply.outer, by_place) * safe
     grower = _Grower(safe)
     bits = np.zeros((windows.size, 4), np.int64)
     for bit in range(_PRODUCTS):
@@ -120,6 +121,8 @@ def _heaviest(uncovered: Weights, b: int, c: int) -> Product:
 
 
 class _Grower:
+    """Grows products within the safe windows. Different seeds and orders share most of their steps."""
+
     def __init__(self, safe: Bools) -> None:
         # For each place, by the classes in the other three: the mask of those that are safe there.
         self._masks = [np.moveaxis(safe, place, -1) @ (1 << np.arange(size)) for place, size in enumerate(safe.shape)]

@@ -16,7 +16,7 @@ from tokenmill import _core
 from tokenmill.compile import stages
 from tokenmill.compile.byte_level import ALPHABET
 from tokenmill.compile.cuts.splits import spread
-from tokenmill.compile.cuts.windows import MAX_CLASSES, Windows, at
+from tokenmill.compile.cuts.windows import MAX_CLASSES, Windows, at, firsts
 from tokenmill.compile.tables import code_points
 from tokenmill.regex.proof import TooLargeError, any_product, prove
 from tokenmill.unicode import tables as unicode
@@ -121,17 +121,15 @@ def _unicode_form(after: Windows, form: stages.UnicodeForm) -> _Effect:
 def _bases(compatibility: bool) -> tuple[Ints, Ints]:
     """The characters that decompose, and the first part of each."""
     decompositions = unicode.decompositions(compatibility)
-    firsts = code_points("".join([parts[0] for parts in decompositions.values()]))
-    return np.fromiter(decompositions, np.int64), firsts.astype(np.int64)
+    bases = code_points("".join([parts[0] for parts in decompositions.values()]))
+    return np.fromiter(decompositions, np.int64), bases.astype(np.int64)
 
 
 @functools.cache
 def _images(form: stages.UnicodeForm) -> dict[int, str]:
     """Parts that could compose again are not worth working out."""
     decompositions, seconds = form.decompositions, set(map(chr, form.second_halves()))
-    return {
-        code: decompositions[code] if seconds.isdisjoint(decompositions[code][1:]) else "" for code in form.changed()
-    }
+    return {code: decompositions[code] if seconds.isdisjoint(decompositions[code][1:]) else "" for code in form.changed}
 
 
 @functools.cache
@@ -197,8 +195,7 @@ def _substitute(after: Windows, effect: _Effect, keep_neighbours: bool) -> Windo
 
 def _blur_rare_classes(classes: Partition, labels: Ints) -> tuple[Partition, Ints]:
     """Forgets what becomes of all but the classes with the earliest characters, which are the common ones."""
-    _, firsts = np.unique(classes.labels, return_index=True)
-    rare = np.argsort(firsts)[MAX_CLASSES - len(set(labels[:, 2])) :]
+    rare = np.argsort(firsts(classes.labels))[MAX_CLASSES - len(set(labels[:, 2])) :]
     labels[np.ix_(rare, np.array([0, 1, 3]))] = _ANYTHING, _OTHER_LENGTH, _ANYTHING
     distinct, merged = distinct_rows(labels)
     if len(distinct) > MAX_CLASSES:

@@ -67,7 +67,7 @@ class Windows:
         safe[:, EDGE] = safe[EDGE, EDGE]
         safe[:, :, EDGE] = safe[:, :, EDGE, EDGE, None]
         merged = numbered_as_met(zip(*(labels[:EDGE] for labels in alike_by_place(safe)), strict=True))
-        kept = np.append(np.unique(merged, return_index=True)[1], EDGE)
+        kept = np.append(firsts(merged), EDGE)
         return Windows(self.classes.relabel(merged), reindexed(safe, kept))
 
 
@@ -79,11 +79,17 @@ def numbered_as_met(items: Iterable[Hashable]) -> Ints:
 def alike_by_place(safe: Bools) -> list[Ints]:
     """For each place, a number for each class that it shares with those that are safe in the same windows there."""
     by_place = []
-    for _ in range(4):
-        by_place.append(numbered_as_met(np.packbits(windows).tobytes() for windows in safe))
+    for place in range(4):
+        by_class = np.ascontiguousarray(np.moveaxis(safe, place, 0))
+        by_place.append(numbered_as_met(np.packbits(windows).tobytes() for windows in by_class))
         # One class can stand for all that are alike, which leaves less to compare in the next place.
-        safe = np.moveaxis(safe[np.unique(by_place[-1], return_index=True)[1]], 0, -1)
+        safe = safe.take(firsts(by_place[-1]), place)
     return by_place
+
+
+def firsts(numbers: Ints) -> Ints:
+    """Where each number first occurs."""
+    return np.unique(numbers, return_index=True)[1]
 
 
 def at(place: int, by_class: Bools) -> Bools:
@@ -93,7 +99,8 @@ def at(place: int, by_class: Bools) -> Bools:
 
 def reindexed(safe: Bools, classes: Ints) -> Bools:
     """`safe[np.ix_(classes, classes, classes, classes)]`, an axis at a time, which is much quicker."""
-    for axis in (3, 2, 1, 0):
+    # The last axis is the slowest to index, so it gets its turn when the array is smallest.
+    for axis in (3, 2, 1, 0) if len(classes) >= len(safe) else (0, 1, 2, 3):
         safe = safe.take(classes, axis)
     return safe
 
