@@ -90,7 +90,7 @@ def _shares(classes: Partition, size: int) -> Weights:
 def _cover(windows: Windows) -> NDArray[np.int64]:
     """[class, place]: the products that take the class in that place, one bit each."""
     inner = ~is_edge(windows.size)
-    safe = windows.safe & at(1, inner) & at(2, inner)
+    safe = windows.safe & (at(1, inner) & at(2, inner))
     shares = _shares(windows.classes, windows.size)
     shares[-1] = _EDGE_SHARE
     # In the outer places most classes are alike, and count as one.
@@ -145,8 +145,9 @@ def _members(mask: int) -> Ints:
 
 
 def _within(windows: NDArray[Any], product: Product) -> NDArray[Any]:
-    for place, mask in enumerate(product):
-        windows = windows.take(_members(mask), place)
+    """The narrowest place goes first, which leaves the least to copy."""
+    for _, place in sorted((mask.bit_count() / windows.shape[place], place) for place, mask in enumerate(product)):
+        windows = windows.take(_members(product[place]), place)
     return windows
 
 

@@ -29,11 +29,16 @@ def before_split(after: Windows, automaton: Automaton) -> Windows:
     proof = prove(automaton, is_replacement=False)
     windows, [labels] = after.refined(automaton.classes)
     may_break, edge = proof.may_break[np.ix_(labels, labels)], is_edge(windows.size)
-    inside_word = windows.safe & (windows.safe[..., EDGE, None] | ~at(2, may_break))
-    safe = spread(proof.breaks, labels) | spread(proof.unchanged, labels) & inside_word
+    inside_word = windows.safe[..., EDGE, None] | ~at(2, may_break)
+    inside_word &= windows.safe
+    # In place, since fresh memory for arrays this large costs more than filling it.
+    safe = spread(proof.unchanged, labels)
+    safe &= inside_word
+    safe |= spread(proof.breaks, labels)
     # A word that begins right at the cut takes itself for the rest of an earlier one, and so gets no prefix.
     needs_no_start = inside_word[EDGE, EDGE] | (proof.dropped[labels] | edge)[:, None]
-    return Windows(windows.classes, safe & (at(2, needs_no_start) | ~at(1, may_break | edge[:, None])))
+    safe &= at(2, needs_no_start) | ~at(1, may_break | edge[:, None])
+    return Windows(windows.classes, safe)
 
 
 def before_prefix(after: Windows, stage: stages.Prefix) -> Windows:
