@@ -114,7 +114,8 @@ void IdWriter::fill_from_model(WordCache& cache) {
       run_.queue.append_ids(std::exchange(queue_begin, miss.queue_end), miss.queue_end, segmenter, own_words, new_ids_);
     }
     miss.end = new_ids_.size();
-    if (miss.key.size != 0) new_entries_.push_back({miss.key, new_ids_.view().subspan(miss.begin)});
+    const WordCache::Value ids = new_ids_.view().subspan(miss.begin);
+    if (miss.key.size != 0 && ids.size() <= WordCache::kLongestValue) new_entries_.push_back({miss.key, ids});
   }
   if (!run_.piece.origins_slipped) cache.add(new_entries_.view());
   for (const auto [gap, miss] : waiting_) {

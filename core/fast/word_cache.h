@@ -17,7 +17,7 @@ class WordCache {
   struct Index;
 
  public:
-  static constexpr size_t kLongestPiece = 256;
+  static constexpr size_t kLongestPiece = 256, kLongestValue = (1 << 20) - 1;
   static constexpr size_t kSpare = 8;  // words that may be read behind any value
 
   // Holds the index that is in use, for the threads to take up.
