@@ -70,7 +70,8 @@ void WordCache::renew(Shared& shared, size_t text_to_come) {
 
 void WordCache::place(uint64_t new_slot) {
   size_t at = new_slot >> 32 >> shift_;
-  while (slot(at) != 0) at = (at + 1) & mask_;
+  // A search ends at the first slot with its hash, so a record behind that one would never be found.
+  while (slot(at) != 0 && slot(at) >> 32 != new_slot >> 32) at = (at + 1) & mask_;
   reinterpret_cast<std::atomic<uint64_t>&>(slots_[at]).store(new_slot, std::memory_order_release);
 }
 
