@@ -84,7 +84,7 @@ void WordCache::add(std::span<const Entry> entries) {
   const size_t first = index_->arena->used.fetch_add(words, std::memory_order_relaxed);
   const bool fits = first + words <= index_->arena->words.size();
   if (!fits || count > capacity() / 2) index_->is_spent.store(true, std::memory_order_relaxed);
-  if (!fits || count >= capacity()) return;  // an empty slot has to end every search
+  if (!fits || count > capacity() / 8 * 7) return;  // an empty slot has to end every search, and soon
 
   uint32_t* record = arena_ + first;
   index_->arena->words.prefault(first, first + words);
