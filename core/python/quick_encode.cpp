@@ -14,6 +14,7 @@ struct QuickEncode {
   vectorcallfunc vectorcall;
   PyObject* function;
   PyObject* attributes;  // for functools.update_wrapper
+  PyObject* weak_references;
 };
 
 PyObject *snapshot_name, *plans_name, *keyword_name;
@@ -56,6 +57,7 @@ PyObject* create(PyTypeObject* type, PyObject* arguments, PyObject*) {
 
 void destroy(PyObject* object) {
   PyTypeObject* const type = Py_TYPE(object);
+  PyObject_ClearWeakRefs(object);
   Py_XDECREF(reinterpret_cast<QuickEncode*>(object)->function);
   Py_XDECREF(reinterpret_cast<QuickEncode*>(object)->attributes);
   type->tp_free(object);
@@ -78,6 +80,7 @@ void bind_quick_encode(nb::module_& module) {
   static PyMemberDef members[] = {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(QuickEncode, vectorcall), READONLY, nullptr},
       {"__dictoffset__", T_PYSSIZET, offsetof(QuickEncode, attributes), READONLY, nullptr},
+      {"__weaklistoffset__", T_PYSSIZET, offsetof(QuickEncode, weak_references), READONLY, nullptr},
       {}};
   static PyGetSetDef properties[] = {{"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr}, {}};
   static PyMethodDef methods[] = {{"__reduce__", reduce, METH_NOARGS, nullptr}, {}};
