@@ -26,9 +26,19 @@ from tokenmill import AutoTokenizer
 from tokenmill.corpus.reading import ReadOptions, find_sources, read_batches
 from tokenmill.load.folder import locate
 
-UNITS = {"bulk": "MB/s", "call": "MB/s", "offsets": "MB/s", "short": "calls/ms", "decode": "Mtok/s", "load": "loads/s"}
+UNITS = {
+    **dict.fromkeys(("bulk", "call", "lists", "offsets", "words", "prompt"), "MB/s"),
+    "short": "calls/ms",
+    "decode": "Mtok/s",
+    "load": "loads/s",
+    "first": "loads/s",
+}
+PEERS = [name for name in OPENERS if name not in ("transformers", "tokenmill")]
 SHORT_LENGTH, SHORT_COUNT = 100, 20_000
+PROMPT_LENGTH, PROMPT_COUNT = 4000, 2000
 PASSAGE_LENGTH, PASSAGES_A_CALL, CALLS = 800, 256, 100
+SENTENCE_LENGTH, SENTENCE_COUNT = 150, 10_240
+DOCUMENTS_A_CALL = 1000
 DECODED_MB = 3
 
 
@@ -45,6 +55,10 @@ def excerpts(texts: Iterable[str], length: int) -> Iterator[str]:
     return (text[start : start + length] for text in texts for start in range(0, len(text), length))
 
 
+def batched(items: list[Any], size: int) -> list[list[Any]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
 def count_within(sizes: Iterable[float], total: float) -> int:
     return bisect(list(accumulate(sizes)), total) + 1
 
@@ -53,7 +67,7 @@ def make_work(job: str, texts: list[str], folder: str, checked_mb: float) -> dic
     """A job's inputs, the size of each in the job's unit, and how many of them are checked."""
     inputs: Sequence[Any] = texts
     warm_up: list[Any] = ["Ready, steady."] * 4
-    if job == "load":
+    if job in ("load", "first"):
         return {"inputs": ["hello"]}
     if job == "short":
         inputs = list(islice(excerpts(texts, SHORT_LENGTH), SHORT_COUNT))
@@ -63,11 +77,20 @@ def make_work(job: str, texts: list[str], folder: str, checked_mb: float) -> dic
         tokenizer = AutoTokenizer.from_pretrained(folder, follow="transformers")
         rows = tokenizer(decoded, add_special_tokens=False, verbose=False)["input_ids"]
         return {"inputs": rows, "sizes": [len(row) / 1e6 for row in rows], "checked": len(rows), "warm_up": [[0]]}
-    if job == "call":
-        passages = list(islice(excerpts(texts, PASSAGE_LENGTH), PASSAGES_A_CALL * CALLS))
-        inputs = [passages[start : start + PASSAGES_A_CALL] for start in range(0, len(passages), PASSAGES_A_CALL)]
-        warm_up = [warm_up]
-    sizes = [megabytes(item if job == "call" else [item]) for item in inputs]
+    if job == "words":
+        sentences = [text.split() or ["."] for text in islice(excerpts(texts, SENTENCE_LENGTH), SENTENCE_COUNT)]
+        inputs = batched(sentences, PASSAGES_A_CALL)
+        sizes = [megabytes(map(" ".join, batch)) for batch in inputs]
+        return {"inputs": inputs, "sizes": sizes, "checked": len(inputs), "warm_up": [[warm_up]]}
+    if job == "prompt":
+        inputs = list(islice(excerpts(texts, PROMPT_LENGTH), PROMPT_COUNT))
+    elif job == "call":
+        inputs = batched(list(islice(excerpts(texts, PASSAGE_LENGTH), PASSAGES_A_CALL * CALLS)), PASSAGES_A_CALL)
+    elif job == "lists":
+        inputs = batched(texts, DOCUMENTS_A_CALL)
+    is_batched = job in ("call", "lists")
+    sizes = [megabytes(item if is_batched else [item]) for item in inputs]
+    warm_up = [warm_up] if is_batched else warm_up
     return {"inputs": inputs, "sizes": sizes, "checked": count_within(sizes, checked_mb), "warm_up": warm_up}
 
 
@@ -89,7 +112,7 @@ def compare(options: argparse.Namespace, *arguments: object) -> dict[str, dict[s
     """The best rate of each library that can do the job, and whether all its results were those of transformers."""
     pythons = dict.fromkeys(OPENERS, sys.executable) | dict(pair.split("=", 1) for pair in options.python)
     results: dict[str, dict[str, Any]] = {}
-    libraries = list(OPENERS)
+    libraries = ["transformers", "tokenmill", *options.peers]
     expected = None
     for _ in range(options.rounds):
         for library in libraries:
@@ -140,6 +163,7 @@ def main() -> None:
     parser.add_argument("tokenizers", nargs="+", help="Hub names or folders")
     parser.add_argument("--text", action="append", required=True, help="a file or folder, as `tokenmill pack` reads")
     parser.add_argument("--job", action="append", choices=UNITS, help="default: all")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS, help="default: all that are installed")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument(

@@ -36,6 +36,15 @@ def _padded_calls(tokenizer: Any) -> Job:
     )
 
 
+def _list_calls(tokenizer: Any) -> Job:
+    return Job(_each(tokenizer), lambda batches: (sorted(batch.items()) for batch in batches))
+
+
+def _word_ids(tokenizer: Any, sentences: list[list[str]]) -> list[Any]:
+    batch = tokenizer(sentences, is_split_into_words=True)
+    return [batch["input_ids"], [batch.word_ids(row) for row in range(len(sentences))]]
+
+
 def _with_pad_token(tokenizer: Any) -> Any:
     if tokenizer.pad_token is None:
         tokenizer.pad_token = tokenizer.eos_token
@@ -45,6 +54,8 @@ def _with_pad_token(tokenizer: Any) -> Any:
 def _auto_tokenizer_jobs(tokenizer: Any) -> Jobs:
     return {
         "call": _padded_calls(_with_pad_token(tokenizer)),
+        "lists": _list_calls(tokenizer),
+        "words": Job(_each(lambda sentences: _word_ids(tokenizer, sentences))),
         "short": Job(_each(lambda text: tokenizer.encode(text, add_special_tokens=False))),
         "decode": Job(lambda rows: tokenizer.batch_decode(rows, clean_up_tokenization_spaces=False)),
     }
@@ -130,7 +141,16 @@ def open_tokie(folder: str, file: str) -> Jobs:
 def open_fastokens(folder: str, file: str) -> Jobs:
     from fastokens import Tokenizer
 
-    tokenizer = Tokenizer.from_file(file)
+    return _flat_batch_jobs(Tokenizer.from_file(file))
+
+
+def open_snaptokens(folder: str, file: str) -> Jobs:
+    from snaptokens import Tokenizer
+
+    return _flat_batch_jobs(Tokenizer.from_file(file, tkz_cache=True))
+
+
+def _flat_batch_jobs(tokenizer: Any) -> Jobs:
     return {
         "bulk": Job(
             lambda texts: tokenizer.encode_batch_flat(texts, add_special_tokens=False),
@@ -169,9 +189,10 @@ def open_nanotoken(folder: str, file: str) -> Jobs:
 
 def open_library(library: str, job: str, folder: str, file: str) -> Job:
     """Raises where the library is missing, or cannot do this job with this tokenizer."""
-    if job == "call" and library in ("gigatoken", "nanotoken"):  # these two wrap a tokenizer of transformers
-        return _padded_calls(__import__(library).Tokenizer(_with_pad_token(reference(folder))).as_hf())
-    return OPENERS[library](folder, file)[job]
+    if job in ("call", "lists") and library in ("gigatoken", "nanotoken"):  # these wrap a tokenizer of transformers
+        wrapped = __import__(library).Tokenizer(_with_pad_token(reference(folder))).as_hf()
+        return _padded_calls(wrapped) if job == "call" else _list_calls(wrapped)
+    return OPENERS[library](folder, file)["short" if job == "prompt" else job]
 
 
 OPENERS = {
@@ -182,4 +203,5 @@ OPENERS = {
     "tokie": open_tokie,
     "fastokens": open_fastokens,
     "nanotoken": open_nanotoken,
+    "snaptokens": open_snaptokens,
 }

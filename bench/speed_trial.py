@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 import pickle
 import sys
 import time
@@ -17,13 +18,24 @@ from typing import Any
 from speed_libraries import open_library
 
 
+def time_load(library: str, folder: str, file: str, inputs: list[str]) -> tuple[float, Any]:
+    start = time.perf_counter()
+    rows = open_library(library, "short", folder, file).run(inputs)
+    return 1 / (time.perf_counter() - start), rows
+
+
 def run_trial(library: str, job_name: str, folder: str, file: str, input_path: str) -> tuple[float, Any]:
     with open(input_path, "rb") as stored:
         work = pickle.load(stored)
     if job_name == "load":
-        start = time.perf_counter()
-        rows = open_library(library, "short", folder, file).run(work["inputs"])
-        return 1 / (time.perf_counter() - start), rows
+        return time_load(library, folder, file, work["inputs"])
+    if job_name == "first":
+        import shutil
+        import tempfile
+
+        with tempfile.TemporaryDirectory() as empty:
+            os.environ["TOKENMILL_CACHE_DIR"] = empty
+            return time_load(library, folder, shutil.copy(file, empty), work["inputs"])  # a peer caches beside the file
 
     __import__("numpy")  # several libraries import it in their first call
     job = open_library(library, job_name, folder, file)

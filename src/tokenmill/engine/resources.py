@@ -23,7 +23,7 @@ def set_num_threads(count: int) -> None:
 
 
 def set_word_cache_size(megabytes: int) -> None:
-    """Bound each word cache: a tokenizer has one for each thread. A cache that is already larger does not shrink."""
+    """Bound each word cache, which all threads share. A cache that is already larger does not shrink."""
     if not 1 <= operator.index(megabytes) <= MAX_WORD_CACHE_MB:
         raise ValueError(f"the word cache's size must be between 1 and {MAX_WORD_CACHE_MB:,} MB, not {megabytes}")
     _core.set_word_cache_budget(megabytes << 20)
