@@ -14,6 +14,7 @@ import subprocess
 import sys
 import threading
 import time
+from random import Random
 
 import tokenmill
 from tokenmill import AutoTokenizer
@@ -152,6 +153,62 @@ def load_and_drop(folder, count):
     before, after = cycle(10), cycle(int(count))
     print(before, after)
     assert after[0] - before[0] < 10 and after[1:] == before[1:]
+
+
+def _new_words(seed):
+    """Twenty thousand, of ten letters each."""
+    random, to_letters = Random(seed), str.maketrans("0123456789", "ghijklmnop")
+    return [random.randbytes(500).hex(" ", 5).translate(to_letters) for _ in range(200)]
+
+
+def fill_the_cache(folder):
+    """The words' records come to fifty times the bound."""
+    tokenmill.set_num_threads(3)
+    tokenmill.set_word_cache_size(1)
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+
+    def held_after(seeds):
+        for seed in seeds:
+            tokenizer.count(_new_words(seed))
+        return _held_resources()[0]
+
+    before, after = held_after(range(5)), held_after(range(5, 45))
+    assert after - before < 15, (before, after)
+
+
+def fork_while_caches_are_replaced(folder):
+    tokenmill.set_num_threads(3)
+    tokenmill.set_word_cache_size(1)
+    tokenizer, texts = AutoTokenizer.from_pretrained(folder), _new_words(0)
+    expected = ids_of(tokenizer, texts)
+
+    def child():
+        assert ids_of(tokenizer, texts) == expected
+
+    _keep_calling(lambda: tokenizer.count(texts * 5))
+    for _ in range(10):
+        _in_forked_child(child)
+
+
+def keep_some_arrays(folder):
+    """Arrays of 256 KiB are cut from one mapping. Those that stay must not hold the others' memory."""
+    tokenizer = AutoTokenizer.from_pretrained(folder, pad_token="<pad>")
+
+    def arrays(count):
+        options = {"padding": "max_length", "max_length": 32_768, "return_attention_mask": False}
+        return [tokenizer(["a"], return_tensors="np", **options)["input_ids"] for _ in range(count)]
+
+    [expected] = arrays(1)
+    before = _held_resources()[0]
+    kept = [array for _ in range(8) for array in arrays(100)[::50]]
+    assert (held := _held_resources()[0] - before) < 20, held
+
+    def child():
+        for array in (*kept, *arrays(20)):
+            array[:] = -1
+
+    _in_forked_child(child)
+    assert all((array == expected).all() for array in (*kept, *arrays(20)))
 
 
 def print_ids(folder, largest_file=None):
