@@ -41,7 +41,9 @@ def check_encoding_and_decoding(case):
 def check_without_shortcuts(case):
     oracle = loaded_oracle(case)
     assert_same_encodings(engine_for(case.description, part_size=8), oracle, case.texts, "part_size=8")
-    for without in [SHORTCUTS, *([shortcut] for shortcut in sorted(SHORTCUTS))]:
+    # Compiling takes most of the time, so outside a full run each case tries a third of the shortcuts.
+    shortcuts = sorted(SHORTCUTS) if FULL else sorted(SHORTCUTS)[len(json.dumps(case.description)) % 3 :: 3]
+    for without in [SHORTCUTS, *([shortcut] for shortcut in shortcuts)]:
         assert_same_encodings(engine_for(case.description, without), oracle, case.texts, f"without {sorted(without)}")
 
 
@@ -52,7 +54,7 @@ def test_results_equal_the_reference(stages):
 
 @both_kinds
 def test_no_shortcut_changes_a_result(stages):
-    settings(max_examples=1000 if FULL else 8)(given(cases(stages))(check_without_shortcuts))()
+    settings(max_examples=1000 if FULL else 12)(given(cases(stages))(check_without_shortcuts))()
 
 
 def check_corrected(case):
