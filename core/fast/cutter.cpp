@@ -32,8 +32,8 @@ size_t Cutter::cut(const uint8_t* text, size_t begin, size_t end, size_t at, siz
     // position's does not, because every cut is also a cut with the edge in its first place.
     at = kernel_.cut_ascii(ascii_masks_, text, at, std::min(stop, end - 1), cuts);
     if (at >= stop) break;
-    if (at + 1 == end && (text[at - 2] | text[at - 1] | text[at]) < 0x80) {
-      const Membership products = ascii_memberships_[text[at - 2]] & ascii_memberships_[text[at - 1]] >> 16 &
+    if (at + 1 == end && ((text - 2)[at] | text[at - 1] | text[at]) < 0x80) {
+      const Membership products = ascii_memberships_[(text - 2)[at]] & ascii_memberships_[text[at - 1]] >> 16 &
                                   ascii_memberships_[text[at]] >> 32 & edge_ >> 48;
       *cuts = static_cast<uint32_t>(at);
       cuts += (products & kAlways) != 0;
