@@ -45,6 +45,9 @@ def results(engine, head, raw):
     found = {
         "in a group": attempt(lambda: engine.plan().rows(text.split("e"), None, IDS).lists("input_ids")),
         "with options": plan if plan == REFUSED else all_results(plan, [text[:cut] if pairs else text], pairs),
+        "given words": plan
+        if plan == REFUSED
+        else all_results(engine.plan(is_split_into_words=True, **plan_options(*head[1:5])), [text[:200].split("e")]),
         "one call": attempt(engine.plan().encode, text),
         "packed": attempt(lambda: engine.plan().flat(packed, False)[0].tolist()),
         "decoded": engine.decode_rows([ids.astype(np.int64), list(raw)], head[1] & 64),

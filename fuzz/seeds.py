@@ -9,6 +9,7 @@ import random_patterns
 from differential import precompiled
 from hypothesis import HealthCheck, given, seed, settings
 from pipeline_strategies import MODEL_PATTERNS, RULES, SMALL_PATTERNS, Case, any_stages, cases, usual_stages
+from random_vocabularies import ALPHABETS, random_byte_level, random_text
 
 
 def draw_cases(number: int, count: int) -> list[Case]:
@@ -26,12 +27,24 @@ def draw_cases(number: int, count: int) -> list[Case]:
     return drawn[::-spacing][:count]
 
 
+def draw_byte_level(random: Random, index: int) -> tuple[dict, list[str]]:
+    """One with a word table and tokens for characters, and with texts long enough for vectors and windows."""
+    alphabet, order = random.choice(ALPHABETS), ("rising", "unrelated")[index % 2]
+    description, _ = random_byte_level(random, alphabet, order, ignore_merges=index % 2 == 0)
+    letters = [character for character in alphabet if character.isalpha()]
+    return description, [
+        random_text(random, each, size) for size in (2, 9, 40, 300) * 3 for each in (alphabet, letters)
+    ]
+
+
 def write_seeds(folder: Path, number: int, tokenizer_count: int) -> None:
     """An earlier run's folder is kept, with the inputs that it found."""
     listing = folder / "tokenizers.json"
     if listing.exists():
         return
-    random, drawn = Random(number), draw_cases(number, tokenizer_count)
+    random = Random(number)
+    drawn = [(case.description, case.texts) for case in draw_cases(number, tokenizer_count)]
+    drawn += [draw_byte_level(random, index) for index in range(tokenizer_count // 4)]
     patterns = [*MODEL_PATTERNS, *SMALL_PATTERNS, *(random_patterns.pattern(random) for _ in range(60))]
     maps = [precompiled(*RULES[:count])["precompiled_charsmap"] for count in (1, 4, len(RULES))]
     inputs = {
@@ -40,12 +53,12 @@ def write_seeds(folder: Path, number: int, tokenizer_count: int) -> None:
         "tables": [bytes([index]) + random.randbytes(8) for index in range(len(drawn)) for _ in range(12)],
         "coding": [
             bytes([index]) + random.randbytes(5) + text.encode()
-            for index, case in enumerate(drawn)
-            for text in case.texts[4:20:2]
+            for index, (_, texts) in enumerate(drawn)
+            for text in texts[4:20:2]
         ],
     }
     for target, samples in inputs.items():
         (folder / target).mkdir(parents=True, exist_ok=True)
         for index, sample in enumerate(samples):
             (folder / target / f"seed-{index}").write_bytes(sample)
-    listing.write_text(json.dumps([(case.description, case.texts) for case in drawn]))
+    listing.write_text(json.dumps(drawn))

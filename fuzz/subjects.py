@@ -5,12 +5,17 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from tokenmill.engine import IDS, OFFSETS, WORDS
+from tokenmill.engine import IDS, OFFSETS, TOKENS, WORDS
 from tokenmill.load.tokenizer_json import spec_from_json
 from tokenmill.spec import Spec, models, normalizers
 
 _COLUMNS = ["input_ids", "token_type_ids", "attention_mask", "special_tokens_mask", "sequence_ids"]
-_COLUMNS_OF = {IDS: _COLUMNS, OFFSETS: ["input_ids", "offset_mapping"], WORDS: ["offset_mapping", "word_ids"]}
+_COLUMNS_OF = {
+    IDS: _COLUMNS,
+    OFFSETS: ["input_ids", "offset_mapping"],
+    WORDS: ["input_ids", "offset_mapping", "word_ids"],
+    TOKENS: ["offset_mapping", "word_ids"],
+}
 REFUSED = "refused"
 
 
@@ -47,7 +52,8 @@ def attempt(function, *arguments):
 def all_results(plan, texts, pairs=None):
     def columns(detail):
         rows = plan.rows(texts, pairs, detail)
-        return [rows.lists(name) for name in _COLUMNS_OF[detail]]
+        tokens = [rows.tokens(row) for row in range(len(rows))] if detail == TOKENS else []
+        return [*map(rows.lists, _COLUMNS_OF[detail]), tokens]
 
     return {
         **{f"detail {detail}": attempt(columns, detail) for detail in _COLUMNS_OF},
