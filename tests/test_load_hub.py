@@ -225,8 +225,9 @@ def test_offline_only_the_files_that_are_read_must_be_cached(hub, tmp_path):
     assert owl("org/many", local_files_only=True) == 3
 
 
-def test_what_transformers_cached_loads_offline(hub):
+def test_what_transformers_cached_loads_offline(hub, monkeypatch):
     transformers = pytest.importorskip("transformers")
+    monkeypatch.setattr("transformers.utils.hub._hf_api", None)  # It keeps the endpoint of its first use.
     hub.commit("org/words", word_list("owl") | {"config.json": '{"model_type": "bert"}'})
     transformers.AutoTokenizer.from_pretrained("org/words", token=False)
     assert owl("org/words", local_files_only=True) == 3
