@@ -175,6 +175,7 @@ usual_stages = st.one_of(
             "decoders", from_marker, *plain("ByteFallback", "Fuse"), component("Strip", content=" ", start=1, stop=0)
         ),
     ),
+    stages(sequence("normalizers", to_marker, st.just(replace(r"\A▁", "▁▁"))), metaspace, metaspace),
     stages(
         sequence("normalizers", component("NFC"), st.just(replace(r"\s+", " ")), component("Lowercase")),
         sequence(

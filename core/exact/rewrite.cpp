@@ -100,12 +100,13 @@ class Prefix final : public Rewrite {
   explicit Prefix(const Tables& tables)
       : prefix_(tables.text("prefix")),
         unless_present_(tables.flag("unless_present")),
+        only_if_present_(tables.flag("only_if_present")),
         only_at_offset_zero_(tables.flag("only_at_offset_zero")) {}
 
   Passage apply(const Passage& in, Draft& draft, PieceState& piece) const override {
     const bool due =
         only_at_offset_zero_ ? piece.starts_text && in.origins && in.origins[0].start == piece.text_start : in.starts;
-    if (!due || (unless_present_ && view_of(in.text).starts_with(view_of(prefix_)))) return in;
+    if (!due || (view_of(in.text).starts_with(view_of(prefix_)) ? unless_present_ : only_if_present_)) return in;
     draft.begin(in);
     // With an empty prefix, the reference takes the first character for the inserted one, which has no origin.
     const size_t moved = prefix_.empty() ? utf8::length_from(in.text[0]) : 0;
@@ -117,7 +118,7 @@ class Prefix final : public Rewrite {
 
  private:
   Bytes prefix_;
-  bool unless_present_, only_at_offset_zero_;
+  bool unless_present_, only_if_present_, only_at_offset_zero_;
 };
 
 class Strip final : public Rewrite {

@@ -102,6 +102,9 @@ def _normalizer(component: normalizers.Normalizer) -> Iterator[Stage]:
             yield stages.Charsmap(charsmap, longest_match, protected)
         case normalizers.Replace(pattern, content) if len(pattern.text) == 1 and not pattern.is_regex:
             yield CharMap({ord(pattern.text): content})
+        case normalizers.Replace(pattern, "▁▁") if pattern == Pattern(r"\A▁", is_regex=True):
+            # As a pattern, this would rule out every cut before a space. A prefix is told where its section starts.
+            yield stages.Prefix("▁", only_if_present=True)
         case normalizers.Replace(pattern, content):
             yield stages.Replace(_pattern_automaton(pattern), content)
         case normalizers.Prepend(prefix):

@@ -180,6 +180,7 @@ class Replace:
 class Prefix:
     prefix: str
     unless_present: bool = False
+    only_if_present: bool = False
     only_at_offset_zero: bool = False
 
     def tables(self) -> Tables:
