@@ -11,7 +11,6 @@ import fsspec
 import pytest
 from begun_pack import FOLDER, INPUTS, LOGIN, OPTIONS, STORED, write_inputs
 from corpus_support import as_jsonl, command, content_of, write, write_byte_level_tokenizer
-from sentencepiece import sentencepiece_model_pb2
 from toy_folders import write_config
 
 import tokenmill
@@ -71,7 +70,8 @@ def test_a_pack_begun_under_version_1_ends_with_its_bytes(way, half, monkeypatch
 )
 def test_a_sentencepiece_model_is_read_as_version_1_read_it(name, model_type, stored, tmp_path):
     """The fingerprints are those that commit 72afc02 gave."""
-    message = sentencepiece_model_pb2.ModelProto(trainer_spec={"model_type": model_type}, normalizer_spec={"name": "a"})
+    schema = pytest.importorskip("sentencepiece.sentencepiece_model_pb2", exc_type=ImportError)  # needs protobuf 5
+    message = schema.ModelProto(trainer_spec={"model_type": model_type}, normalizer_spec={"name": "a"})
     for piece, kind in [("<unk>", "UNKNOWN"), ("<s>", "CONTROL"), ("</s>", "CONTROL"), ("<x>", "USER_DEFINED")]:
         message.pieces.add(piece=piece, type=kind)
     for piece in ("▁", "a", "b", "ab", "ba"):
