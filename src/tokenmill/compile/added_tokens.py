@@ -8,7 +8,8 @@ import numpy as np
 
 from tokenmill import _core
 from tokenmill.added import AddedEntry
-from tokenmill.compile.tables import ID_LIMIT, Tables, array, byte_list, group, scalars
+from tokenmill.compile.groups import group
+from tokenmill.compile.tables import ID_LIMIT, Tables, array, byte_list, scalars
 from tokenmill.errors import UnsupportedError
 
 MAX_TOKEN_BYTES = 65_535

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from tokenmill import _core
 from tokenmill.compile import byte_level
+from tokenmill.compile.groups import group
 from tokenmill.compile.lowering import lower_normalizers
 from tokenmill.compile.models import tokens_and_ids
-from tokenmill.compile.tables import Tables, array, byte_list, group, numbered, packed_list, scalars, string_list
+from tokenmill.compile.tables import Tables, array, byte_list, numbered, packed_list, scalars, string_list
 from tokenmill.spec import Spec
 from tokenmill.spec import decoders as d
 from tokenmill.spec.models import BPE, Model, ids_by_token

@@ -9,18 +9,8 @@ from numpy.typing import NDArray
 
 from tokenmill import _core
 from tokenmill.compile import byte_level
-from tokenmill.compile.tables import (
-    NO_ID,
-    Tables,
-    array,
-    code_points,
-    code_table,
-    group,
-    scalars,
-    selected,
-    string_list,
-    ungroup,
-)
+from tokenmill.compile.groups import group, ungroup
+from tokenmill.compile.tables import NO_ID, Tables, array, code_points, code_table, scalars, selected, string_list
 from tokenmill.errors import LoadError, UnsupportedError
 from tokenmill.spec.models import BPE, Model, Unigram, WordLevel, WordPiece, ids_by_token
 from tokenmill.spec.packed_merges import PackedMerges

@@ -7,8 +7,9 @@ import functools
 import numpy as np
 
 from tokenmill.compile import stages
+from tokenmill.compile.groups import group
 from tokenmill.compile.lowering import Lowered
-from tokenmill.compile.tables import Tables, array, code_table, group, scalars
+from tokenmill.compile.tables import Tables, array, code_table, scalars
 from tokenmill.regex.automaton import DROP, END_OF_TEXT, START, Automaton
 from tokenmill.unicode import tables as unicode
 from tokenmill.unicode.partition import Partition

@@ -8,10 +8,11 @@ from tokenmill import _core
 from tokenmill.compile import stages
 from tokenmill.compile.added_tokens import compile_passes, normalized_texts
 from tokenmill.compile.cuts import compile_cuts
+from tokenmill.compile.groups import group
 from tokenmill.compile.lowering import Lowered, lower
 from tokenmill.compile.models import compile_model, is_random
 from tokenmill.compile.one_word import compile_one_word
-from tokenmill.compile.tables import Tables, group, numbered, scalars
+from tokenmill.compile.tables import Tables, numbered, scalars
 from tokenmill.errors import LoadError, UnsupportedError
 from tokenmill.spec import Spec
 

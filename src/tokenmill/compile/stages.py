@@ -9,7 +9,8 @@ import numpy as np
 
 from tokenmill import _core
 from tokenmill.compile.byte_level import ALPHABET
-from tokenmill.compile.tables import Tables, array, code_table, group, scalars, string_list
+from tokenmill.compile.groups import group
+from tokenmill.compile.tables import Tables, array, code_table, scalars, string_list
 from tokenmill.errors import LoadError
 from tokenmill.lazy import cached_property
 from tokenmill.regex.automaton import Automaton

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from tokenmill import _core
+from tokenmill.compile.groups import group
 from tokenmill.unicode.charset import CODE_POINTS
 from tokenmill.unicode.partition import Partition
 
@@ -22,14 +23,6 @@ ID_LIMIT = 1 << 24
 _BLOCK = 128
 
 Tables = dict[str, "Table"]
-
-
-def group(name: str, tables: Mapping[str, Table]) -> Tables:
-    return {f"{name}.{key}": table for key, table in tables.items()}
-
-
-def ungroup(name: str, tables: Mapping[str, Table]) -> Tables:
-    return {key[len(name) + 1 :]: table for key, table in tables.items() if key.startswith(f"{name}.")}
 
 
 def numbered(stages: Sequence[Tables]) -> Tables:

@@ -9,8 +9,9 @@ from collections.abc import Collection
 
 import numpy as np
 
+from tokenmill.compile.groups import group, ungroup
 from tokenmill.compile.models import compile_merges
-from tokenmill.compile.tables import Tables, group, ungroup
+from tokenmill.compile.tables import Tables
 
 # The layouts of Trie::Node in core/base/trie.h and Lexicon::Slot in core/base/lexicon.h.
 _ID_MASK = np.uint64((1 << 21) - 1)

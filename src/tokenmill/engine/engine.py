@@ -6,11 +6,12 @@ import json
 import os
 
 from tokenmill import _core
+from tokenmill.compile.groups import group, ungroup
 from tokenmill.lazy import cached_property
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping, Sequence
+    from collections.abc import Callable, Sequence
     from typing import Any, Literal
 
     from tokenmill.added import AddedEntry
@@ -38,10 +39,6 @@ _MADE_WITH_ADDED_TOKENS = (
 )
 
 
-def _under(name: str, tables: Mapping[str, _core.Table]) -> Tables:
-    return {key[len(name) + 1 :]: table for key, table in tables.items() if key.startswith(name + ".")}
-
-
 def _any_normalized(entries: tuple[AddedEntry, ...]) -> bool:
     return any(entry.normalized for entry in entries)
 
@@ -54,7 +51,7 @@ class Engine:
         self._facts = facts
         self._get_spec = get_spec
         self._without = frozenset(facts["without"])
-        self._vocabulary = _core.Vocabulary(_under("vocabulary", base))
+        self._vocabulary = _core.Vocabulary(ungroup("vocabulary", base))
         self.model_type: str = facts["model_type"]
         self.vocab_size: int = facts["vocab_size"]
         self.is_random: bool = facts["is_random"]
@@ -94,16 +91,15 @@ class Engine:
             spec: Spec = spec_blob.load(tables["stored.spec"])
             return spec
 
-        base = _under("base", tables) | {key: table for key, table in tables.items() if key.startswith("stored.")}
+        base = ungroup("base", tables) | {key: table for key, table in tables.items() if key.startswith("stored.")}
         facts = json.loads(bytes(tables["facts"]))
         engine = cls(base, facts, get_spec)
-        engine._search_tables = _under("search", tables)
-        engine._decoding = _under("decoder", tables), facts["decoders_left"]
+        engine._search_tables = ungroup("search", tables)
+        engine._decoding = ungroup("decoder", tables), facts["decoders_left"]
         _ = engine._encoder, engine._decoder
         return engine
 
     def to_tables(self) -> Tables:
-        from tokenmill.compile.tables import group
         from tokenmill.engine import spec_blob
 
         decoder_tables, decoders_left = self._decoding
@@ -195,7 +191,7 @@ class Engine:
 
     @cached_property
     def _normalizer(self) -> _core.Rewriter:
-        return _core.Rewriter(_under("normalizers", self._base))
+        return _core.Rewriter(ungroup("normalizers", self._base))
 
     @cached_property
     def _added_texts(self) -> dict[int, str]:

@@ -52,24 +52,27 @@ def open_engine(folder: Folder, follow: Follow, overrides: Mapping[str, Any]) ->
 
 def open_pipeline(pipeline: str, corrected: bool) -> Engine:
     """`pipeline` is the text of a tokenizer.json that tokenmill wrote."""
-    if cache := store.cache_folder():
+    cache = store.cache_folder()
+    key = _pipeline_key(pipeline, corrected) if cache else None
+    if cache and key:
         with contextlib.suppress(ValueError):  # the core refuses a table
-            if tables := store.read(cache, _pipeline_key(pipeline, corrected)):
+            if tables := store.read(cache, key):
                 return Engine.from_tables(tables)
 
     from tokenmill.load.tokenizer_json import parse_tokenizer_json, spec_from_own_json
 
     engine = Engine.from_spec(spec_from_own_json(parse_tokenizer_json(pipeline, "the pickle"), corrected))
-    if cache:
-        store.write(cache, _pipeline_key(pipeline, corrected), engine.to_tables())
+    if cache and key:
+        store.write(cache, key, engine.to_tables())
     return engine
 
 
 def cache_pipeline(pipeline: str, engine: Engine) -> None:
     """Spares `open_pipeline` the compiling, which the workers that get one pickle would otherwise all do at once."""
-    key = _pipeline_key(pipeline, engine.spec.corrected)
-    if (cache := store.cache_folder()) and not store.has(cache, key):
-        store.write(cache, key, engine.to_tables())
+    if cache := store.cache_folder():
+        key = _pipeline_key(pipeline, engine.spec.corrected)
+        if not store.has(cache, key):
+            store.write(cache, key, engine.to_tables())
 
 
 def _pipeline_key(pipeline: str, corrected: bool) -> str:

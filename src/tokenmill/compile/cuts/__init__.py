@@ -11,8 +11,9 @@ from tokenmill.compile.cuts.cover import cover_tables
 from tokenmill.compile.cuts.exact_sums import longest_exact_text
 from tokenmill.compile.cuts.seams import Seams
 from tokenmill.compile.cuts.windows import Windows
+from tokenmill.compile.groups import group
 from tokenmill.compile.lowering import Lowered
-from tokenmill.compile.tables import Tables, group, scalars
+from tokenmill.compile.tables import Tables, scalars
 from tokenmill.regex.proof import TooLargeError
 from tokenmill.spec.models import BPE, Model, Unigram
 

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from tokenmill.compile.cuts.seams import UNSPACED_SCRIPTS
 from tokenmill.compile.cuts.windows import Windows, alike_by_place, at, firsts, is_edge
-from tokenmill.compile.tables import Tables, array, code_table, group
+from tokenmill.compile.groups import group
+from tokenmill.compile.tables import Tables, array, code_table
 from tokenmill.unicode import tables as unicode
 from tokenmill.unicode.charset import CharSet
 from tokenmill.unicode.partition import Bools, Ints, Partition, distinct_rows
