@@ -27,23 +27,27 @@ Cutter::Cutter(const Tables& tables, const Kernel& kernel, Seams seams)
 }
 
 size_t Cutter::cut(const uint8_t* text, size_t begin, size_t end, size_t at, size_t stop, uint32_t*& cuts) const {
+  // The kernel knows nothing of the section's edges, which lie in the windows of the first position and the last.
+  if (at < stop && at == begin + utf8::length_from(text[begin])) at = cut_at_edge(text, begin, end, at, cuts);
   while (at < stop) {
-    // The kernel knows nothing of the section's edges. The last position's window needs the right one; the first
-    // position's does not, because every cut is also a cut with the edge in its first place.
     at = kernel_.cut_ascii(ascii_masks_, text, at, std::min(stop, end - 1), cuts);
     if (at >= stop) break;
-    if (at + 1 == end && ((text - 2)[at] | text[at - 1] | text[at]) < 0x80) {
-      const Membership products = ascii_memberships_[(text - 2)[at]] & ascii_memberships_[text[at - 1]] >> 16 &
-                                  ascii_memberships_[text[at]] >> 32 & edge_ >> 48;
-      *cuts = static_cast<uint32_t>(at);
-      cuts += (products & kAlways) != 0;
-      return end;
-    }
+    if (at + 1 == end) return cut_at_edge(text, begin, end, at, cuts);
     const size_t before = at;
     if (kernel_.cut_bmp && bmp_.chars) at = kernel_.cut_bmp(bmp_, text, at, stop, end, cuts);
     if (at == before) at = cut_chars(text, begin, end, at, stop, cuts);
   }
   return at;
+}
+
+inline size_t Cutter::cut_at_edge(const uint8_t* text, size_t begin, size_t end, size_t at, uint32_t*& cuts) const {
+  if (load<uint32_t>(text + at - 2) & 0x80808080) return cut_chars(text, begin, end, at, at + 1, cuts);
+  const Membership first = at - 1 == begin ? edge_ : ascii_memberships_[text[at - 2]];
+  const Membership last = at + 1 == end ? edge_ : ascii_memberships_[text[at + 1]];
+  *cuts = static_cast<uint32_t>(at);
+  cuts +=
+      (first & ascii_memberships_[text[at - 1]] >> 16 & ascii_memberships_[text[at]] >> 32 & last >> 48 & kAlways) != 0;
+  return at + 1;
 }
 
 // The four places of a membership are the four stages of a shift register. Each character that enters moves every

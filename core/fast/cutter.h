@@ -54,6 +54,7 @@ class Cutter {
   static constexpr uint32_t kAlways = 0x00FF, kAtSeam = 0xFF00;
 
   Membership membership(char32_t code) const { return memberships_[classes_[code]]; }
+  size_t cut_at_edge(const uint8_t* text, size_t begin, size_t end, size_t at, uint32_t*& cuts) const;
   size_t cut_chars(const uint8_t* text, size_t begin, size_t end, size_t at, size_t stop, uint32_t*& cuts) const;
 
   const Kernel& kernel_;

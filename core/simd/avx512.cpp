@@ -52,12 +52,15 @@ TOKENMILL_SIMD size_t cut_ascii(const CutMasks& masks, const uint8_t* text, size
   const Block lower_classes = load_block(masks.class_of), upper_classes = load_block(masks.class_of + kWidth);
   uint32_t* out = cuts;
   while (at < stop) {
-    Block products = _mm512_set1_epi8(-1), all_bytes = _mm512_setzero_si512();
+    Block first_half = _mm512_set1_epi8(-1), second_half = first_half, all_bytes = _mm512_setzero_si512();
     for (size_t place = 0; place < 4; ++place) {
       const Block bytes = load_block(text + at - 2 + place);
-      products &= look_up(masks.by_class[place], _mm512_permutex2var_epi8(lower_classes, bytes, upper_classes));
+      const Block classes = _mm512_permutex2var_epi8(lower_classes, bytes, upper_classes);
+      first_half &= look_up(masks.by_class[0][place], classes);
+      second_half &= look_up(masks.by_class[1][place], classes);
       all_bytes |= bytes;
     }
+    const Block products = first_half | second_half;
     const uint64_t undecided = _mm512_movepi8_mask(all_bytes) | ~first_bits(stop - at);
     const uint64_t found = _mm512_test_epi8_mask(products, products) & ~undecided & (undecided - 1);
 

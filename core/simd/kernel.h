@@ -9,10 +9,10 @@
 
 namespace tokenmill {
 
-// Eight products of ASCII class sets, one for each bit. See fast/cutter.h.
+// Sixteen products of ASCII class sets, in two halves with a bit for each. See fast/cutter.h.
 struct CutMasks {
   uint8_t class_of[128];
-  uint8_t by_class[4][16];  // for each place in the window
+  uint8_t by_class[2][4][16];  // for each half, and each place in the window
 };
 
 // The same for all characters below U+10000, with seams.

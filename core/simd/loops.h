@@ -18,6 +18,15 @@ struct BitPositions {
 };
 constexpr BitPositions kBitPositions;
 
+// Marks each window, at its first byte, that none of eight products takes.
+TOKENMILL_SIMD inline Block fails_all(const uint8_t (&by_class)[4][16], Block classes) {
+  Block products = look_up(by_class[0], classes);
+  products = both(products, shift_down<1>(look_up(by_class[1], classes)));
+  products = both(products, shift_down<2>(look_up(by_class[2], classes)));
+  products = both(products, shift_down<3>(look_up(by_class[3], classes)));
+  return equal(products, splat(0));
+}
+
 TOKENMILL_SIMD size_t cut_ascii(const CutMasks& masks, const uint8_t* text, size_t at, size_t stop, uint32_t*& cuts) {
   // A window is four bytes, so a block decides three positions fewer than it holds.
   constexpr size_t kDecided = kWidth - 3;
@@ -26,10 +35,8 @@ TOKENMILL_SIMD size_t cut_ascii(const CutMasks& masks, const uint8_t* text, size
   while (at < stop) {
     const Block bytes = load_block(text + at - 2);
     const Block classes = classify(bytes);
-    Block products = look_up(masks.by_class[0], classes);
-    products = both(products, shift_down<1>(look_up(masks.by_class[1], classes)));
-    products = both(products, shift_down<2>(look_up(masks.by_class[2], classes)));
-    products = both(products, shift_down<3>(look_up(masks.by_class[3], classes)));
+    const uint32_t no_product =
+        top_bits(both(fails_all(masks.by_class[0], classes), fails_all(masks.by_class[1], classes)));
 
     const uint32_t beyond_ascii = top_bits(bytes);
     size_t decided = stop - at < kDecided ? stop - at : kDecided;
@@ -37,7 +44,7 @@ TOKENMILL_SIMD size_t cut_ascii(const CutMasks& masks, const uint8_t* text, size
       const size_t ascii = std::countr_zero(beyond_ascii);
       if (ascii < decided + 3) decided = ascii < 3 ? 0 : ascii - 3;
     }
-    const uint32_t found = ~top_bits(equal(products, splat(0))) & ((uint32_t{1} << decided) - 1);
+    const uint32_t found = ~no_product & ((uint32_t{1} << decided) - 1);
     for (uint32_t shift = 0; shift < kWidth; shift += 8) {
       const uint8_t bits = static_cast<uint8_t>(found >> shift);
       store_widened(out, kBitPositions.of[bits], static_cast<uint32_t>(at) + shift);

@@ -42,10 +42,11 @@ std::vector<uint32_t> cuts(const Kernel& kernel, const CutMasks& masks, const ui
     at = kernel.cut_ascii(masks, text, at, stop, end);
     done += at - from;
     if (at >= stop) break;
-    unsigned products = 0xFF;
+    unsigned products = 0xFFFF;
     for (int place = 0; place < 4; ++place) {
       const uint8_t byte = (text - 2)[at + place];
-      products &= byte < 0x80 ? masks.by_class[place][masks.class_of[byte]] : 0;
+      const uint8_t char_class = masks.class_of[byte % 0x80];
+      products &= byte < 0x80 ? masks.by_class[0][place][char_class] | masks.by_class[1][place][char_class] << 8 : 0;
     }
     if (products != 0) *end++ = static_cast<uint32_t>(at);
   }
@@ -193,7 +194,7 @@ int main(int argument_count, char**) {
         for (uint8_t& bits : row) bits = static_cast<uint8_t>(below(256) & (thinning ? below(256) : 0xFF));
       }
     };
-    fill(masks.by_class, 0);
+    for (auto& half : masks.by_class) fill(half, 0);
     fill(filter.low, round % 2);
     fill(filter.high, round % 3);
 

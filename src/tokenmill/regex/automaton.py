@@ -53,6 +53,11 @@ class Automaton:
     matchable: Bools  # [class]: whether its characters can be part of a match
     matches_empty: bool
 
+    @property
+    def drops(self) -> bool:
+        """Whether it leaves any character out."""
+        return bool((self.actions & DROP).any())
+
 
 def splitter(pattern: Node, behavior: Behavior, invert: bool = False) -> Automaton:
     """BREAK marks the start of a word, and DROP a character that belongs to none."""

@@ -23,12 +23,15 @@ def compile_cuts(
 ) -> Tables:
     """The tables of each Cutter in core/fast/piece_encoder.h, or none where nothing can be proved."""
 
+    drops_text = any(isinstance(step, stages.Split) and step.automaton.drops for step in lowered.steps)
+    spaces_are_tokens = lowered.model_reads_bytes and not drops_text
+
     def cutter(seamed_model: Model | None) -> Tables:
         seams = Seams(seamed_model, lowered.model_reads_bytes, base)
         try:
             always = _carry_back(seams.certain(), lowered, normalized_tokens, keep_neighbours=False)
             at_seam = seams.possible and _carry_back(seams.possible, lowered, normalized_tokens, keep_neighbours=True)
-            tables = cover_tables(always, at_seam, seams.fragment_bits())
+            tables = cover_tables(always, at_seam, seams.fragment_bits(), spaces_are_tokens=spaces_are_tokens)
         except TooLargeError:
             return {}
         return tables and tables | group("spanned", seams.spanned_tables())
@@ -58,5 +61,5 @@ def _carry_back(
                 windows = splits.before_strip(windows, stage)
             case _:
                 windows = rewrites.before_rewrite(windows, stage, keep_neighbours=keep_neighbours)
-        windows = windows.settled()
+        windows = windows.simplified()
     return windows

@@ -21,6 +21,8 @@ from tokenmill.unicode.charset import CharSet
 from tokenmill.unicode.partition import Bools, Ints, Partition, distinct_rows
 
 _PRODUCTS = 8
+_ASCII_PRODUCTS = 16  # the same eight, and more that only ASCII text gets
+_LEAST_GAIN = 1e-4  # the share of windows for which another product is worth looking for
 _ASCII_CLASSES = 16
 _GROWTH_ORDERS = ((0, 3, 1, 2), (0, 3, 2, 1), (3, 0, 1, 2), (3, 0, 2, 1), (1, 2, 0, 3), (2, 1, 3, 0))
 _SEEDS = 4
@@ -46,14 +48,15 @@ Weights = NDArray[np.float64]
 Product = tuple[int, ...]  # the classes that it takes in each of the four places, as bit masks
 
 
-def cover_tables(always: Windows, at_seam: Windows | None, fragment_bits: Ints) -> Tables:
-    always = _worth_cutting(always)
-    layers = [(always.classes, _cover(always))]
+def cover_tables(always: Windows, at_seam: Windows | None, fragment_bits: Ints, *, spaces_are_tokens: bool) -> Tables:
+    safe = _safe_together(always if spaces_are_tokens else _without_lone_spaces(always))
+    ascii_bits = _cover(safe, _ASCII_PRODUCTS)
+    layers = [(safe.classes, ascii_bits % (1 << _PRODUCTS))]
     if at_seam is not None:
-        windows, [unspaced] = at_seam.told_apart(UNSPACED_SCRIPTS)
+        windows, [unspaced] = at_seam.also_at_edge().told_apart(UNSPACED_SCRIPTS)
         # Both characters at such a cut are beyond ASCII, so the kernel need not know these products.
-        windows = windows.restricted(at(1, unspaced) & at(2, unspaced)).settled()
-        layers.append((windows.classes, _cover(windows)))
+        windows = windows.restricted(at(1, unspaced) & at(2, unspaced)).simplified()
+        layers.append((windows.classes, _cover(windows, _PRODUCTS)))
     if not any(bits.any() for _, bits in layers):
         return {}
 
@@ -63,22 +66,28 @@ def cover_tables(always: Windows, at_seam: Windows | None, fragment_bits: Ints) 
     assert isinstance(bits, np.ndarray)
     distinct, merged = distinct_rows(bits[:-1])
     if len(distinct) > 256:
-        return cover_tables(always, None, fragment_bits)
+        return cover_tables(always, None, fragment_bits, spaces_are_tokens=spaces_are_tokens)
     classes_merged = classes.relabel(merged)
     return {
         "bmp": array(classes_merged.at(np.arange(0x10000)) | fragment_bits << 16, np.uint32),
         **group("classes", code_table(classes_merged, np.uint8)),
         "memberships": array(distinct, np.uint16),
         "edge": array(bits[-1], np.uint16),
-        "ascii": _ascii_masks(bits[classes.at(range(128))] % (1 << _PRODUCTS)),
+        "ascii": _ascii_masks(ascii_bits[safe.classes.at(range(128))]),
     }
 
 
-def _worth_cutting(windows: Windows) -> Windows:
+def _without_lone_spaces(windows: Windows) -> Windows:
     """A space stays with the word behind it, and a run of white space stays whole: that makes fewer pieces."""
     windows, [blank, space] = windows.told_apart(CharSet.of(" "), unicode.char_set("white_space"))
-    wasteful = at(1, blank) & ~at(2, space) | at(1, space) & at(2, space) & at(3, space)
-    return windows.restricted(~wasteful).settled()
+    return windows.restricted(~(at(1, blank) & ~at(2, space) | at(1, space) & at(2, space) & at(3, space)))
+
+
+def _safe_together(windows: Windows) -> Windows:
+    """A cut between a and b makes b the start of a text, so there a window must not rely on its a."""
+    windows, [unspaced] = windows.told_apart(UNSPACED_SCRIPTS)
+    may_be_seam = at(0, unspaced) & at(1, unspaced)
+    return windows.also_at_edge(at(0, np.asarray(windows.safe.any(axis=0))) | may_be_seam).simplified()
 
 
 def _shares(classes: Partition, size: int) -> Weights:
@@ -88,7 +97,7 @@ def _shares(classes: Partition, size: int) -> Weights:
     return shares
 
 
-def _cover(windows: Windows) -> NDArray[np.int64]:
+def _cover(windows: Windows, count: int) -> NDArray[np.int64]:
     """[class, place]: the products that take the class in that place, one bit each."""
     inner = ~is_edge(windows.size)
     safe = windows.safe & (at(1, inner) & at(2, inner))
@@ -103,10 +112,14 @@ def _cover(windows: Windows) -> NDArray[np.int64]:
     uncovered = functools.reduce(np.multiply.outer, by_place) * safe
     grower = _Grower(safe)
     bits = np.zeros((windows.size, 4), np.int64)
-    for bit in range(_PRODUCTS):
+    for bit in range(count):
+        if bit == _PRODUCTS:
+            ascii_classes = windows.classes.at(range(128))
+            for place, labels in enumerate(alike):
+                uncovered *= at(place, np.isin(np.arange(safe.shape[place]), labels[ascii_classes]))
         by_pair = uncovered.sum(axis=(0, 3))
         pairs = [divmod(int(pair), windows.size) for pair in np.argsort(-by_pair, axis=None, kind="stable")[:_SEEDS]]
-        seeds = [_heaviest(uncovered, b, c) for b, c in pairs if by_pair[b, c] > 0]
+        seeds = [_heaviest(uncovered, b, c) for b, c in pairs if by_pair[b, c] > (bit >= _PRODUCTS) * _LEAST_GAIN]
         if not seeds:
             break
         candidates = dict.fromkeys(grower.grow(seed, order) for seed in seeds for order in _GROWTH_ORDERS)
@@ -157,6 +170,6 @@ def _ascii_masks(bits: NDArray[np.int64]) -> bytes:
     distinct, class_of = distinct_rows(bits)
     shares = _shares(Partition.of_values(dict(enumerate(class_of.tolist())), len(distinct)), len(distinct) + 1)
     class_of = np.minimum(np.argsort(np.argsort(-shares[:-1])), _ASCII_CLASSES - 1)[class_of]
-    by_class = np.full((_ASCII_CLASSES, 4), 0xFF)
+    by_class = np.full((_ASCII_CLASSES, 4), 0xFFFF)
     np.bitwise_and.at(by_class, class_of, bits)
-    return array(class_of, np.uint8) + array(by_class.T, np.uint8)
+    return array(class_of, np.uint8) + array([by_class.T & 0xFF, by_class.T >> 8], np.uint8)

@@ -50,7 +50,7 @@ def before_rewrite(after: Windows, stage: Rewrite, *, keep_neighbours: bool) -> 
             effect = _charsmap(after, stage)
         case stages.Replace():
             effect = _replacement(after, stage)
-    windows = _substitute(after, effect, keep_neighbours).settled()
+    windows = _substitute(after, effect, keep_neighbours).simplified()
 
     if isinstance(stage, stages.Replace):
         windows, [labels] = windows.refined(stage.automaton.classes)

@@ -30,7 +30,7 @@ def before_split(after: Windows, automaton: Automaton) -> Windows:
     windows, [labels] = after.refined(automaton.classes)
     may_break, edge = proof.may_break[np.ix_(labels, labels)], is_edge(windows.size)
     inside_word = windows.safe[..., EDGE, None] | ~at(2, may_break)
-    inside_word &= windows.safe
+    inside_word &= windows.also_at_edge(at(0, may_break)).safe
     # In place, since fresh memory for arrays this large costs more than filling it.
     safe = spread(proof.unchanged, labels)
     safe &= inside_word
@@ -42,7 +42,7 @@ def before_split(after: Windows, automaton: Automaton) -> Windows:
 
 
 def before_prefix(after: Windows, stage: stages.Prefix) -> Windows:
-    windows, [is_last_of_prefix] = after.told_apart(CharSet.of(stage.prefix[-1:]))
+    windows, [is_last_of_prefix] = after.also_at_edge().told_apart(CharSet.of(stage.prefix[-1:]))
     safe = windows.safe.copy()
     # Where b is the first character, the prefix may come before it.
     safe[EDGE, :EDGE] &= safe[is_last_of_prefix, :EDGE].all(axis=0)
@@ -56,7 +56,7 @@ def before_prefix(after: Windows, stage: stages.Prefix) -> Windows:
 
 def before_strip(after: Windows, stage: stages.Strip) -> Windows:
     """Each side must hold a character that stops the stripping."""
-    windows, [space] = after.told_apart(stage.spaces)
+    windows, [space] = after.also_at_edge().told_apart(stage.spaces)
     edge = is_edge(windows.size)
     solid = ~space & ~edge
     if stage.left:
@@ -83,11 +83,15 @@ def before_added_tokens(after: Windows, texts: Mapping[AddedEntry, str]) -> Wind
     windows, [starts, ends] = windows.told_apart(may_start, may_end)
     safe = windows.safe
     # Behind a token the text starts afresh, and before one it ends.
-    windows = windows.restricted(
-        (~at(1, ends) | safe[EDGE, EDGE])
-        & (~at(2, starts) | safe[:, :, EDGE, EDGE, None, None])
-        & (~at(3, starts) | safe[..., EDGE, None])
-    ).settled()
+    windows = (
+        windows.also_at_edge(at(0, ends))
+        .restricted(
+            (~at(1, ends) | safe[EDGE, EDGE])
+            & (~at(2, starts) | safe[:, :, EDGE, EDGE, None, None])
+            & (~at(3, starts) | safe[..., EDGE, None])
+        )
+        .simplified()
+    )
 
     if first_of_word := ends_of("single_word", 0):
         word = unicode.char_set("word")
@@ -118,4 +122,4 @@ def _outside_tokens(windows: Windows, texts: Iterable[str]) -> Windows:
 
 def _forbid(windows: Windows, lefts: CharSet, rights: CharSet) -> Windows:
     windows, [left, right] = windows.told_apart(lefts, rights)
-    return windows.restricted(~(at(1, left) & at(2, right))).settled()
+    return windows.restricted(~(at(1, left) & at(2, right))).simplified()

@@ -58,12 +58,13 @@ class Windows:
     def restricted(self, allowed: Bools) -> Windows:
         return Windows(self.classes, self.safe & allowed)
 
-    def settled(self) -> Windows:
-        """Merges the classes that no window tells apart, after making the windows independent of each other.
+    def also_at_edge(self, where: Bools | bool = True) -> Windows:
+        """Keeps a window, `where` its a may turn into the text's edge, only if it is safe with that edge too."""
+        return self.restricted(self.safe[EDGE] | np.logical_not(where))
 
-        Each cut makes an edge for the next one, so a window counts only if it also holds with the edge as its a.
-        """
-        safe = self.safe & self.safe[EDGE]
+    def simplified(self) -> Windows:
+        """Merges the classes that no window tells apart."""
+        safe = self.safe.copy()
         safe[:, EDGE] = safe[EDGE, EDGE]
         safe[:, :, EDGE] = safe[:, :, EDGE, EDGE, None]
         merged = numbered_as_met(zip(*(labels[:EDGE] for labels in alike_by_place(safe)), strict=True))
