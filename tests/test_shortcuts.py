@@ -1,6 +1,5 @@
 """Vocabularies and texts made to reach one shortcut each give the results of tokenizers, with it on and off."""
 
-import struct
 from itertools import product
 from random import Random
 
@@ -45,6 +44,37 @@ def spelling_out(words, pattern=WORDS_PATTERN, **parts):
     return byte_level(starts, [(start[:-1], start[-1:]) for start in starts], pattern, **parts)
 
 
+# Cuts
+
+
+@pytest.mark.parametrize("pattern", MODEL_PATTERNS[:2], ids=["uncased", "cased"])
+@pytest.mark.parametrize("before", ["nothing", "split", "removal", "strip", "token"])
+def test_a_cut_that_relies_on_its_first_character_is_not_made_without_it(pattern, before):
+    """In ` "a` the quote ends a word, and in `"a` it starts one. Every text is an entry, so a wrong cut shows."""
+    texts = ["".join(letters) for size in (2, 3, 4, 5) for letters in product(' ":a\né', repeat=size)]
+    description = byte_level([text.encode() for text in texts], [], pattern, ignore_merges=True)
+    splits = {"split": [split("::")], "removal": [split("::", "Removed")]}
+    description["pre_tokenizer"]["pretokenizers"][:0] = splits.get(before, [])
+    if before == "strip":
+        description["normalizer"] = {"type": "Strip", "strip_left": True, "strip_right": False}
+    if before == "token":
+        description["added_tokens"] = [added_token(description["model"]["vocab"]["::"], "::", normalized=True)]
+    texts += ["".join(Random(5).choices(texts, k=3000))]
+    expected = [encoding.ids for encoding in oracle_for(description).encode_batch_fast(texts)]
+    for without in ((), ["avx512"], ["simd"]):
+        assert ids_of(engine_for(description, without), texts) == expected, without
+
+
+def test_a_cut_may_rely_on_its_first_character():
+    table = engine_for(spelling_out([], r'"?[a-z]+| ?"+|\s+(?!\S)|\s+')).to_tables()["search.cuts.ascii"]
+    class_of, by_class = np.frombuffer(table, np.uint8, 128), np.frombuffer(table, np.uint8, offset=128)
+
+    def is_cut(window):
+        return np.bitwise_and.reduce(by_class.reshape(2, 4, 16)[:, range(4), class_of[list(window)]], axis=1).any()
+
+    assert is_cut(b' "ab') and not is_cut(b'a"ab')
+
+
 # The word table
 
 
@@ -76,12 +106,6 @@ def test_ids_come_from_the_word_table(without):
     assert ids_of(Engine.from_tables(tables | {"search.word_table": slots.tobytes()}), [" owl owl"]) == [
         [owl + 1000] * 2
     ]
-
-
-def test_a_word_table_that_holds_the_end_of_a_text_is_refused():
-    tables = engine_for(spelling_out([" owl"])).to_tables()
-    with pytest.raises(ValueError, match="word_table"):
-        Engine.from_tables(tables | {"search.word_table": struct.pack("<QQ", 0, 0xA1 << 32) * 2})
 
 
 @pytest.mark.parametrize("ignore_merges", [False, True])

@@ -54,7 +54,7 @@ bool AddedTokens::stands_alone(Bytes text, size_t begin, size_t end) const {
 }
 
 bool AddedTokens::any_touches(Bytes text, size_t begin, size_t end) const {
-  for (size_t at = begin - std::min(begin, longest_); at < end; ++at) {
+  for (size_t at = begin - std::min(begin, longest_); (at = next_candidate(text, at)) < end; ++at) {
     if (!starts_token_[text[at]]) continue;
     const size_t length = trie_.longest_prefix(trie_.root(), text.subspan(at)).length;
     if (length != 0 && at + length >= begin) return true;

@@ -23,9 +23,6 @@ Compiled::Compiled(const Tables& tables)
     const auto slots = tables.array<WordTable::Slot>("word_table");
     tables.require(std::has_single_bit(slots.size()) && slots.size() >= 2, "word_table");
     vocabulary_words = WordTable(slots);
-    // Whoever encodes a group counts on each text's end being left over by the table.
-    const uint8_t nothing[WordTable::kLongestPiece] = {};
-    tables.require(!vocabulary_words.has(WordTable::key_of(nothing, 0, Pieces::kTextEnd)), "word_table");
   }
 }
 

@@ -18,20 +18,23 @@ inline uint32_t* copy_ids(const uint32_t* from, size_t count, uint32_t* to) {
 
 }  // namespace
 
-void IdWriter::reset(std::span<const uint32_t> between_texts) {
-  text_ends_.clear();
-  between_texts_.clear();
-  between_texts_.room(between_texts.size() + WordCache::kSpare);
-  between_texts_.append(between_texts);
-}
-
-void IdWriter::write(const Pieces& pieces, WordCache& cache, Buffer<uint32_t>& out) {
+void IdWriter::write(const Pieces& pieces, WordCache& cache, Buffer<uint32_t>& out, Buffer<size_t>& text_ends) {
   const WordTable table = compiled_.vocabulary_words ? compiled_.vocabulary_words : word_table(cache);
   gap_count_ = table.look_up(pieces, compiled_.kernel, table_ids_, gaps_);
   misses_.clear();
   fill_from_cache(pieces, cache, table);
   if (!misses_.empty()) fill_from_model(cache);
+  find_text_ends(pieces, out.size(), text_ends);
   splice(pieces, out);
+}
+
+// Each piece is one id, but for the gaps.
+void IdWriter::find_text_ends(const Pieces& pieces, size_t first_id, Buffer<size_t>& text_ends) const {
+  size_t gap = 0;
+  for (const size_t count : pieces.text_ends) {
+    for (; gap < gap_count_ && gaps_[gap] < count; ++gap) first_id += gap_ids_[gap].size() - 1;
+    text_ends.push_back(first_id + count);
+  }
 }
 
 // The learned table grows with the cache, and starts afresh when it does.
@@ -65,8 +68,6 @@ TOKENMILL_HOT_LOOP void IdWriter::fill_from_cache(const Pieces& pieces, const Wo
         const WordTable::Slot slot = WordTable::key_of(key.text, key.size, key.flags);
         learned_words_[static_cast<int>(run_.recognize)][table.home_of(slot)] = WordTable::with_id(slot, ids[0]);
       }
-    } else if (pieces.flags[piece] == Pieces::kTextEnd) {
-      gap_ids_[gap] = between_texts_.view();
     } else if (pieces.flags[piece] == Pieces::kAddedToken) {
       table_ids_[piece] = added_token++->id;
       gap_ids_[gap] = {&table_ids_[piece], 1};
@@ -132,7 +133,6 @@ TOKENMILL_HOT_LOOP void IdWriter::splice(const Pieces& pieces, Buffer<uint32_t>&
   for (size_t gap = 0, count = gap_count_; gap < count; ++gap) {
     const size_t piece = gaps_[gap];
     end = copy_ids<kRunBlock>(table_ids_ + copied, piece - copied, end);
-    if (pieces.flags[piece] == Pieces::kTextEnd) text_ends_.push_back(static_cast<size_t>(end - out.data()));
     end = copy_ids<WordCache::kSpare>(gap_ids_[gap].data(), gap_ids_[gap].size(), end);
     copied = piece + 1;
   }

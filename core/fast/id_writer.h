@@ -12,11 +12,8 @@ class IdWriter {
  public:
   IdWriter(const Compiled& compiled, Pipeline::Run& run) : compiled_(compiled), run_(run) {}
 
-  // `between_texts` is written for each piece that ends a text.
-  void reset(std::span<const uint32_t> between_texts = {});
-  void write(const Pieces& pieces, WordCache& cache, Buffer<uint32_t>& out);
-  // The size of the output at each piece that ends a text.
-  std::span<const size_t> text_ends() const { return text_ends_.view(); }
+  // Also appends the size of `out` at each of the pieces' text ends to `text_ends`.
+  void write(const Pieces& pieces, WordCache& cache, Buffer<uint32_t>& out, Buffer<size_t>& text_ends);
 
  private:
   // Longer pieces seldom come again.
@@ -39,6 +36,7 @@ class IdWriter {
   void add_miss(size_t gap, Bytes piece, uint32_t flags);
   void fill_from_model(WordCache& cache);
   void splice(const Pieces& pieces, Buffer<uint32_t>& out);
+  void find_text_ends(const Pieces& pieces, size_t first_id, Buffer<size_t>& text_ends) const;
 
   const Compiled& compiled_;
   Pipeline::Run& run_;
@@ -56,9 +54,8 @@ class IdWriter {
   Buffer<Waiting> waiting_;
   uint16_t latest_miss_[1024] = {};  // by hash: a new word tends to come again before the cache has it
   Buffer<Bytes> words_;
-  Buffer<uint32_t> new_ids_, between_texts_;
+  Buffer<uint32_t> new_ids_;
   Buffer<WordCache::Entry> new_entries_;
-  Buffer<size_t> text_ends_;
 };
 
 }  // namespace tokenmill

@@ -36,15 +36,25 @@ bool PieceEncoder::encode(const Part& part, Tokens& out) {
   return true;
 }
 
-bool PieceEncoder::encode_group(const uint8_t* texts, std::span<const uint32_t> sizes,
-                                std::span<const uint32_t> between, Tokens& out) {
-  part_ = {Bytes(texts, texts)};
+bool PieceEncoder::encode_group(Bytes texts, std::span<const uint32_t> sizes, std::span<const uint32_t> before,
+                                std::span<const uint32_t> after, Tokens& out) {
+  part_ = {texts};
   out_ = &out;
-  start(between);
-  for (const uint32_t size : sizes) {
-    part_.text = {part_.text.data() + part_.text.size(), size};
-    add_part(compiled_.cutter_for(size));
-    close_piece(pieces_.bounds[pieces_.count], Pieces::kTextEnd);
+  start();
+  // One search of all the texts spares most groups a search of each.
+  const bool has_added_tokens = compiled_.pipeline.raw_tokens().any_in(texts);
+  for (size_t end = 0; const uint32_t size : sizes) {
+    const size_t begin = std::exchange(end, end + size);
+    for (const uint32_t id : before) add_token({id, begin, begin});
+    if (has_added_tokens) {
+      part_.text = texts.subspan(begin, size);
+      add_part(compiled_.cutter_for(size));
+    } else if (size != 0) {
+      add_section(begin, end, Pieces::kStartsSection | Pieces::kStartsText, Pieces::kEndsSection,
+                  compiled_.cutter_for(size));
+    }
+    for (const uint32_t id : after) add_token({id, end, end});
+    pieces_.text_ends.push_back(static_cast<uint32_t>(pieces_.count));
   }
   flush();
   return !run_.piece.origins_slipped;
@@ -56,10 +66,10 @@ void PieceEncoder::encode_sections(const Cutter* cutter) {
   flush();
 }
 
-void PieceEncoder::start(std::span<const uint32_t> between_texts) {
+void PieceEncoder::start() {
   run_.piece.origins_slipped = false;
   run_.next_word = 0;
-  id_writer_.reset(between_texts);
+  text_ends_.clear();
   place_writer_.reset(part_.first_char);
   pieces_.text = part_.text.data();
   pieces_.clear(0);
@@ -75,10 +85,12 @@ void PieceEncoder::add_part(const Cutter* cutter) {
         add_section(offset + begin, offset + end, begin == 0 ? starts_part : Pieces::kStartsSection,
                     end == part_.text.size() ? ends_part : Pieces::kEndsSection, cutter);
       },
-      [&](const AddedTokens::Match& match) {
-        pieces_.added_tokens.push_back({match.id, offset + match.begin, offset + match.end});
-        close_piece(offset + match.end, Pieces::kAddedToken);
-      });
+      [&](const AddedTokens::Match& match) { add_token({match.id, offset + match.begin, offset + match.end}); });
+}
+
+void PieceEncoder::add_token(const AddedTokens::Match& match) {
+  pieces_.added_tokens.push_back(match);
+  close_piece(match.end, Pieces::kAddedToken);
 }
 
 void PieceEncoder::add_section(size_t begin, size_t end, uint32_t first_flags, uint32_t last_flags,
@@ -94,7 +106,7 @@ void PieceEncoder::add_section(size_t begin, size_t end, uint32_t first_flags, u
   close_piece(end, last_flags & compiled_.edges_that_matter);
 }
 
-void PieceEncoder::close_piece(size_t end, uint32_t flags) {
+inline void PieceEncoder::close_piece(size_t end, uint32_t flags) {
   pieces_.flags[pieces_.count] |= static_cast<uint8_t>(flags);
   pieces_.bounds[++pieces_.count] = static_cast<uint32_t>(end);
   if (pieces_.count >= Pieces::kBatch) flush();
@@ -103,7 +115,7 @@ void PieceEncoder::close_piece(size_t end, uint32_t flags) {
 void PieceEncoder::flush() {
   if (cache_) cache_->make_room(*shared_cache_);
   if (writes_ids_only()) {
-    id_writer_.write(pieces_, *cache_, out_->ids);
+    id_writer_.write(pieces_, *cache_, out_->ids, text_ends_);
   } else {
     place_writer_.write(pieces_, cache_, *out_);
   }

@@ -24,19 +24,20 @@ class PieceEncoder {
   // Appends the part's tokens. Fails only for a part of a text that, as it turns out, must be encoded whole.
   [[nodiscard]] bool encode(const Part& part, Tokens& out);
 
-  // The ids of whole texts that lie end to end, the last of them padded, with `between` behind each. Together they fill
-  // the batches that hide the waits for memory, as no short text does. Only where `writes_ids_only`; fails if they must
-  // be encoded apart.
-  [[nodiscard]] bool encode_group(const uint8_t* texts, std::span<const uint32_t> sizes,
-                                  std::span<const uint32_t> between, Tokens& out);
-  // The size of `out` behind each text of that group, before `between`.
-  std::span<const size_t> text_ends() const { return id_writer_.text_ends(); }
+  // Encodes whole texts that lie end to end in one padded buffer, each between the ids `before` and `after`. Together
+  // they fill the batches that hide the waits for memory, as no short text does. Only where `writes_ids_only`; fails if
+  // they must be encoded apart.
+  [[nodiscard]] bool encode_group(Bytes texts, std::span<const uint32_t> sizes, std::span<const uint32_t> before,
+                                  std::span<const uint32_t> after, Tokens& out);
+  // The size of `out` at the end of each text of that group.
+  std::span<const size_t> text_ends() const { return text_ends_.view(); }
   bool writes_ids_only() const { return cache_ && run_.detail == Detail::kIds; }
 
  private:
   void encode_sections(const Cutter* cutter);
-  void start(std::span<const uint32_t> between_texts = {});
+  void start();
   void add_part(const Cutter* cutter);
+  void add_token(const AddedTokens::Match& match);
   void add_section(size_t begin, size_t end, uint32_t first_flags, uint32_t last_flags, const Cutter* cutter);
   void close_piece(size_t end, uint32_t flags);
   void flush();
@@ -52,6 +53,7 @@ class PieceEncoder {
   Part part_;
   Tokens* out_ = nullptr;
   Pieces pieces_;
+  Buffer<size_t> text_ends_;
 };
 
 }  // namespace tokenmill

@@ -14,14 +14,13 @@ struct Pieces {
 
   // A piece's flags. The first three can change its tokens, so they are part of its key.
   static constexpr uint32_t kStartsSection = 1, kEndsSection = 2, kStartsText = 4, kAddedToken = 8;
-  // The flags of an empty piece that stands behind each text of a group.
-  static constexpr uint32_t kTextEnd = kAddedToken | kEndsSection;
 
   Bytes operator[](size_t index) const { return {text + bounds[index], bounds[index + 1] - bounds[index]}; }
   void clear(uint32_t start) {
     std::fill_n(flags, std::exchange(count, 0) + 1, 0);
     bounds[0] = start;
     added_tokens.clear();
+    text_ends.clear();
   }
 
   const uint8_t* text = nullptr;
@@ -29,6 +28,7 @@ struct Pieces {
   uint32_t bounds[kCapacity + 1] = {};  // piece i lies between entries i and i + 1
   uint8_t flags[kCapacity] = {};
   Buffer<AddedTokens::Match> added_tokens;  // one for each piece whose flags are kAddedToken
+  Buffer<uint32_t> text_ends;               // in a group of texts: the number of pieces at the end of each
 };
 
 // What the exact path needs to know of a piece.

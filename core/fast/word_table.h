@@ -28,10 +28,6 @@ class WordTable {
   }
   static Slot with_id(Slot key, uint64_t id) { return {key.low, key.high | id << kIdShift}; }
   size_t home_of(Slot key) const { return (key.low * kOddA + key.high * kOddB) >> shift_; }
-  bool has(Slot key) const {
-    const Slot slot = slots_[home_of(key)];
-    return slot.low == key.low && (slot.high ^ key.high) << (64 - kIdShift) == 0;
-  }
 
   // Writes the id of each piece that the table has. Lists the other pieces in `missing`, and returns their number.
   size_t look_up(const Pieces& pieces, const Kernel& kernel, uint32_t* ids, uint16_t* missing) const {

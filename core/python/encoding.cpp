@@ -56,9 +56,16 @@ Layout read_layout(const nb::kwargs& options) {
 
 class BoundRows {
  public:
-  BoundRows(nb::handle plan, const Inputs& inputs, Detail detail)
-      : owner_(nb::borrow(plan)), plan_(nb::cast<const Plan&>(plan)), rows_(plan_.rows(inputs, detail)) {}
+  BoundRows(nb::handle plan, std::shared_ptr<const Inputs> inputs, int detail)
+      : owner_(nb::borrow(plan)),
+        plan_(nb::cast<const Plan&>(plan)),
+        inputs_(std::move(inputs)),
+        rows_(plan_.rows(*inputs_, static_cast<Detail>(std::clamp(detail, 0, 3)))) {}
 
+  // The same texts under another plan, or in more detail.
+  BoundRows* again(nb::handle plan, int detail) const { return new BoundRows(plan, inputs_, detail); }
+
+  bool is_pair(size_t row) const { return rows_.is_pair(checked_row(row)); }
   size_t size() const { return rows_.size(); }
   nb::object lengths() const {
     return make_list(size(), [&](size_t row) { return nb::int_(rows_.length(row)); });
@@ -69,10 +76,7 @@ class BoundRows {
 
   nb::object lists(std::string_view name) const { return plan_.lists(rows_, find(name)); }
 
-  nb::object list(std::string_view name, size_t row) const {
-    if (row >= size()) throw nb::index_error("there is no such row");
-    return plan_.list(rows_, find(name), row);
-  }
+  nb::object list(std::string_view name, size_t row) const { return plan_.list(rows_, find(name), checked_row(row)); }
 
   nb::object array(std::string_view name) const {
     const Column column = find(name);
@@ -92,12 +96,16 @@ class BoundRows {
 
   std::vector<std::string_view> tokens(size_t row) const {
     if (!rows_.has_tokens()) throw nb::value_error(kTooLittleDetail);
-    if (row >= size()) throw nb::index_error("there is no such row");
-    return rows_.tokens(row);
+    return rows_.tokens(checked_row(row));
   }
 
  private:
   static constexpr char kTooLittleDetail[] = "these rows were encoded with too little detail";
+
+  size_t checked_row(size_t row) const {
+    if (row >= size()) throw nb::index_error("there is no such row");
+    return row;
+  }
 
   Column find(std::string_view name) const {
     const auto column = choose<Column>(name, {"input_ids", "token_type_ids", "attention_mask", "special_tokens_mask",
@@ -108,6 +116,7 @@ class BoundRows {
 
   nb::object owner_;
   const Plan& plan_;
+  std::shared_ptr<const Inputs> inputs_;
   Rows rows_;
 };
 
@@ -129,6 +138,8 @@ void bind_encoding(nb::module_& module) {
 
   nb::class_<BoundRows>(module, "Rows")
       .def("__len__", &BoundRows::size)
+      .def("again", &BoundRows::again)
+      .def("is_pair", &BoundRows::is_pair)
       .def("lengths", &BoundRows::lengths)
       .def("samples", &BoundRows::samples)
       .def("lists", &BoundRows::lists)
@@ -143,8 +154,7 @@ void bind_encoding(nb::module_& module) {
       .def(
           "rows",
           [](nb::pointer_and_handle<Plan> self, nb::handle texts, nb::handle pairs, int detail) {
-            const Inputs inputs(texts, pairs, self.p->is_split_into_words());
-            return new BoundRows(self.h, inputs, static_cast<Detail>(std::clamp(detail, 0, 3)));
+            return new BoundRows(self.h, std::make_shared<Inputs>(texts, pairs, self.p->is_split_into_words()), detail);
           },
           "texts"_a, "pairs"_a.none(), "detail"_a);
 

@@ -8,6 +8,7 @@
 namespace tokenmill::python {
 
 // One int object for each id, made on first use: lists of ids then cost no allocation for each token.
+// Rows::kNone stands for None.
 class SharedInts {
  public:
   explicit SharedInts(size_t count) : count_(count) {}
@@ -34,6 +35,7 @@ class SharedInts {
 
  private:
   nb::object make(size_t value) {
+    if (value == static_cast<uint32_t>(Rows::kNone)) return nb::none();
     nb::object object = checked(PyLong_FromSize_t(value));
     if (objects_.empty()) objects_ = Buffer<PyObject*>::zeroed(count_);
     if (value < count_) objects_[value] = Py_NewRef(object.ptr());

@@ -41,10 +41,11 @@ class Inputs {
   // `seconds` is None, or holds a second sequence or None for each of `firsts`.
   Inputs(nb::handle firsts, nb::handle seconds, bool is_split_into_words) {
     if (nb::isinstance<PackedTexts>(firsts)) {
+      pinned_.push_back(nb::borrow(firsts));
       texts = nb::cast<const PackedTexts&>(firsts).texts();
       for (size_t i = 0; i < texts.size(); ++i) samples.push_back({i, i + 1, i + 1, false});
     } else {
-      add_samples(pin(firsts), seconds.is_none() ? nullptr : pin(seconds), is_split_into_words);
+      add_samples(copy_of(firsts).ptr(), seconds.is_none() ? nullptr : copy_of(seconds).ptr(), is_split_into_words);
     }
     for (const Text& text : texts) units += text.size + 1;
   }
@@ -54,16 +55,20 @@ class Inputs {
   size_t units = 0;
 
  private:
-  // A tuple of the items, which no other thread can change.
-  PyObject* pin(nb::handle sequence) {
-    if (PyUnicode_Check(sequence.ptr())) throw nb::type_error("expected a list of str, not a str");
-    return pinned_.emplace_back(checked(PySequence_Tuple(sequence.ptr()))).ptr();
+  static void refuse_str(PyObject* sequence) {
+    if (PyUnicode_Check(sequence)) throw nb::type_error("expected a list of str, not a str");
+  }
+  // Reading a sample may run Python code, which could change a list.
+  static nb::object copy_of(nb::handle sequence) {
+    refuse_str(sequence.ptr());
+    return checked(PySequence_Tuple(sequence.ptr()));
   }
 
   void add_samples(PyObject* firsts, PyObject* seconds, bool is_split_into_words) {
     const Py_ssize_t count = PyTuple_GET_SIZE(firsts);
     if (seconds && PyTuple_GET_SIZE(seconds) != count) throw nb::value_error("texts and pairs differ in number");
     texts.reserve(count);
+    pinned_.reserve(count);
     samples.reserve(count);
     for (Py_ssize_t i = 0; i < count; ++i) {
       Sample sample = {texts.size(), 0, 0, seconds && PyTuple_GET_ITEM(seconds, i) != Py_None};
@@ -74,11 +79,17 @@ class Inputs {
   }
 
   size_t add_sequence(PyObject* sequence, bool is_split_into_words) {
-    if (is_split_into_words) {
-      for (const nb::handle word : nb::borrow<nb::tuple>(pin(sequence))) texts.push_back(text_of(word.ptr()));
-    } else {
-      texts.push_back(text_of(sequence));
-    }
+    if (!is_split_into_words) return add_text(sequence);
+    refuse_str(sequence);
+    const nb::object words = checked(PySequence_Fast(sequence, "the words of a sample must be a list of str"));
+    for (PyObject* word : std::span(PySequence_Fast_ITEMS(words.ptr()), PySequence_Fast_GET_SIZE(words.ptr())))
+      add_text(word);
+    return texts.size();
+  }
+
+  size_t add_text(PyObject* text) {
+    texts.push_back(text_of(text));
+    pinned_.push_back(nb::borrow(text));
     return texts.size();
   }
 

@@ -87,13 +87,7 @@ void Plan::fill(PyObject* list, const Rows& rows, Column column, size_t row, Buf
   rows.write(column, row, values.data());
   PyObject** items = PySequence_Fast_ITEMS(list);
   SharedInts& ints = encoder_.ints;
-  if (column == Column::kIds) return ints.write(values.view(), items);
-  if (column == Column::kWordIds) {
-    for (const uint32_t word : values) {
-      *items++ = (word == static_cast<uint32_t>(Rows::kNone) ? nb::none() : ints.get(word)).release().ptr();
-    }
-    return;
-  }
+  if (column == Column::kIds || column == Column::kWordIds) return ints.write(values.view(), items);
   if (column == Column::kOffsets) {
     for (size_t i = 0; i < values.size(); i += 2) {
       *items = checked(PyTuple_Pack(2, ints.get(values[i]).ptr(), ints.get(values[i + 1]).ptr())).release().ptr();
@@ -105,7 +99,7 @@ void Plan::fill(PyObject* list, const Rows& rows, Column column, size_t row, Buf
   // The other columns are runs of one value.
   for (auto run = values.begin(); run != values.end();) {
     const auto end = std::find_if(run, values.end(), [&](uint32_t value) { return value != *run; });
-    const nb::object item = *run == static_cast<uint32_t>(Rows::kNone) ? nb::none() : ints.get(*run);
+    const nb::object item = ints.get(*run);
     items = std::fill_n(items, end - run, item.ptr());
     for (; run != end; ++run) Py_INCREF(item.ptr());
   }

@@ -15,7 +15,7 @@ struct Worker {
   PieceEncoder pieces;
   Buffer<uint8_t> utf8;
   Tokens tokens;
-  Buffer<uint32_t> group_sizes, between_texts;
+  Buffer<uint32_t> group_sizes;
 };
 
 class Encoder {

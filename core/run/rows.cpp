@@ -1,5 +1,7 @@
 #include "run/rows.h"
 
+#include <numeric>
+
 namespace tokenmill {
 
 Rows::Rows(const Encoder& encoder, const Layout& layout, std::span<const Text> texts, std::span<const Sample> samples,
@@ -75,13 +77,14 @@ void Rows::add_sample(size_t index, const Sample& sample) {
 template <class Value>
 Value* Rows::write_given_words(Window window, Value* out) const {
   const int64_t* const first = batch_.starts.data() + window.first_text;
+  const int64_t begin = static_cast<int64_t>(window.begin), end = static_cast<int64_t>(window.end);
+  if (begin == end) return out;
+  // Each word's number goes to its first token, and a running maximum carries it on to the others.
+  std::fill_n(out, window.size(), 0);
   const int64_t* word =
-      std::upper_bound<const int64_t*>(first, batch_.starts.end(), static_cast<int64_t>(window.begin)) - 1;
-  for (size_t token = window.begin; token < window.end; ++token) {
-    while (word[1] <= static_cast<int64_t>(token)) ++word;
-    *out++ = static_cast<Value>(word - first);
-  }
-  return out;
+      *first == begin ? first : std::upper_bound<const int64_t*>(first, batch_.starts.end(), begin) - 1;
+  for (; *word < end; ++word) out[std::max(*word, begin) - begin] = static_cast<Value>(word - first);
+  return std::partial_sum(out, out + window.size(), out, [](Value a, Value b) { return std::max(a, b); });
 }
 
 std::array<size_t, 2> Rows::kept_lengths(std::array<size_t, 2> lengths, bool is_pair) const {

@@ -26,6 +26,7 @@ class Rows {
   size_t size() const { return rows_.size(); }
   size_t length(size_t row) const { return std::max(rows_[row].length, padded_length_); }
   size_t sample(size_t row) const { return rows_[row].sample; }
+  bool is_pair(size_t row) const { return rows_[row].is_pair; }
   bool has(Column column) const;
   bool has_tokens() const { return detail_ == Detail::kTokens; }
 

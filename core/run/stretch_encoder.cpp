@@ -21,29 +21,17 @@ bool StretchEncoder::suits_group(const Stretch& stretch) const {
 }
 
 bool StretchEncoder::encode_group(std::span<Stretch> group) {
-  constexpr size_t kLookAhead = 4;
   Buffer<uint32_t>& sizes = worker_.group_sizes;
-  sizes.clear();
-  Text::start_padded(worker_.utf8);
-  for (const Stretch& stretch : group) {
-    memory::prefetch(texts_[std::min(stretch.text + kLookAhead, texts_.size() - 1)].data);
-    const Bytes bytes = texts_[stretch.text].append_utf8(0, stretch.to, encoder_.compiled().kernel, worker_.utf8);
-    sizes.push_back(static_cast<uint32_t>(bytes.size()));
-  }
-  Buffer<uint32_t>&ids = worker_.tokens.ids, &between = worker_.between_texts;
-  between.clear();
-  between.append(request_.after);
-  between.append(request_.before);
+  const Bytes bytes =
+      Text::join(texts_.subspan(group.front().text, group.size()), encoder_.compiled().kernel, worker_.utf8, sizes);
+  Buffer<uint32_t>& ids = worker_.tokens.ids;
   const size_t size_before = ids.size();
-  ids.append(request_.before);
-  if (!worker_.pieces.encode_group(worker_.utf8.data() + Kernel::kPadding, sizes.view(), between.view(),
-                                   worker_.tokens)) {
+  if (!worker_.pieces.encode_group(bytes, sizes.view(), request_.before, request_.after, worker_.tokens)) {
     ids.resize(size_before);
     return false;
   }
-  ids.resize(ids.size() - request_.before.size());
   for (size_t i = 0, end = size_before; i < group.size(); ++i) {
-    const size_t begin = std::exchange(end, worker_.pieces.text_ends()[i] + request_.after.size());
+    const size_t begin = std::exchange(end, worker_.pieces.text_ends()[i]);
     group[i].tokens = static_cast<uint32_t>(end - begin);
   }
   return true;

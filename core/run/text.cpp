@@ -42,6 +42,42 @@ uint8_t* convert(const void* data, size_t from, size_t to, Bulk convert_bulk, ui
   return out;
 }
 
+void start_padded(Buffer<uint8_t>& scratch) {
+  scratch.resize(Kernel::kPadding);
+  std::memset(scratch.data(), 0, Kernel::kPadding);
+}
+
+Bytes end_padded(Buffer<uint8_t>& scratch) {
+  std::memset(scratch.room(Kernel::kPadding), 0, Kernel::kPadding);
+  const Bytes converted = scratch.view().subspan(Kernel::kPadding);
+  if (converted.size() >= size_t{1} << 31) throw std::length_error("a text has 2 GiB with no place to divide it");
+  return converted;
+}
+
+// Returns the number of new bytes.
+inline size_t append_utf8(const Text& text, size_t from, size_t to, const Kernel& kernel, Buffer<uint8_t>& scratch) {
+  constexpr size_t kMostBytesPerUnit[] = {1, 2, 3, 4, 1};
+  uint8_t* const begin = scratch.room((to - from) * kMostBytesPerUnit[static_cast<int>(text.form)] + Kernel::kPadding);
+  uint8_t* end;
+  switch (text.form) {
+    case Text::Form::kLatin1:
+      end = convert<uint8_t>(text.data, from, to, narrow_blocks<uint8_t>, begin);
+      break;
+    case Text::Form::kUcs2:
+      end = convert<uint16_t>(text.data, from, to, kernel.encode_utf8, begin);
+      break;
+    case Text::Form::kUcs4:
+      end = convert<uint32_t>(text.data, from, to, narrow_blocks<uint32_t>, begin);
+      break;
+    default:
+      end = std::copy_n(static_cast<const uint8_t*>(text.data) + from, to - from, begin);
+  }
+  scratch.set_end(end);
+  if (text.form == Text::Form::kUncheckedUtf8 && !utf8::is_valid({begin, end}))
+    throw std::invalid_argument("a text is not valid UTF-8");
+  return static_cast<size_t>(end - begin);
+}
+
 }  // namespace
 
 size_t Text::char_boundary(size_t at) const {
@@ -59,40 +95,21 @@ size_t Text::units_in(Bytes converted) const {
   return form == Form::kUncheckedUtf8 ? converted.size() : utf8::count_chars(converted);
 }
 
-void Text::start_padded(Buffer<uint8_t>& scratch) {
-  scratch.resize(Kernel::kPadding);
-  std::memset(scratch.data(), 0, Kernel::kPadding);
-}
-
 Bytes Text::to_utf8(size_t from, size_t to, const Kernel& kernel, Buffer<uint8_t>& scratch) const {
   start_padded(scratch);
-  return append_utf8(from, to, kernel, scratch);
+  append_utf8(*this, from, to, kernel, scratch);
+  return end_padded(scratch);
 }
 
-Bytes Text::append_utf8(size_t from, size_t to, const Kernel& kernel, Buffer<uint8_t>& scratch) const {
-  constexpr size_t kMostBytesPerUnit[] = {1, 2, 3, 4, 1};
-  uint8_t* const begin = scratch.room((to - from) * kMostBytesPerUnit[static_cast<int>(form)] + Kernel::kPadding);
-  uint8_t* end;
-  switch (form) {
-    case Form::kLatin1:
-      end = convert<uint8_t>(data, from, to, narrow_blocks<uint8_t>, begin);
-      break;
-    case Form::kUcs2:
-      end = convert<uint16_t>(data, from, to, kernel.encode_utf8, begin);
-      break;
-    case Form::kUcs4:
-      end = convert<uint32_t>(data, from, to, narrow_blocks<uint32_t>, begin);
-      break;
-    default:
-      end = std::copy_n(static_cast<const uint8_t*>(data) + from, to - from, begin);
+Bytes Text::join(std::span<const Text> texts, const Kernel& kernel, Buffer<uint8_t>& scratch, Buffer<uint32_t>& sizes) {
+  constexpr size_t kLookAhead = 4;
+  start_padded(scratch);
+  sizes.resize(texts.size());
+  for (size_t i = 0; i < texts.size(); ++i) {
+    memory::prefetch(texts[std::min(i + kLookAhead, texts.size() - 1)].data);
+    sizes[i] = static_cast<uint32_t>(append_utf8(texts[i], 0, texts[i].size, kernel, scratch));
   }
-  std::memset(end, 0, Kernel::kPadding);
-  scratch.set_end(end);
-  const Bytes converted(begin, end);
-  if (converted.size() >= size_t{1} << 31) throw std::length_error("a text has 2 GiB with no place to divide it");
-  if (form == Form::kUncheckedUtf8 && !utf8::is_valid(converted))
-    throw std::invalid_argument("a text is not valid UTF-8");
-  return converted;
+  return end_padded(scratch);
 }
 
 }  // namespace tokenmill

@@ -27,9 +27,9 @@ struct Text {
   size_t units_in(Bytes converted) const;
 
   Bytes to_utf8(size_t from, size_t to, const Kernel& kernel, Buffer<uint8_t>& scratch) const;
-  // For several texts end to end: `start_padded` clears `scratch`, and each `append_utf8` returns the new bytes.
-  static void start_padded(Buffer<uint8_t>& scratch);
-  Bytes append_utf8(size_t from, size_t to, const Kernel& kernel, Buffer<uint8_t>& scratch) const;
+  // The same for several whole texts, end to end. `sizes` gets the bytes of each.
+  static Bytes join(std::span<const Text> texts, const Kernel& kernel, Buffer<uint8_t>& scratch,
+                    Buffer<uint32_t>& sizes);
 };
 
 }  // namespace tokenmill

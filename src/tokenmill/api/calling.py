@@ -83,7 +83,7 @@ class Call:
         """The result, and the length of its longest row if nothing limits that."""
         texts, pairs, is_batch = read_samples(text, text_pair, self._reads_words)
         rows, tensor_type = self._plan.rows(texts, pairs, self._detail), self._tensor_type
-        result = BatchEncoding(None, EncodedCall(snapshot, self.options, texts, pairs, self._detail, rows))
+        result = BatchEncoding(None, EncodedCall(snapshot, self.options, self._detail, rows))
         data = result.data
         for column in self._columns:
             if tensor_type is not None:

@@ -30,14 +30,11 @@ class EncodedCall:
         self,
         snapshot: Snapshot,
         options: dict[str, Any],
-        texts: list[Any],
-        pairs: list[Any] | None,
         detail: int,
         rows: Rows,
     ) -> None:
         self._snapshot = snapshot
         self._options = options
-        self._texts, self._pairs = texts, pairs
         self._cells: dict[tuple[str, int], list[Any]] = {}
         self.rows = rows
         self.size = len(rows)
@@ -56,12 +53,12 @@ class EncodedCall:
         detail, rows = self._finest
         is_given = column == "word_ids" and self._options["is_split_into_words"]
         if _DETAIL_OF[column] > detail and not is_given:
-            rows = self._snapshot.plan(**self._options).rows(self._texts, self._pairs, _DETAIL_OF[column])
+            rows = rows.again(self._snapshot.plan(**self._options), _DETAIL_OF[column])
             self._finest = (_DETAIL_OF[column], rows)
         return rows.tokens(row) if column == "tokens" else rows.row(column, row)
 
     def n_sequences(self, row: int) -> int:
-        return 1 if self._pairs is None or self._pairs[self._samples[row]] is None else 2
+        return 1 + self.rows.is_pair(row)
 
     def overflowing(self, row: int) -> list[Encoding]:
         sample = self._samples[row]
@@ -73,8 +70,8 @@ class EncodedCall:
     @cached_property
     def _with_overflow(self) -> EncodedCall:
         options, detail = self._options | {"overflow": True}, self._finest[0]
-        rows = self._snapshot.plan(**options).rows(self._texts, self._pairs, detail)
-        return EncodedCall(self._snapshot, options, self._texts, self._pairs, detail, rows)
+        rows = self.rows.again(self._snapshot.plan(**options), detail)
+        return EncodedCall(self._snapshot, options, detail, rows)
 
     @cached_property
     def _samples(self) -> list[int]:

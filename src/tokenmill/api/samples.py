@@ -7,7 +7,6 @@ from typing import Any
 _SEQUENCES = (list, tuple)
 
 # The texts, their second sequences (None at a sample that is no pair), and whether they came as a batch.
-# They are copies of the caller's lists, because a result may encode them again later.
 Samples = tuple[list[Any], list[Any] | None, bool]
 
 
@@ -34,7 +33,7 @@ def read_samples(text: Any, text_pair: Any, is_split_into_words: bool) -> Sample
         texts, pairs = list(text), list(text_pair)
 
     if is_split_into_words:
-        texts = list(map(tuple if _are_sequences(texts) else _words, texts))
+        texts = texts if _are_sequences(texts) else list(map(_words, texts))
         pairs = pairs and [None if words is None else _words(words) for words in pairs]
     return texts, pairs, is_batch
 
@@ -69,7 +68,7 @@ def _is_pair(sample: Any, is_split_into_words: bool) -> bool:
     return isinstance(sample, _SEQUENCES) and len(sample) == 2 and all(isinstance(part, half) for part in sample)
 
 
-def _words(words: Any) -> tuple[str, ...]:
+def _words(words: Any) -> Any:
     if not isinstance(words, _SEQUENCES):
         raise TypeError(f"with is_split_into_words=True a sample is a list of str, not {type(words).__name__}")
-    return tuple(words)
+    return words
