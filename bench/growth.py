@@ -17,8 +17,10 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tests" / "reliability
 from monotonous_texts import UNITS, add_their_tokens, text_of
 
 import tokenmill
+from tokenmill.api.tokenizer import make_tokenizer
 from tokenmill.engine import Engine
 from tokenmill.spec import models
+from tokenmill.state import state_of
 
 SMALL, LARGE = 1_000_000, 10_000_000
 
@@ -26,13 +28,13 @@ SMALL, LARGE = 1_000_000, 10_000_000
 def tokenizers():
     load = tokenmill.AutoTokenizer.from_pretrained
     bert = load("google-bert/bert-base-uncased")
-    engine, settings = bert._parts()
+    engine, settings = state_of(bert).engine, state_of(bert).settings()
     whole_words = replace(engine.spec, model=models.WordLevel(engine.spec.model.vocab, "[UNK]"))
     return {
         "BPE": load("openai-community/gpt2"),
         "Unigram": load("google-t5/t5-small"),
         "WordPiece": bert,
-        "WordLevel": tokenmill.Tokenizer._from_parts(Engine.from_spec(whole_words), settings),
+        "WordLevel": make_tokenizer(Engine.from_spec(whole_words), settings),
     }
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from subjects import REFUSED, all_results, attempt, drawn_specs
 
 from tokenmill._core import PackedTexts
-from tokenmill.engine import IDS, SHORTCUTS, Engine
+from tokenmill.engine import IDS, SHORTCUTS, EncodeOptions, Engine
 
 ENGINES = [
     (Engine.from_spec(spec, part_size=48), Engine.from_spec(spec, without=SHORTCUTS)) for spec, _ in drawn_specs()
@@ -22,7 +22,7 @@ def plan_options(switches, kinds, length, steps):
     return {
         "add_special_tokens": switches & 1,
         "split_special_tokens": switches & 2,
-        "overflow": switches & 4,
+        "return_overflowing_tokens": switches & 4,
         "truncation_side": sides[switches >> 3 & 1],
         "padding_side": sides[switches >> 4 & 1],
         "truncation": (None, None, "longest_first", "only_first", "only_second")[kinds % 5],
@@ -38,7 +38,7 @@ def results(engine, head, raw):
     cut = len(text) * head[5] // 255
     # Windows of pairs multiply.
     pairs = [text[cut:][:40]] if head[1] & 32 else None
-    plan = attempt(lambda: engine.plan(**plan_options(*head[1:5])))
+    plan = attempt(lambda: engine.plan(EncodeOptions(**plan_options(*head[1:5]))))
     # Arrow hands over bytes that nobody has checked.
     packed = PackedTexts([(np.frombuffer(raw, np.uint8).copy(), np.array([0, len(raw)]))])
     ids = np.frombuffer(raw[: len(raw) // 2 * 2], np.uint16) >> head[5] % 10
@@ -47,7 +47,9 @@ def results(engine, head, raw):
         "with options": plan if plan == REFUSED else all_results(plan, [text[:cut] if pairs else text], pairs),
         "given words": plan
         if plan == REFUSED
-        else all_results(engine.plan(is_split_into_words=True, **plan_options(*head[1:5])), [text[:200].split("e")]),
+        else all_results(
+            engine.plan(EncodeOptions(is_split_into_words=True, **plan_options(*head[1:5]))), [text[:200].split("e")]
+        ),
         "one call": attempt(engine.plan().encode, text),
         "packed": attempt(lambda: engine.plan().flat(packed, False)[0].tolist()),
         "decoded": engine.decode_rows([ids.astype(np.int64), list(raw)], head[1] & 64),

@@ -10,7 +10,7 @@ from random import Random
 
 from subjects import all_results, drawn_specs
 
-from tokenmill.engine import Engine, set_num_threads, set_word_cache_size
+from tokenmill.engine import EncodeOptions, Engine, set_num_threads, set_word_cache_size
 
 CALLERS = 3
 # More than the core keeps the GIL for, so that callers overlap and helpers wake.
@@ -24,7 +24,7 @@ def draw_job(random, engine, texts):
     if random.random() < 0.2:
         batch.insert(random.randrange(len(batch)), "a\ud800")
     limit = {"truncation": "longest_first", "max_length": 20, "padding": "longest"}
-    return engine.plan(**random.choice([{}, {}, limit])), batch
+    return engine.plan(EncodeOptions(**random.choice([{}, {}, limit]))), batch
 
 
 def run_job(job):

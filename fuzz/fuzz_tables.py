@@ -10,7 +10,7 @@ import atheris
 import numpy as np
 from subjects import REFUSED, all_results, attempt, drawn_specs
 
-from tokenmill.engine import Engine
+from tokenmill.engine import EncodeOptions, Engine
 
 EDIT = struct.Struct("<BBHI")
 MOST_EDITS = 6
@@ -57,7 +57,7 @@ def check(data):
     if engine == REFUSED:
         return
     all_results(engine.plan(), texts)
-    attempt(engine.plan(truncation="longest_first", max_length=6).encode, "".join(texts))
+    attempt(engine.plan(EncodeOptions(truncation="longest_first", max_length=6)).encode, "".join(texts))
     attempt(engine.pre_tokenize, texts[-1])
     attempt(engine.get_vocab)
     attempt(engine.decode, range(600), False)

@@ -102,7 +102,7 @@ def main() -> None:
     targets = options.targets or list(SANITIZER_OF)
 
     # The seeds come from the tests' generators.
-    sys.path.append(str(ROOT / "tests"))
+    sys.path.append(str(ROOT / "tests" / "helpers"))
     from seeds import write_seeds
 
     seeds = WORK / f"seeds-{options.seed}-{options.tokenizers}"

@@ -11,9 +11,11 @@ from differential import tokenizer_json
 SOURCE = Path(__file__).resolve().parents[1] / "src" / "tokenmill"
 # A part may import those of its own layer and of the layers before it.
 LAYERS = [
-    {"errors", "added", "settings", "lazy", "_core"},
-    *({part} for part in ["spec", "unicode", "regex", "load", "compile", "engine", "api"]),
-    *({part} for part in ["corpus", "training", "inspection"]),
+    {"errors", "added", "settings", "lazy", "plain_data", "_core"},
+    *({part} for part in ["spec", "unicode", "regex", "load", "compile", "engine", "state"]),
+    *({part} for part in ["compat", "chat"]),
+    {"api", "corpus", "training"},
+    {"inspection"},
     {"__init__"},
     {"cli"},
     {"__main__"},
@@ -45,8 +47,21 @@ def test_a_part_imports_only_from_the_layers_before_it():
     assert backwards == []
 
 
+def test_only_the_api_touches_a_tokenizers_private_names():
+    private = {"_state", "_latest_state", "_from_state", "_set_state", "_change"}
+    users = {
+        path.relative_to(SOURCE).parts[0]
+        for path in SOURCE.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.Attribute) and node.attr in private and getattr(node.value, "id", "") != "self"
+    }
+    assert users == {"api", "state.py"}
+
+
 def test_another_tokenizer_is_imported_only_to_hand_out_as_backend_tokenizer():
-    assert {path.as_posix() for path, name in imports() if name.split(".")[0] in ORACLES} == {"api/backend.py"}
+    assert {path.as_posix() for path, name in imports() if name.split(".")[0] in ORACLES} == {
+        "compat/transformers/backend.py"
+    }
 
 
 def test_a_cached_load_and_an_encode_import_nothing_slow(tmp_path):

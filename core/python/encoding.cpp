@@ -29,28 +29,33 @@ std::vector<Slot> read_slots(nb::handle items, int sequence_count) {
   return slots;
 }
 
-Layout read_layout(const nb::kwargs& options) {
-  const auto name = [&](const char* key) { return nb::cast<std::string>(options[key]); };
-  const auto number = [&](const char* key) { return nb::cast<size_t>(options[key]); };
-  const auto flag = [&](const char* key) { return nb::cast<bool>(options[key]); };
+// `options` is an EncodeOptions of engine/options.py. None and False choose an option's first value.
+Layout read_layout(nb::handle options, nb::handle single, nb::handle pair, const std::vector<bool>& trims,
+                   nb::handle pad) {
+  const auto flag = [&](const char* key) {
+    const int truth = PyObject_IsTrue(options.attr(key).ptr());
+    return truth < 0 ? throw nb::python_error() : truth != 0;
+  };
+  const auto name = [&](const char* key) { return flag(key) ? nb::cast<std::string>(options.attr(key)) : ""; };
+  const auto number = [&](const char* key) { return flag(key) ? nb::cast<size_t>(options.attr(key)) : 0; };
   Layout layout;
-  layout.single = read_slots(nb::object(options["single"]), 1);
-  layout.pair = read_slots(nb::object(options["pair"]), 2);
-  for (const bool keeps_prefix_space : nb::cast<std::vector<bool>>(options["trims"])) {
-    layout.trims.push_back({keeps_prefix_space});
-  }
-  layout.recognize = choose<Recognize>(name("recognize"), {"all", "ordinary", "none"});
+  layout.single = read_slots(single, 1);
+  layout.pair = read_slots(pair, 2);
+  layout.pad = read_slots(nb::make_tuple(pad), 0)[0];
+  for (const bool keeps_prefix_space : trims) layout.trims.push_back({keeps_prefix_space});
+  layout.recognize = !flag("match_added_tokens")    ? Recognize::kNone
+                     : flag("split_special_tokens") ? Recognize::kOrdinary
+                                                    : Recognize::kAll;
   layout.is_split_into_words = flag("is_split_into_words");
-  layout.is_alone = flag("alone");
+  layout.is_alone = flag("single_threaded");
   layout.max_length = number("max_length");
   layout.truncation = choose<Truncation>(name("truncation"), {"", "longest_first", "only_first", "only_second"});
-  layout.truncates_left = choose<bool>(name("truncation_side"), {"right", "left"});
+  layout.truncates_left = name("truncation_side") == "left";
   layout.stride = number("stride");
-  layout.keeps_overflow = flag("overflow");
+  layout.keeps_overflow = flag("return_overflowing_tokens");
   layout.padding = choose<Padding>(name("padding"), {"", "longest", "max_length"});
   layout.pad_multiple = number("pad_to_multiple_of");
-  layout.pads_left = choose<bool>(name("padding_side"), {"right", "left"});
-  layout.pad = read_slots(nb::make_tuple(options["pad"]), 0)[0];
+  layout.pads_left = name("padding_side") == "left";
   return layout;
 }
 
@@ -160,7 +165,11 @@ void bind_encoding(nb::module_& module) {
 
   nb::class_<BoundEncoder>(module, "Encoder")
       .def(nb::init<const nb::dict&>())
-      .def("plan", [](nb::handle self, const nb::kwargs& options) { return new Plan(self, read_layout(options)); })
+      .def(
+          "plan",
+          [](nb::handle self, nb::handle options, nb::handle single, nb::handle pair, const std::vector<bool>& trims,
+             nb::handle pad) { return new Plan(self, read_layout(options, single, pair, trims, pad)); },
+          "options"_a, "single"_a, "pair"_a, "trims"_a, "pad"_a)
       .def("reseed", [](BoundEncoder& self, uint64_t seed) { self.core.reseed(seed); })
       .def("pre_tokenize", pre_tokenize);
 }

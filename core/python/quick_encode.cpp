@@ -1,6 +1,6 @@
 // A decorator for `Tokenizer.encode`, which answers its commonest call without entering Python.
 //
-// That call is `encode(text)` or `encode(text, add_special_tokens=...)`, once `self._snapshot.encode_plans` has a Plan
+// That call is `encode(text)` or `encode(text, add_special_tokens=...)`, once `self._state.encode_plans` has a Plan
 // for it. Any other goes to the decorated function, which also makes those plans.
 #include "python/encoding.h"
 // Python.h has to come first.
@@ -17,15 +17,15 @@ struct QuickEncode {
   PyObject* weak_references;
 };
 
-PyObject *snapshot_name, *plans_name, *keyword_name;
+PyObject *state_name, *plans_name, *keyword_name;
 
 // A new reference, or null with no error set.
 PyObject* find_plan(PyObject* const* arguments, size_t count, PyObject* keywords) {
   if (count != 2 || !PyUnicode_CheckExact(arguments[1])) return nullptr;
   if (keywords && (PyTuple_GET_SIZE(keywords) != 1 || PyTuple_GET_ITEM(keywords, 0) != keyword_name)) return nullptr;
   PyObject* const adds_special_tokens = keywords ? arguments[2] : Py_True;
-  const nb::object snapshot = nb::steal(PyObject_GetAttr(arguments[0], snapshot_name));
-  const nb::object plans = nb::steal(snapshot.is_valid() ? PyObject_GetAttr(snapshot.ptr(), plans_name) : nullptr);
+  const nb::object state = nb::steal(PyObject_GetAttr(arguments[0], state_name));
+  const nb::object plans = nb::steal(state.is_valid() ? PyObject_GetAttr(state.ptr(), plans_name) : nullptr);
   if (plans.is_valid() && PyDict_CheckExact(plans.ptr()) && PyBool_Check(adds_special_tokens)) {
     return Py_XNewRef(PyDict_GetItemWithError(plans.ptr(), adds_special_tokens));
   }
@@ -74,7 +74,7 @@ PyObject* reduce(PyObject* self, PyObject*) { return PyObject_GetAttrString(self
 }  // namespace
 
 void bind_quick_encode(nb::module_& module) {
-  snapshot_name = checked(PyUnicode_InternFromString("_snapshot")).release().ptr();
+  state_name = checked(PyUnicode_InternFromString("_state")).release().ptr();
   plans_name = checked(PyUnicode_InternFromString("encode_plans")).release().ptr();
   keyword_name = checked(PyUnicode_InternFromString("add_special_tokens")).release().ptr();
   static PyMemberDef members[] = {

@@ -1,4 +1,6 @@
-"""The errors that tokenmill raises about tokenizers."""
+"""The errors that tokenmill raises about tokenizers, and its warnings."""
+
+import sys
 
 
 class LoadError(OSError, ValueError):
@@ -10,3 +12,13 @@ class LoadError(OSError, ValueError):
 
 class UnsupportedError(LoadError):
     """The files are sound, but ask for a class, component or pattern that tokenmill cannot run exactly."""
+
+
+def warn(message: str) -> None:
+    """Points at the user's line: the nearest caller outside this package."""
+    import warnings
+
+    level, frame = 2, sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("tokenmill."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, stacklevel=level)

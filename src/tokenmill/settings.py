@@ -8,7 +8,7 @@ Follow = Literal["auto", "transformers", "files"]
 Side = Literal["left", "right"]
 
 NO_LENGTH_LIMIT = int(1e30)
-STANDARD_ROLES = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
+STANDARD_SPECIAL_TOKENS = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token")
 
 
 class _ClassRules(TypedDict, total=False):

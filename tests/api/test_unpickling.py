@@ -6,6 +6,7 @@ import pytest
 
 from tokenmill import AutoTokenizer
 from tokenmill.engine import Engine
+from tokenmill.state import state_of
 
 
 @pytest.fixture
@@ -34,4 +35,4 @@ def test_another_machine_compiles_once(toy, compiled, monkeypatch, tmp_path):
 
 def test_the_readings_of_one_pipeline_are_kept_apart(toy_folder, compiled):
     stored = [pickle.dumps(AutoTokenizer.from_pretrained(toy_folder, follow=each)) for each in ("auto", "files")]
-    assert [pickle.loads(each)._parts()[0].spec.corrected for each in stored] == [True, False]
+    assert [state_of(pickle.loads(each)).engine.spec.corrected for each in stored] == [True, False]

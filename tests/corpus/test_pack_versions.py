@@ -17,6 +17,7 @@ import tokenmill
 import tokenmill.cli
 from tokenmill.corpus.fingerprint import fingerprint
 from tokenmill.corpus.version1 import as_stored
+from tokenmill.state import state_of
 
 load = tokenmill.AutoTokenizer.from_pretrained
 
@@ -78,8 +79,8 @@ def test_a_sentencepiece_model_is_read_as_version_1_read_it(name, model_type, st
         message.pieces.add(piece=piece, score=-1)
     (tmp_path / "tokenizer.model").write_bytes(message.SerializeToString())
     today = load(write_config(tmp_path, tokenizer_class=name), follow="files")
-    assert fingerprint(today._snapshot.engine.spec) != stored
-    assert fingerprint(as_stored(today, stored)._snapshot.engine.spec) == stored
+    assert fingerprint(state_of(today).engine.spec) != stored
+    assert fingerprint(state_of(as_stored(today, stored)).engine.spec) == stored
 
 
 def test_a_finished_folder_of_version_1_is_left_alone_or_mended(half):

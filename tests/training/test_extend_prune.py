@@ -21,6 +21,7 @@ from support import ZOO, documents, source
 from toy_folders import TEXTS, sentencepiece_model
 
 import tokenmill
+from tokenmill.state import state_of
 
 every_kind = pytest.mark.parametrize("kind", KINDS)
 
@@ -124,8 +125,8 @@ def test_a_new_tokenizer_keeps_its_reading_and_only_its_own_ties(tmp_path, follo
         "retrained": old.train_new_from_iterator(TEXTS, 150),
         "other kind": tokenmill.train(corpus, like=old, model="wordpiece", vocab_size=300),
     }
-    specs = {name: tokenizer._snapshot.engine.spec for name, tokenizer in made.items()}
+    specs = {name: state_of(tokenizer).engine.spec for name, tokenizer in made.items()}
     assert {spec.corrected for spec in specs.values()} == {follow == "auto"}
-    assert specs["extended"].model.tied_tokens == old._snapshot.engine.spec.model.tied_tokens
+    assert specs["extended"].model.tied_tokens == state_of(old).engine.spec.model.tied_tokens
     assert set() < {token for group in specs["pruned"].model.tied_tokens for token in group} <= {*made["pruned"].vocab}
     assert specs["retrained"].model.tied_tokens is None

@@ -1,5 +1,1 @@
-"""The Tokenizer and its results. Import the public names from `tokenmill` itself.
-
-Modules that loading and `encode` import set `TYPE_CHECKING = False` themselves, because importing `typing` would take
-a third of a cached load.
-"""
+"""The Tokenizer, its results, and the modules that do its work. Start at tokenizer.py."""

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from tokenmill.plain_data import fields_of, is_added_token
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
     from tokenmill.added import AddedEntry
-
-_FIELDS = ("content", "single_word", "lstrip", "rstrip", "normalized", "special")
 
 
 class AddedToken:
@@ -63,17 +63,8 @@ class AddedToken:
         )
 
 
-def is_added_token(value: object) -> bool:
-    """True for the `tokenizers` library's AddedToken as well."""
-    return all(hasattr(value, field) for field in _FIELDS)
-
-
 def is_token(value: object) -> bool:
     return isinstance(value, str) or is_added_token(value)
-
-
-def fields_of(token: object) -> dict[str, Any]:
-    return {field: getattr(token, field) for field in _FIELDS}
 
 
 def entry_from(token: Any, special: bool) -> AddedEntry:
@@ -90,7 +81,3 @@ def entry_from(token: Any, special: bool) -> AddedEntry:
     except UnicodeEncodeError:
         raise TypeError(f"the token {token.content!r} holds a lone surrogate") from None
     return AddedEntry(NO_ID, **fields_of(token))
-
-
-def token_from(entry: AddedEntry) -> AddedToken:
-    return AddedToken(**fields_of(entry))

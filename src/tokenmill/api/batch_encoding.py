@@ -6,9 +6,10 @@ from collections import UserDict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tokenmill.api.bridge import passes_for
 from tokenmill.api.encoding import EncodedCall, Encoding
-from tokenmill.api.tensors import check_tensor_type, tensor_of
+from tokenmill.api.tensors import tensor_of
+from tokenmill.compat.transformers.instance_checks import passes_for
+from tokenmill.engine.options import check_tensor_type
 
 
 class CharSpan(NamedTuple):

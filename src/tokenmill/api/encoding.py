@@ -9,7 +9,8 @@ from tokenmill.lazy import cached_property
 
 if TYPE_CHECKING:
     from tokenmill._core import Rows
-    from tokenmill.api.snapshot import Snapshot
+    from tokenmill.engine import EncodeOptions
+    from tokenmill.state import State
 
 _DETAIL_OF = {
     "input_ids": IDS,
@@ -26,15 +27,8 @@ _DETAIL_OF = {
 class EncodedCall:
     """The rows of one call. Most callers want ids alone, so finer detail comes from encoding again on demand."""
 
-    def __init__(
-        self,
-        snapshot: Snapshot,
-        options: dict[str, Any],
-        detail: int,
-        rows: Rows,
-    ) -> None:
-        self._snapshot = snapshot
-        self._options = options
+    def __init__(self, state: State, options: EncodeOptions, detail: int, rows: Rows) -> None:
+        self._state, self._options = state, options
         self._cells: dict[tuple[str, int], list[Any]] = {}
         self.rows = rows
         self.size = len(rows)
@@ -51,27 +45,25 @@ class EncodedCall:
 
     def copy_of(self, column: str, row: int) -> list[Any]:
         detail, rows = self._finest
-        is_given = column == "word_ids" and self._options["is_split_into_words"]
-        if _DETAIL_OF[column] > detail and not is_given:
-            rows = rows.again(self._snapshot.plan(**self._options), _DETAIL_OF[column])
+        if _DETAIL_OF[column] > detail and not (column == "word_ids" and self._options.is_split_into_words):
+            rows = rows.again(self._state.plan(self._options), _DETAIL_OF[column])
             self._finest = (_DETAIL_OF[column], rows)
-        return rows.tokens(row) if column == "tokens" else rows.row(column, row)
+        return self._state.shown_tokens(rows.tokens(row)) if column == "tokens" else rows.row(column, row)
 
     def n_sequences(self, row: int) -> int:
         return 1 + self.rows.is_pair(row)
 
     def overflowing(self, row: int) -> list[Encoding]:
         sample = self._samples[row]
-        if not self._options["truncation"] or (row > 0 and self._samples[row - 1] == sample):
+        if not self._state.prepare(self._options)[0].truncation or (row > 0 and self._samples[row - 1] == sample):
             return []
-        windows = self if self._options["overflow"] else self._with_overflow
+        windows = self if self._options.return_overflowing_tokens else self._with_overflow
         return [Encoding(windows, at) for at, owner in enumerate(windows.rows.samples()) if owner == sample][1:]
 
     @cached_property
     def _with_overflow(self) -> EncodedCall:
-        options, detail = self._options | {"overflow": True}, self._finest[0]
-        rows = self.rows.again(self._snapshot.plan(**options), detail)
-        return EncodedCall(self._snapshot, options, detail, rows)
+        options, detail = self._options._replace(return_overflowing_tokens=True, verbose=False), self._finest[0]
+        return EncodedCall(self._state, options, detail, self.rows.again(self._state.plan(options), detail))
 
     @cached_property
     def _samples(self) -> list[int]:

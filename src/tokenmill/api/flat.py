@@ -1,21 +1,21 @@
-"""Many texts in, one array of ids out."""
+"""Many texts in, one array out: `encode_batch` with its result, and `count`."""
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from tokenmill._core import PackedTexts
+from tokenmill.engine.texts import native_texts
 
 if TYPE_CHECKING:
+    import numpy as np
     from numpy.typing import NDArray
+
+    from tokenmill._core import Plan
 
 
 class FlatBatch:
-    """The result of `encode_batch`. Row `i` is `ids[row_starts[i]:row_starts[i + 1]]`, and so are its offsets."""
+    """Row `i` is `ids[row_starts[i]:row_starts[i + 1]]`, and so are its offsets."""
 
     __slots__ = ("ids", "offsets", "row_starts")
 
@@ -52,35 +52,10 @@ class FlatBatch:
         return pa.LargeListArray.from_arrays(self.row_starts, self.ids)
 
 
-def native_texts(texts: Any) -> list[str] | tuple[str, ...] | PackedTexts:
-    """The texts in a form that the engine reads."""
-    if isinstance(texts, (list, tuple)):
-        return texts
-    if isinstance(texts, (str, bytes, Mapping)):
-        raise TypeError(f"expected several texts, such as a list of str, and not one {type(texts).__name__}")
-    if isinstance(texts, np.ndarray):
-        if texts.ndim != 1:
-            raise ValueError(f"an array of texts must have one dimension, not {texts.ndim}")
-        return list(texts.tolist())
-    arrow = sys.modules.get("pyarrow")
-    if arrow is not None and isinstance(texts, (arrow.Array, arrow.ChunkedArray)):
-        return _packed(texts, arrow)
-    return list(texts)
+def encode_flat(plan: Plan, texts: Any, with_offsets: bool) -> FlatBatch:
+    ids, row_starts, offsets = plan.flat(native_texts(texts), with_offsets)
+    return FlatBatch(ids, row_starts.view("int64"), offsets)
 
 
-def _packed(texts: Any, arrow: Any) -> PackedTexts:
-    kind = texts.type.value_type if arrow.types.is_dictionary(texts.type) else texts.type
-    if kind not in (arrow.string(), arrow.large_string(), arrow.string_view()):
-        raise TypeError(f"an Arrow array of texts must hold strings, not {texts.type}")
-    if texts.type not in (arrow.string(), arrow.large_string()):
-        texts = texts.cast(arrow.large_string())
-    if texts.null_count:
-        row = texts.is_null().index(True).as_py()
-        raise ValueError(f"text {row} is null: drop the nulls, or fill them with `texts.fill_null('')`")
-    position_type = np.int32 if texts.type == arrow.string() else np.int64
-    chunks = []
-    for chunk in filter(len, getattr(texts, "chunks", [texts])):
-        _, positions, data = chunk.buffers()
-        starts = np.frombuffer(positions, position_type, chunk.offset + len(chunk) + 1)[chunk.offset :]
-        chunks.append((np.frombuffer(data or b"", np.uint8), starts))
-    return PackedTexts(chunks)
+def count(plan: Plan, texts: Any) -> int | NDArray[np.int64]:
+    return int(plan.count([texts])[0]) if isinstance(texts, str) else plan.count(native_texts(texts)).view("int64")

@@ -10,11 +10,6 @@ if TYPE_CHECKING:
 _SEQUENCES = (list, tuple)
 
 
-def check_tensor_type(tensor_type: str) -> None:
-    if tensor_type not in ("np", "pt"):
-        raise ValueError(f"return_tensors must be 'np', 'pt' or None, not {tensor_type!r}")
-
-
 def tensor_of_column(rows: Rows, column: str, tensor_type: str) -> Any:
     try:
         array = rows.array(column)
@@ -69,14 +64,3 @@ def _torch_tensor(value: Any) -> Any:
 
 def _holds_nothing(value: Any) -> bool:
     return isinstance(value, _SEQUENCES) and all(map(_holds_nothing, value))
-
-
-def plain(value: Any) -> Any:
-    """Lists and Python numbers in place of arrays, tensors and their scalars."""
-    if isinstance(value, _SEQUENCES):
-        return list(value) if set(map(type, value)) <= {int} else [plain(part) for part in value]
-    if isinstance(value, dict):
-        return {key: plain(part) for key, part in value.items()}
-    if not hasattr(value, "tolist"):
-        return value
-    return plain(value.tolist()) if value.dtype == object else value.tolist()

@@ -1,71 +1,104 @@
-"""The tokenizer: loading and copying. Its other methods are in the classes that it is made of."""
+"""The Tokenizer. Each method is a few lines that call the module which does the work."""
 
 from __future__ import annotations
 
+import json
 import os
-from functools import cache
-from importlib import import_module
+from functools import update_wrapper
 
-from tokenmill.api.added_token import fields_of, is_added_token
-from tokenmill.api.bridge import passes_for
-from tokenmill.api.bulk import Bulk
-from tokenmill.api.chat import Chat
-from tokenmill.api.decoder import Decoder
-from tokenmill.api.saver import Saver
-from tokenmill.api.snapshot import Snapshot
-from tokenmill.api.trimmings import Trimmings
-from tokenmill.api.vocabulary import RoleId, RoleToken, Vocabulary
-from tokenmill.engine import Engine, open_engine
-from tokenmill.load.folder import Folder, locate
+from tokenmill import _core
+from tokenmill.api import decoding
+from tokenmill.api.added_token import AddedToken
+from tokenmill.api.attributes import Setting, SpecialToken, SpecialTokenId, class_for, setting
+from tokenmill.compat.transformers.attributes import TransformersAttributes
+from tokenmill.compat.transformers.instance_checks import passes_for
+from tokenmill.engine import EncodeOptions, open_engine
+from tokenmill.engine.opening import pipeline_text
+from tokenmill.lazy import lazy_modules, overload
+from tokenmill.load.folder import locate
 from tokenmill.load.logins import take_login
+from tokenmill.plain_data import as_json, fields_of
+from tokenmill.state import State, change_lock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Sequence
-    from typing import Any
+    from collections.abc import Callable, Iterable, Mapping, Sequence
+    from typing import Any, Literal, TypeVar
 
-    from tokenmill.api.responses.parser import ResponseParser
-    from tokenmill.load.retemplate import IdOf
+    from torch import Tensor
+    from typing_extensions import Unpack
+
+    from tokenmill.api import calls, changes, chats, chunks, collation, flat, saving, stream
+    from tokenmill.api.batch_encoding import BatchEncoding
+    from tokenmill.api.flat import FlatBatch
+    from tokenmill.api.stream import DecodeStream
+    from tokenmill.api.types import Array, Conversation, Conversations, EncodeKeywords, Texts, Tools
+    from tokenmill.chat import responses
+    from tokenmill.chat.responses.parser import ResponseParser
+    from tokenmill.compat.transformers import backend
+    from tokenmill.engine import Engine
+    from tokenmill.load import retemplate
+    from tokenmill.load.recipes.templates import Lookup
     from tokenmill.settings import Follow, Settings
+    from tokenmill.spec import Spec
+    from tokenmill.training import iterating
 
-_STANDARD_ROLES = [name for name, member in vars(Vocabulary).items() if isinstance(member, RoleToken)]
-# Keys of Settings that are attributes of the same name.
-_SETTINGS = (
-    "model_max_length",
-    "padding_side",
-    "truncation_side",
-    "model_input_names",
-    "clean_up_tokenization_spaces",
-    "chat_template",
-)
+    Method = TypeVar("Method", bound=Callable[..., Any])
+else:  # imported on first use, so that a cached load stays quick
+    calls, changes, chats, chunks = lazy_modules("tokenmill.api", "calls", "changes", "chats", "chunks")
+    collation, flat, saving, stream = lazy_modules("tokenmill.api", "collation", "flat", "saving", "stream")
+    responses, backend = lazy_modules("tokenmill", "chat.responses", "compat.transformers.backend")
+    retemplate, iterating = lazy_modules("tokenmill", "load.retemplate", "training.iterating")
 
-
-def _config_defaults(follow: Follow) -> dict[str, Any]:
-    """Keys of the config that are attributes of the same name, with their defaults."""
-    return {
-        "chat_control_tokens": None,
-        "sanitize_control_tokens": follow != "transformers",
-        "response_template": None,
-        "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output": False,
-    }
+PICKLE_VERSION = 1
 
 
-_OWN_ATTRIBUTES = frozenset(
-    (
-        *(*_SETTINGS, *_config_defaults("auto")),
-        *("init_kwargs", "deprecation_warnings", "_loaded", "_origin", "_latest", "_snapshot", "_backend"),
-    )
-)
+def _native_when_plain(method: Method) -> Method:
+    """Lets the core answer `encode(text)` without entering Python, once `state.encode_plans` has a plan for it."""
+    return update_wrapper(_core.QuickEncode(method), method)  # type: ignore[arg-type,return-value]
 
 
-class Tokenizer(Chat, Bulk, Decoder, Saver, Trimmings):
-    """A tokenizer with the methods of transformers' `TokenizersBackend`. Threads may share one."""
+class _StateAfterEdits:
+    """Python asks this for `_state` only while the instance lacks one, which is while `backend_tokenizer` is out."""
+
+    def __get__(self, tokenizer: Tokenizer | None, _: type | None = None) -> State:
+        return self if tokenizer is None else tokenizer._take_edits()  # type: ignore[return-value]
+
+
+class Tokenizer(TransformersAttributes):
+    """A tokenizer with the methods of transformers' `TokenizersBackend`. Threads may share one.
+
+    The examples below use these two:
+
+    >>> tok = AutoTokenizer.from_pretrained("google-bert/bert-base-uncased")
+    >>> smol = AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
+    """
 
     __class__ = passes_for("PreTrainedTokenizerFast")
 
     name_or_path = ""
-    # The local files and the config arguments that it was loaded from, to read them again. No pickle holds them.
-    _origin: tuple[Folder, dict[str, Any]] | None = None
+    model_max_length: int = setting()
+    model_input_names: list[str] = setting()
+    padding_side: str = setting()
+    truncation_side: str = setting()
+    clean_up_tokenization_spaces: bool = setting()
+    clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output: bool = setting()
+    chat_template: str | dict[str, str] | None = setting()
+    chat_control_tokens: Sequence[str] | None = setting()
+    sanitize_control_tokens: bool = setting()
+    response_template: dict[str, Any] | None = setting()
+    init_kwargs: dict[str, Any] = setting()
+    deprecation_warnings: dict[str, bool] = setting()
+
+    bos_token, bos_token_id = SpecialToken("bos_token"), SpecialTokenId("bos_token")
+    eos_token, eos_token_id = SpecialToken("eos_token"), SpecialTokenId("eos_token")
+    unk_token, unk_token_id = SpecialToken("unk_token"), SpecialTokenId("unk_token")
+    sep_token, sep_token_id = SpecialToken("sep_token"), SpecialTokenId("sep_token")
+    pad_token, pad_token_id = SpecialToken("pad_token"), SpecialTokenId("pad_token")
+    cls_token, cls_token_id = SpecialToken("cls_token"), SpecialTokenId("cls_token")
+    mask_token, mask_token_id = SpecialToken("mask_token"), SpecialTokenId("mask_token")
+
+    # Loading and saving
 
     def __init__(self) -> None:
         raise TypeError("make a tokenizer with AutoTokenizer.from_pretrained(name_or_path)")
@@ -90,82 +123,641 @@ class Tokenizer(Chat, Bulk, Decoder, Saver, Trimmings):
         """Load a Hub name, a folder or a tokenizer.json. Other keyword arguments replace keys of the config.
 
         `follow="auto"` gives the ids that the model was trained on, `"transformers"` the results of transformers, and
-        `"files"` obeys all that the files say.
-        No code from the folder is ever run, whatever `trust_remote_code` says. As in transformers 5, `use_fast` does
-        nothing.
+        `"files"` obeys all that the files say. No code from the folder is ever run, whatever `trust_remote_code` says.
+
+        >>> AutoTokenizer.from_pretrained("openai-community/gpt2", padding_side="left").padding_side
+        'left'
         """
-        if follow not in ("auto", "transformers", "files"):
-            raise ValueError(f"follow must be 'auto', 'transformers' or 'files', not {follow!r}")
         if config is not None:  # a model's configuration, which takes the place of config.json in choosing the class
             chosen_by = {name: getattr(config, name, None) for name in ("model_type", "tokenizer_class", "model_name")}
             overrides = {name: value for name, value in chosen_by.items() if value} | overrides
-        token = take_login(token, overrides)
+        if follow not in ("auto", "transformers", "files"):
+            raise ValueError(f"follow must be 'auto', 'transformers' or 'files', not {follow!r}")
         folder = locate(
             pretrained_model_name_or_path,
             revision=revision,
-            token=token,
+            token=take_login(token, overrides),
             subfolder=subfolder,
             cache_dir=cache_dir,
             local_files_only=local_files_only,
             force_download=force_download,
         )
-        tokenizer = cls._from_parts(*open_engine(folder, follow, _as_json(overrides)))
+        tokenizer = cls._from_state(
+            State(*open_engine(folder, follow, as_json(overrides)), (folder, as_json(overrides)))
+        )
         tokenizer.name_or_path = os.fspath(pretrained_model_name_or_path)
-        tokenizer._origin = folder, _as_json(overrides)
         return tokenizer
 
-    @classmethod
-    def _from_parts(cls, engine: Engine, settings: Settings) -> Tokenizer:
-        roles = dict.fromkeys(_STANDARD_ROLES) | settings["special_tokens"]
-        rule = settings.get("template_rule") or settings.get("decode_rule")
-        base: type = cls
-        tokenizer: Tokenizer = object.__new__(_class_for(base, rule, tuple(roles)))
-        extra_tokens = tuple(settings["extra_special_tokens"])
-        tokenizer._latest = Snapshot(engine, roles, extra_tokens, settings["split_special_tokens"])
-        tokenizer._loaded = settings
-        tokenizer.init_kwargs = dict(settings["config"])
-        tokenizer.deprecation_warnings = {}
-        for name in _SETTINGS:
-            value = settings[name]  # type: ignore[literal-required]
-            setattr(tokenizer, name, value.copy() if isinstance(value, (list, dict)) else value)
-        for name, default in _config_defaults(settings["follow"]).items():
-            setattr(tokenizer, name, settings["config"].get(name, default))
-        return tokenizer
+    def save_pretrained(
+        self,
+        save_directory: str | os.PathLike[str],
+        legacy_format: bool | None = None,
+        filename_prefix: str | None = None,
+        push_to_hub: bool = False,
+        save_format: str | None = None,
+        *,
+        save_jinja_files: bool = True,
+        **hub_options: Any,
+    ) -> tuple[str, ...]:
+        """Write a folder that tokenmill and transformers load with the same ids, and return the files' paths.
 
-    def _parts(self) -> tuple[Engine, Settings]:
-        """The tokenizer as it is now, in the form that `_from_parts` takes."""
-        snapshot = self._snapshot
-        config = dict(self.init_kwargs)
-        for name, default in _config_defaults(self._loaded["follow"]).items():
-            if name in config or getattr(self, name) != default:
-                config[name] = getattr(self, name)
-        settings: Any = {
-            **self._loaded,
-            **{name: getattr(self, name) for name in _SETTINGS},
-            "special_tokens": {role: token for role, token in snapshot.roles.items() if token is not None},
-            "extra_special_tokens": snapshot.extra_tokens,
-            "split_special_tokens": snapshot.split_special_tokens,
-            "config": config,
-        }
-        return snapshot.engine, _as_json(settings)
+        With `push_to_hub=True`, other keyword arguments are those of that method. The folder's name is the default id.
+
+        >>> tok.save_pretrained("mine")
+        ('mine/tokenizer_config.json', 'mine/tokenizer.json')
+        """
+        if legacy_format or save_format not in (None, "hf"):
+            raise NotImplementedError("tokenmill saves one format, in which tokenizer.json holds the vocabulary")
+        return saving.save(self._state, save_directory, filename_prefix, save_jinja_files, push_to_hub, hub_options)
+
+    def push_to_hub(self, repo_id: str, **options: Any) -> str:
+        """Commit the saved files to a repository on the Hub, made if need be, and return the commit's address.
+
+        The options are `commit_message`, `commit_description`, `private`, `token`, `revision` and `create_pr`.
+        The commit removes chat template files that this tokenizer does not have, and no other file.
+
+        >>> tok.push_to_hub("my-name/my-tokenizer", private=True)  # doctest: +SKIP
+        """
+        return saving.push(self._state, self.save_pretrained, repo_id, options)
+
+    # Encoding
+
+    def __call__(
+        self,
+        text: Texts | None = None,
+        text_pair: Texts | None = None,
+        text_target: Texts | None = None,
+        text_pair_target: Texts | None = None,
+        add_special_tokens: bool = True,
+        padding: bool | str = False,
+        truncation: bool | str | None = None,
+        max_length: int | None = None,
+        stride: int = 0,
+        is_split_into_words: bool = False,
+        pad_to_multiple_of: int | None = None,
+        padding_side: str | None = None,
+        return_tensors: str | None = None,
+        return_token_type_ids: bool | None = None,
+        return_attention_mask: bool | None = None,
+        return_overflowing_tokens: bool = False,
+        return_special_tokens_mask: bool = False,
+        return_offsets_mapping: bool = False,
+        return_length: bool = False,
+        verbose: bool = True,
+        tokenizer_kwargs: dict[str, Any] | None = None,
+        *,
+        split_special_tokens: bool | None = None,
+        max_target_length: int | None = None,
+        sanitize_control_tokens: bool | None = False,
+    ) -> BatchEncoding:
+        """Encode a text, a pair or a batch for a model. The arguments and the result are those of transformers.
+
+        >>> tok(["Owls hunt.", "No"], padding=True)["input_ids"]
+        [[101, 22388, 5690, 1012, 102], [101, 2053, 102, 0, 0]]
+        """
+        if tokenizer_kwargs:
+            arguments: dict[str, Any] = locals() | {"tokenizer_kwargs": None} | tokenizer_kwargs
+            return Tokenizer.__call__(**arguments)
+        # A processor asks for sanitizing when its text is a chat that went through `_mark_chat_inputs`.
+        encode = chats.encode_for_processor if sanitize_control_tokens else calls.encode
+        return encode(self._state, EncodeOptions.among(locals()), text, text_pair, text_target, text_pair_target)
+
+    # fmt: off
+    @overload
+    def encode(self, text: str, text_pair: str | None = None, add_special_tokens: bool = True, *,
+               return_tensors: None = None, **options: Unpack[EncodeKeywords]) -> list[int]: ...
+    @overload
+    def encode(self, text: Sequence[str], text_pair: Sequence[str] | None = None, add_special_tokens: bool = True, *,
+               is_split_into_words: Literal[True], **options: Unpack[EncodeKeywords]) -> list[int]: ...
+    @overload
+    def encode(self, text: Texts, text_pair: Texts | None = None, add_special_tokens: bool = True, *,
+               return_tensors: Literal["np"], **options: Any) -> Array: ...
+    @overload
+    def encode(self, text: Texts, text_pair: Texts | None = None, add_special_tokens: bool = True, *,
+               return_tensors: Literal["pt"], **options: Any) -> Tensor: ...
+    @overload
+    def encode(self, text: Texts, *arguments: Any, **options: Any) -> list[int] | list[list[int]] | Array | Tensor: ...
+    # fmt: on
+    @_native_when_plain
+    def encode(
+        self,
+        text: Texts,
+        text_pair: Texts | None = None,
+        add_special_tokens: bool = True,
+        padding: bool | str = False,
+        truncation: bool | str | None = None,
+        max_length: int | None = None,
+        stride: int = 0,
+        padding_side: str | None = None,
+        return_tensors: str | None = None,
+        **options: Any,
+    ) -> Any:
+        """The ids of a text, as a list. It takes the options of a call, and is quickest with none.
+
+        >>> tok.encode("Hello world")
+        [101, 7592, 2088, 102]
+        """
+        is_plain = text_pair is None and truncation is None and max_length is None and return_tensors is None
+        if is_plain and padding is False and not options and type(text) is str:
+            return self._state.encode_plan(bool(add_special_tokens)).encode(text)
+        options |= {"return_token_type_ids": False, "return_attention_mask": False, "return_tensors": return_tensors}
+        options |= {"padding": padding, "truncation": truncation, "max_length": max_length, "stride": stride}
+        options |= {"padding_side": padding_side, "add_special_tokens": add_special_tokens}
+        return self(text, text_pair, **options).data["input_ids"]
+
+    def tokenize(
+        self,
+        text: Texts,
+        pair: Texts | None = None,
+        add_special_tokens: bool = False,
+        *,
+        is_split_into_words: bool = False,
+        split_special_tokens: bool | None = None,
+        verbose: bool = True,
+    ) -> list[str]:
+        """The tokens of a text, as the vocabulary writes them.
+
+        >>> tok.tokenize("Tokenmill")
+        ['token', '##mill']
+        """
+        options = EncodeOptions(add_special_tokens, split_special_tokens, is_split_into_words, verbose=verbose)
+        return calls.tokenize(self._state, options, text, pair)
+
+    def pad(
+        self,
+        encoded_inputs: Mapping[str, Any] | Sequence[Mapping[str, Any]],
+        padding: bool | str = True,
+        max_length: int | None = None,
+        pad_to_multiple_of: int | None = None,
+        padding_side: str | None = None,
+        return_attention_mask: bool | None = None,
+        return_tensors: str | None = None,
+        verbose: bool = True,
+    ) -> BatchEncoding:
+        """Pad what is already encoded: one sample, a dict of columns, or a list of samples.
+
+        >>> tok.pad([{"input_ids": [7, 8]}, {"input_ids": [9]}])
+        {'input_ids': [[7, 8], [9, 0]], 'attention_mask': [[1, 1], [1, 0]]}
+        """
+        return collation.pad(self._state, EncodeOptions.among(locals()), encoded_inputs)
+
+    def encode_batch(
+        self,
+        texts: Iterable[str],
+        *,
+        add_special_tokens: bool = True,
+        max_length: int | None = None,
+        split_special_tokens: bool | None = None,
+        return_offsets: bool = False,
+    ) -> FlatBatch:
+        """Encode a list, or a NumPy or Arrow array, of texts into one flat array: the quickest way through a corpus.
+
+        >>> tok.encode_batch(["Owls hunt.", "No"], add_special_tokens=False).ids
+        array([22388,  5690,  1012,  2053], dtype=uint32)
+        """
+        plan = self._state.plan(EncodeOptions(add_special_tokens, split_special_tokens, max_length=max_length))
+        return flat.encode_flat(plan, texts, bool(return_offsets))
+
+    # fmt: off
+    @overload
+    def count(self, text: str, *, add_special_tokens: bool = True,  # type: ignore[overload-overlap]
+              split_special_tokens: bool | None = None) -> int: ...
+    @overload
+    def count(self, text: Iterable[str], *, add_special_tokens: bool = True,
+              split_special_tokens: bool | None = None) -> Array: ...
+    # fmt: on
+    def count(self, text: Any, *, add_special_tokens: bool = True, split_special_tokens: bool | None = None) -> Any:
+        """How many ids `encode` gives: an int for one text, and an array for anything that `encode_batch` takes.
+
+        >>> tok.count("Owls hunt.")
+        5
+        """
+        return flat.count(self._state.plan(EncodeOptions(add_special_tokens, split_special_tokens)), text)
+
+    def chunk(
+        self,
+        text: str,
+        max_tokens: int,
+        overlap: int = 0,
+        *,
+        add_special_tokens: bool = True,
+        split_special_tokens: bool | None = None,
+    ) -> list[str]:
+        """Slices that cover the text, each of at most `max_tokens` ids. Neighbours share about `overlap` tokens.
+
+        >>> tok.chunk("one two three four five", 5)
+        ['one two three', ' four five']
+        """
+        state = self._state
+        plan = state.plan(EncodeOptions(add_special_tokens=False, split_special_tokens=split_special_tokens))
+        reserved = state.engine.num_special_tokens(False) if add_special_tokens else 0
+        return [text[start:end] for start, end in chunks.chunk_spans(plan, text, max_tokens - reserved, overlap)]
+
+    @property
+    def split_special_tokens(self) -> bool:
+        """Whether special tokens in a text are encoded as ordinary text, unless a call says otherwise."""
+        return self._state.split_special_tokens
+
+    @split_special_tokens.setter
+    def split_special_tokens(self, value: bool) -> None:
+        self._change(split_special_tokens=bool(value))
 
     @property
     def add_prefix_space(self) -> bool:
         """Fixed at loading: pass it to `from_pretrained`."""
-        return bool(self._loaded["config"].get("add_prefix_space"))
+        return bool(self.init_kwargs.get("add_prefix_space"))
 
     @property
     def do_lower_case(self) -> bool:
         """Fixed at loading: pass it to `from_pretrained`."""
-        return bool(self._loaded["config"].get("do_lower_case"))
+        return bool(self.init_kwargs.get("do_lower_case"))
+
+    # Decoding
+
+    # fmt: off
+    @overload
+    def decode(self, token_ids: int | Sequence[int], skip_special_tokens: bool = False,
+               clean_up_tokenization_spaces: bool | None = None) -> str: ...
+    @overload
+    def decode(self, token_ids: Sequence[Sequence[int]], skip_special_tokens: bool = False,
+               clean_up_tokenization_spaces: bool | None = None) -> list[str]: ...
+    @overload
+    def decode(self, token_ids: object, skip_special_tokens: bool = False,  # an array's type does not tell its shape
+               clean_up_tokenization_spaces: bool | None = None) -> str | list[str]: ...
+    # fmt: on
+    def decode(
+        self, token_ids: Any, skip_special_tokens: bool = False, clean_up_tokenization_spaces: bool | None = None
+    ) -> str | list[str]:
+        """The text of an id or of a sequence of ids. A batch of sequences gives a list of texts.
+
+        >>> tok.decode([101, 7592, 2088, 102], skip_special_tokens=True)
+        'hello world'
+        """
+        rows, is_batch = decoding.read_rows(token_ids)
+        texts = self._decode_rows(rows, skip_special_tokens, clean_up_tokenization_spaces)
+        return texts if is_batch else texts[0]
+
+    def batch_decode(
+        self, sequences: Any, skip_special_tokens: bool = False, clean_up_tokenization_spaces: bool | None = None
+    ) -> list[str]:
+        """The text of each sequence, from lists, an array or a tensor. Bare ids count as one sequence.
+
+        >>> tok.batch_decode([[7592], [2088, 102]])
+        ['hello', 'world [SEP]']
+        """
+        rows, is_batch = decoding.read_rows(sequences)
+        rows = rows if is_batch or len(rows[0]) else []
+        return self._decode_rows(rows, skip_special_tokens, clean_up_tokenization_spaces)
+
+    def decode_stream(self, prompt_ids: Iterable[int] = (), *, skip_special_tokens: bool = False) -> DecodeStream:
+        """A decoder that takes one id at a time, and continues after `prompt_ids` without repeating them.
+
+        >>> tok.decode_stream([7592]).step(2088)
+        ' world'
+        """
+        state = self._state
+        skipped = {*self._left_out_of_streams(), *(state.skipped_ids if skip_special_tokens else ())}
+        return stream.open_stream(state, skipped, prompt_ids)
+
+    def convert_tokens_to_string(self, tokens: Sequence[str]) -> str:
+        """The text of a sequence of tokens.
+
+        >>> tok.convert_tokens_to_string(["token", "##mill"])
+        'tokenmill'
+        """
+        "".join(tokens).encode()  # refuses what is no text, which some decoders would hand on
+        return self._state.engine.decode_tokens(tokens)
+
+    def token_bytes(self, token_id: int) -> bytes:
+        """What the token decodes to in the middle of a text, which may be part of a character.
+
+        >>> tok.token_bytes(2088)
+        b' world'
+        """
+        return decoding.token_bytes(self._state, token_id)
+
+    def clean_up_tokenization(self, text: str) -> str:
+        """Remove the spaces before English punctuation and contractions.
+
+        >>> tok.clean_up_tokenization("it is n't .")
+        "it isn't."
+        """
+        return decoding.clean_up(text)
+
+    # Chats
+
+    # fmt: off
+    @overload
+    def apply_chat_template(self, conversation: Conversations, tools: Tools | None = None, *,
+                            tokenize: Literal[False], **options: Any) -> list[str]: ...
+    @overload
+    def apply_chat_template(self, conversation: Conversation, tools: Tools | None = None, *,
+                            tokenize: Literal[False], **options: Any) -> str: ...
+    @overload
+    def apply_chat_template(self, conversation: Conversation, tools: Tools | None = None, *,
+                            return_dict: Literal[False], return_tensors: Literal["np"], **options: Any) -> Array: ...
+    @overload
+    def apply_chat_template(self, conversation: Conversation, tools: Tools | None = None, *,
+                            return_dict: Literal[False], return_tensors: Literal["pt"], **options: Any) -> Tensor: ...
+    @overload
+    def apply_chat_template(self, conversation: Conversations, tools: Tools | None = None, *,
+                            return_dict: Literal[False], return_tensors: None = None,
+                            **options: Any) -> list[list[int]]: ...
+    @overload
+    def apply_chat_template(self, conversation: Conversation, tools: Tools | None = None, *,
+                            return_dict: Literal[False], return_tensors: None = None, **options: Any) -> list[int]: ...
+    @overload
+    def apply_chat_template(self, conversation: Conversation, tools: Tools | None = None, *,
+                            tokenize: Literal[True] = True, return_dict: Literal[True] = True,
+                            **options: Any) -> BatchEncoding: ...
+    @overload
+    def apply_chat_template(self, conversation: Any, *arguments: Any, **options: Any) -> Any: ...
+    # fmt: on
+    def apply_chat_template(
+        self,
+        conversation: Conversation | Conversations,
+        tools: Tools | None = None,
+        documents: Sequence[dict[str, str]] | None = None,
+        chat_template: str | None = None,
+        add_generation_prompt: bool = False,
+        continue_final_message: bool | str = False,
+        tokenize: bool = True,
+        sanitize_control_tokens: bool | None = None,
+        padding: bool | str = False,
+        truncation: bool | str = False,
+        max_length: int | None = None,
+        return_tensors: str | None = None,
+        return_dict: bool = True,
+        return_assistant_tokens_mask: bool = False,
+        tokenizer_kwargs: dict[str, Any] | None = None,
+        **variables: Any,
+    ) -> Any:
+        r"""Render one conversation or a batch, and encode it. Other keyword arguments are the template's variables.
+
+        By default a control token that a message spells, such as `<|im_end|>`, is encoded as ordinary text.
+
+        >>> smol.apply_chat_template([{"role": "system", "content": "Be brief."}], tokenize=False)
+        '<|im_start|>system\nBe brief.<|im_end|>\n'
+        """
+        variables |= {"tools": tools, "documents": documents, "add_generation_prompt": add_generation_prompt}
+        options = {
+            "padding": padding,
+            "truncation": truncation,
+            "max_length": max_length,
+            "return_tensors": return_tensors,
+        }
+        return chats.apply_template(
+            self._state,
+            self,
+            self.get_chat_template(chat_template, tools),
+            conversation,
+            variables,
+            options | (tokenizer_kwargs or {}),
+            continued=continue_final_message,
+            tokenize=tokenize,
+            sanitize=sanitize_control_tokens,
+            with_masks=return_assistant_tokens_mask,
+            return_dict=return_dict,
+        )
+
+    def get_chat_template(self, chat_template: str | None = None, tools: Tools | None = None) -> str:
+        """The template that a chat would use. `chat_template` is a template's text, or the name of one.
+
+        >>> smol.get_chat_template()[:29]
+        '{% for message in messages %}'
+        """
+        return chats.choose_template(self.chat_template, chat_template, tools is not None)
+
+    def encode_message_with_chat_template(
+        self, message: dict[str, Any], conversation_history: Conversation | None = None, **options: Any
+    ) -> list[int]:
+        """The ids that one more message adds to a conversation.
+
+        >>> history = [{"role": "system", "content": "Be brief."}]
+        >>> smol.encode_message_with_chat_template({"role": "user", "content": "Hi"}, history)
+        [1, 4093, 198, 26843, 2, 198]
+        """
+        return chats.encode_message(self.apply_chat_template, message, list(conversation_history or ()), options)
+
+    def parse_response(
+        self, response: Any, schema: dict[str, Any] | None = None, *, prefix: Any = None, tools: Tools | None = None
+    ) -> Any:
+        """The chat message in generated text or ids, or one for each of a batch. `prefix` is the prompt.
+
+        >>> smol.response_template = {"start_anchor": "assistant", "fields": {"content": {"close": "<|im_end|>"}}}
+        >>> smol.parse_response("Hello!<|im_end|>", prefix="")
+        {'content': 'Hello!'}
+        """
+        return responses.parse_responses(self, response, schema, prefix, tools)
+
+    def get_response_parser(
+        self,
+        response_template: dict[str, Any] | None = None,
+        *,
+        prefix: Any = None,
+        tools: Tools | None = None,
+        token_ids: bool = False,
+    ) -> ResponseParser:
+        """A parser to `feed` a response's text or ids as they arrive, and then to `finalize`.
+
+        >>> parser = smol.get_response_parser({"start_anchor": "assistant", "fields": {"content": {}}}, prefix="")
+        >>> parser.feed("Hel")[-1]["text"]
+        'Hel'
+        """
+        return responses.open_parser(self, response_template, prefix, tools, token_ids)
+
+    # The vocabulary
+
+    def __len__(self) -> int:
+        """The number of tokens, added ones included."""
+        return self._state.size
+
+    @property
+    def vocab_size(self) -> int:
+        """The number of the model's own tokens."""
+        return self._state.engine.vocab_size
+
+    def get_vocab(self) -> dict[str, int]:
+        """The id of every token, added ones included.
+
+        >>> tok.get_vocab()["hello"]
+        7592
+        """
+        return self._state.engine.get_vocab()
+
+    @property
+    def vocab(self) -> dict[str, int]:
+        return self.get_vocab()
+
+    def get_added_vocab(self) -> dict[str, int]:
+        """The id of every added token.
+
+        >>> tok.get_added_vocab()["[SEP]"]
+        102
+        """
+        return {entry.content: entry.id for entry in self._state.engine.added_tokens}
+
+    @property
+    def added_tokens_encoder(self) -> dict[str, int]:
+        return self.get_added_vocab()
+
+    @property
+    def added_tokens_decoder(self) -> dict[int, AddedToken]:
+        return {entry.id: AddedToken(**fields_of(entry)) for entry in self._state.engine.added_tokens}
+
+    @overload
+    def convert_tokens_to_ids(self, tokens: str) -> int | None: ...  # type: ignore[overload-overlap]
+    @overload
+    def convert_tokens_to_ids(self, tokens: Iterable[str]) -> list[int | None]: ...
+    def convert_tokens_to_ids(self, tokens: str | Iterable[str]) -> int | list[int | None] | None:
+        """A token that is not in the vocabulary gives the unknown token's id, or None without one.
+
+        >>> tok.convert_tokens_to_ids(["hello", "no such token"])
+        [7592, 100]
+        """
+        look_up = self._state.id_or_unknown
+        return look_up(tokens) if isinstance(tokens, str) else [look_up(token) for token in tokens]
+
+    def convert_ids_to_tokens(self, ids: int | Iterable[int], skip_special_tokens: bool = False) -> Any:
+        """One id gives one token, and several a list. An id past the vocabulary gives None.
+
+        >>> tok.convert_ids_to_tokens([101, 7592])
+        ['[CLS]', 'hello']
+        """
+        return decoding.tokens_of(self._state, ids, skip_special_tokens)
+
+    def add_tokens(
+        self, new_tokens: str | AddedToken | Sequence[str | AddedToken], special_tokens: bool = False
+    ) -> int:
+        """Add tokens, and return how many were new or changed their flags.
+
+        >>> tok.add_tokens(["tokenmill"]), tok.tokenize("Tokenmill")
+        (1, ['tokenmill'])
+        """
+        tokens = new_tokens if isinstance(new_tokens, (list, tuple)) else [new_tokens] if new_tokens else []
+        with change_lock():
+            state, count = changes.add_tokens(self._state, tokens, special_tokens)
+            self._set_state(state)
+        return count
+
+    def train_new_from_iterator(
+        self,
+        text_iterator: Iterable[str | Iterable[str]],
+        vocab_size: int,
+        length: int | None = None,
+        new_special_tokens: Sequence[str | AddedToken] | None = None,
+        special_tokens_map: dict[str, str] | None = None,
+        **kwargs: Any,
+    ) -> Tokenizer:
+        """A tokenizer with this one's pipeline and special tokens, and a vocabulary learned from the texts.
+
+        >>> tok.train_new_from_iterator(["owl owl", "howl"], vocab_size=100).tokenize("Owl")
+        ['owl']
+        """
+        trained = iterating.train_new_from_iterator(
+            self._state, text_iterator, vocab_size, new_special_tokens, special_tokens_map, kwargs
+        )
+        return make_tokenizer(*trained)
+
+    # Special tokens
+
+    def add_special_tokens(
+        self, special_tokens_dict: Mapping[str, Any], replace_extra_special_tokens: bool = True
+    ) -> int:
+        """Name special tokens and add them. Returns how many were new or changed their flags.
+
+        >>> tok.add_special_tokens({"eos_token": "[END]"}), tok.eos_token_id
+        (1, 30522)
+        """
+        with change_lock():
+            state, count = changes.add_special_tokens(
+                self._state, special_tokens_dict or {}, replace_extra_special_tokens
+            )
+            self._set_state(state)
+        return count
+
+    @property
+    def special_tokens_map(self) -> dict[str, str]:
+        """The named special tokens that are set, such as `{"pad_token": "[PAD]"}`."""
+        return self._state.special_tokens_map()
+
+    @property
+    def SPECIAL_TOKENS_ATTRIBUTES(self) -> list[str]:
+        return list(self._state.special_tokens)
+
+    @property
+    def all_special_tokens(self) -> list[str]:
+        """The named special tokens, and then the extra ones."""
+        return list(self._state.all_special_tokens)
+
+    @property
+    def all_special_ids(self) -> list[int | None]:
+        state = self._state
+        return [state.id_or_unknown(token) for token in state.all_special_tokens]
+
+    @property
+    def extra_special_tokens(self) -> list[str]:
+        """The special tokens that have no name. Setting them adds none to the vocabulary."""
+        return list(self._state.extra_special_tokens)
+
+    @extra_special_tokens.setter
+    def extra_special_tokens(self, tokens: Sequence[str | AddedToken] | None) -> None:
+        if tokens is not None and not isinstance(tokens, (list, tuple)):
+            raise ValueError(f"extra_special_tokens must be a list or tuple, got {type(tokens).__name__}")
+        self._change(extra_special_tokens=tuple(map(str, tokens or ())))
+
+    @property
+    def extra_special_tokens_ids(self) -> list[int | None]:
+        return self.convert_tokens_to_ids(self.extra_special_tokens)
+
+    @extra_special_tokens_ids.setter
+    def extra_special_tokens_ids(self, ids: Sequence[int] | None) -> None:
+        self.extra_special_tokens = self.convert_ids_to_tokens(() if ids is None else ids)
+
+    def get_special_tokens_mask(
+        self,
+        token_ids_0: Iterable[int],
+        token_ids_1: Iterable[int] | None = None,
+        already_has_special_tokens: bool = False,
+    ) -> list[int]:
+        """1 for each id in `all_special_ids`, and 0 for the others.
+
+        >>> tok.get_special_tokens_mask([101, 7592, 102], already_has_special_tokens=True)
+        [1, 0, 1]
+        """
+        if not already_has_special_tokens:
+            raise NotImplementedError("pass already_has_special_tokens=True, or encode with return_special_tokens_mask")
+        if token_ids_1 is not None:
+            raise ValueError("ids that already have their special tokens are one sequence: pass no second one")
+        special = set(self.all_special_ids)
+        return [int(int(token_id) in special) for token_id in token_ids_0]
+
+    # The post-processor
+
+    def num_special_tokens_to_add(self, pair: bool = False) -> int:
+        """How many tokens the post-processor puts around one sequence, or around a pair.
+
+        >>> tok.num_special_tokens_to_add(pair=True)
+        3
+        """
+        return self._state.engine.num_special_tokens(bool(pair))
+
+    @property
+    def max_len_single_sentence(self) -> int:
+        return self.model_max_length - self.num_special_tokens_to_add(pair=False)
+
+    @property
+    def max_len_sentences_pair(self) -> int:
+        return self.model_max_length - self.num_special_tokens_to_add(pair=True)
 
     @property
     def add_bos_token(self) -> bool:
+        """Setting this, or `add_eos_token`, replaces the post-processor."""
         return bool(self.init_kwargs.get("add_bos_token"))
 
     @add_bos_token.setter
     def add_bos_token(self, wanted: bool) -> None:
-        self._set_ends(add_bos_token=bool(wanted and self.bos_token))
+        self._set_template_options({"add_bos_token": bool(wanted and self.bos_token)}, class_template=False)
 
     @property
     def add_eos_token(self) -> bool:
@@ -173,92 +765,146 @@ class Tokenizer(Chat, Bulk, Decoder, Saver, Trimmings):
 
     @add_eos_token.setter
     def add_eos_token(self, wanted: bool) -> None:
-        self._set_ends(add_eos_token=bool(wanted and self.eos_token))
+        self._set_template_options({"add_eos_token": bool(wanted and self.eos_token)}, class_template=False)
 
     def update_post_processor(self) -> None:
-        """Replace the template with the one that `add_bos_token` and `add_eos_token` describe."""
-        self._set_ends()
+        """Replace the post-processor with the one that `add_bos_token` and `add_eos_token` describe.
 
-    def _set_ends(self, **options: Any) -> None:
-        from tokenmill.load.retemplate import bos_eos_processors
+        >>> tok.update_post_processor(), tok.encode("Hello")
+        (None, [7592])
+        """
+        self._set_template_options({}, class_template=False)
 
-        with self._changing():
-            present = self._snapshot.engine.spec.post_processors
-            self._retemplate(lambda settings, id_of: bos_eos_processors(settings, id_of, present), options)
+    # What other libraries reach for. The names with an underscore are private in transformers too.
 
-    def _retemplate(self, build: Callable[[Settings, IdOf], Any], options: dict[str, Any]) -> None:
-        with self._changing():
-            engine, settings = self._parts()
-            settings["config"].update(options)
-            template = build(settings, self._snapshot.id_or_unknown)
-            self.init_kwargs.update(options)
-            self._change(engine=engine.with_post_processors(template))
+    @property
+    def backend_tokenizer(self) -> Any:
+        """The same pipeline as a `tokenizers.Tokenizer`, for libraries that inspect or edit one. It never encodes."""
+        with change_lock():
+            engine = self._state.engine
+            self._backend = self._backend or backend.Backend(engine)
+            vars(self).pop("_state", None)  # the next use looks for edits
+            return self._backend.tokenizer
 
-    def train_new_from_iterator(
-        self,
-        text_iterator: Iterable[Any],
-        vocab_size: int,
-        length: int | None = None,
-        new_special_tokens: Sequence[Any] | None = None,
-        special_tokens_map: dict[str, str] | None = None,
-        **kwargs: Any,
-    ) -> Tokenizer:
-        """A tokenizer with this one's pipeline and special tokens, and a vocabulary learned from the texts."""
-        # By name, because training is built on this layer: only transformers' interface puts the method here.
-        train = import_module("tokenmill.training.iterating").train_new_from_iterator
-        trained: Tokenizer = train(
-            self, text_iterator, vocab_size, length, new_special_tokens, special_tokens_map, **kwargs
-        )
-        return trained
+    @property
+    def _tokenizer(self) -> Any:
+        return self.backend_tokenizer
 
-    def parse_response(
-        self, response: Any, schema: dict[str, Any] | None = None, *, prefix: Any = None, tools: Any = None
+    @property
+    def decoder(self) -> Any:
+        return self.backend_tokenizer.decoder
+
+    @property
+    def pad_token_type_id(self) -> int:
+        return 0
+
+    def _convert_id_to_token(self, index: int) -> str | None:
+        return self._state.engine.id_to_token(int(index))
+
+    def _set_processor_class(self, name: str) -> None:
+        self.init_kwargs["processor_class"] = name
+
+    def _mark_chat_inputs(
+        self, template: str, messages: Any, tools: Any, documents: Any, variables: Any, tokenize: bool, with_masks: bool
     ) -> Any:
-        """The chat message in generated text or ids, or one for each of a batch. `prefix` is the prompt."""
-        from tokenmill.api.responses import parse_responses
+        if with_masks or not tokenize:
+            raise ValueError("in a processor, sanitize_control_tokens needs tokenize=True and no assistant masks")
+        return chats.mark_for_processor(self._state, template, messages, tools, documents, variables)
 
-        return parse_responses(self, response, schema, prefix, tools)
+    # What a class's own methods may use or override: see load/recipes/methods.py
 
-    def get_response_parser(
-        self,
-        response_template: dict[str, Any] | None = None,
-        *,
-        prefix: Any = None,
-        tools: Any = None,
-        token_ids: bool = False,
-    ) -> ResponseParser:
-        """A parser to `feed` a response's text or ids as they arrive, and then to `finalize`."""
-        from tokenmill.api.responses import open_parser
+    _changing = staticmethod(change_lock)
 
-        return open_parser(self, response_template, prefix, tools, token_ids)
+    def _decode_rows(self, rows: list[Any], skip_special_tokens: bool, clean_up: bool | None) -> list[str]:
+        state = self._state
+        texts = decoding.decode_rows(state, rows, skip_special_tokens)
+        return list(map(self.clean_up_tokenization, texts)) if decoding.cleans_up(state, clean_up) else texts
+
+    def _left_out_of_streams(self) -> Iterable[int | None]:
+        return ()
+
+    def _set_template_options(self, options: Mapping[str, Any], class_template: bool = True) -> None:
+        with change_lock():
+            self._set_state(changes.rebuild_post_processor(self._state, options, class_template=class_template))
+
+    def _with_spec(self, key: object, change: Callable[[Spec, Lookup], Spec]) -> Tokenizer:
+        """A tokenizer with a changed pipeline and none of the class's own methods. It is compiled once for a key."""
+        state = self._state
+        lookup = retemplate.lookup_in(state.settings(), state.id_or_unknown)
+        variant = state.variant(key, lambda: state.engine.from_spec(change(state.engine.spec, lookup)))
+        return Tokenizer._from_state(variant.replace(template_rule=None, decode_rule=None))
+
+    # The state, and copies
+
+    _state = _StateAfterEdits()
+    _latest_state: State
+    _backend: backend.Backend | None = None
+
+    @classmethod
+    def _from_state(cls, state: State) -> Tokenizer:
+        tokenizer: Tokenizer = object.__new__(class_for(state, Tokenizer, cls))
+        vars(tokenizer).update({name: getattr(state, name) for name in _SETTINGS}, _latest_state=state)
+        return tokenizer
+
+    def _set_state(self, state: State) -> None:
+        """The caller holds the change lock."""
+        self._latest_state = state
+        vars(self).pop("_state", None)
+
+    def _change(self, **attributes: Any) -> None:
+        with change_lock():
+            self._set_state(self._state.replace(**attributes))
+
+    def _take_edits(self) -> State:
+        with change_lock():
+            if self._backend and self._backend.engine is not self._latest_state.engine:
+                self._backend = None
+            if self._backend and self._backend.take_edits():
+                self._latest_state = self._latest_state.replace(engine=self._backend.engine)
+            if not (self._backend and self._backend.is_held()):
+                vars(self)["_state"] = self._latest_state
+            return self._latest_state
 
     def _user_attributes(self) -> dict[str, Any]:
-        return {name: value for name, value in sorted(vars(self).items()) if name not in _OWN_ATTRIBUTES}
+        own = (*_SETTINGS, "_state", "_latest_state", "_backend")
+        return {name: value for name, value in sorted(vars(self).items()) if name not in own}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from tokenmill.api.pickling import restore, stored_form
+        """Equal tokenizers give equal bytes, which the fingerprints of `datasets` rely on."""
+        from pkgutil import resolve_name
 
-        return restore, stored_form(*self._parts()), self._user_attributes()
+        state, restore = self._state, resolve_name("tokenmill.api.pickling:restore")  # the name is part of the format
+        return (
+            restore,
+            (PICKLE_VERSION, pipeline_text(state.engine), json.dumps(state.settings())),
+            self._user_attributes(),
+        )
 
     def __copy__(self) -> Tokenizer:
-        twin = self._from_parts(*self._parts())
-        vars(twin).update(self._user_attributes(), _origin=self._origin)
+        twin = self._from_state(self._state.copy())
+        vars(twin).update(self._user_attributes())
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tokenizer:
         from copy import deepcopy
 
-        memo[id(self)] = twin = self._from_parts(*self._parts())  # an engine never changes, so copies share it
-        vars(twin).update(deepcopy(self._user_attributes(), memo), _origin=self._origin)
+        memo[id(self)] = twin = self._from_state(self._state.copy())
+        vars(twin).update(deepcopy(self._user_attributes(), memo))
         return twin
+
+    def __bool__(self) -> bool:
+        return True
 
     def __repr__(self) -> str:
         return (
-            f"Tokenizer(name_or_path={self.name_or_path!r}, tokenizer_class={self._loaded['tokenizer_class']!r}, "
+            f"Tokenizer(name_or_path={self.name_or_path!r}, tokenizer_class={self._state.tokenizer_class!r}, "
             f"vocab_size={self.vocab_size}, model_max_length={self.model_max_length}, "
             f"padding_side={self.padding_side!r}, truncation_side={self.truncation_side!r}, "
             f"special_tokens={self.special_tokens_map})"
         )
+
+
+_SETTINGS = [name for name, member in vars(Tokenizer).items() if isinstance(member, Setting)]
 
 
 class AutoTokenizer:
@@ -270,34 +916,6 @@ class AutoTokenizer:
         raise TypeError("make a tokenizer with AutoTokenizer.from_pretrained(name_or_path)")
 
 
-@cache
-def _class_for(cls: type[Tokenizer], rule: str | None, roles: tuple[str, ...]) -> type[Tokenizer]:
-    """Adds a rule's methods, and attributes such as `image_token`. A `__getattr__` would slow every other attribute."""
-    if rule is not None:
-        from tokenmill.api.families import FAMILY_OF_RULE
-
-        family = FAMILY_OF_RULE[rule]
-        if not issubclass(cls, family):
-            cls = family if cls is Tokenizer else type(cls.__name__, (cls, family), {})
-    members: dict[str, Any] = {}
-    for role in roles:
-        if not (role.startswith("_") or role in _OWN_ATTRIBUTES or hasattr(cls, role) or hasattr(cls, f"{role}_id")):
-            members |= {role: RoleToken(role), f"{role}_id": RoleId(role)}
-    return type(cls.__name__, (cls,), members | {"__module__": cls.__module__}) if members else cls
-
-
-def _as_json(value: Any) -> Any:
-    """A copy made of JSON values."""
-    if isinstance(value, dict):
-        return {str(key): _as_json(part) for key, part in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [_as_json(part) for part in value]
-    if value is None or isinstance(value, (str, int, float)):
-        return value
-    if is_added_token(value):
-        return {"__type": "AddedToken", **fields_of(value)}
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    raise TypeError(f"a tokenizer's settings must be JSON values or AddedTokens, not {type(value).__name__}")
+def make_tokenizer(engine: Engine, settings: Settings) -> Tokenizer:
+    """For the package's own tools. `state_of(tokenizer)` gives the two back."""
+    return Tokenizer._from_state(State(engine, settings))

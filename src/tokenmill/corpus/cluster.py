@@ -18,6 +18,7 @@ from tokenmill.corpus.job import Job, Receipt
 from tokenmill.corpus.threads import Advance
 from tokenmill.corpus.units import Unit, size_of
 from tokenmill.corpus.urls import describe, without_secrets
+from tokenmill.state import state_of
 
 if TYPE_CHECKING:
     from tokenmill.api.tokenizer import Tokenizer
@@ -106,4 +107,4 @@ def _pack_unit(job: Job, pickled: bytes, number: int, unit: Unit) -> Receipt:
 @functools.lru_cache(maxsize=1)
 def _encoder(pickled: bytes, framing: Framing) -> DocumentEncoder:
     """A worker compiles the tokenizer once, and keeps its word cache from task to task."""
-    return DocumentEncoder(pickle.loads(pickled)._snapshot.engine, framing)
+    return DocumentEncoder(state_of(pickle.loads(pickled)).engine, framing)

@@ -10,7 +10,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from tokenmill.api.control_tokens import control_tokens
+from tokenmill.chat.control_tokens import control_tokens
 from tokenmill.corpus.documents import DocumentEncoder, Framing, TokenizerOrName, as_tokenizer
 from tokenmill.corpus.reading import find_sources
 from tokenmill.corpus.records import (
@@ -27,6 +27,7 @@ from tokenmill.corpus.records import (
 from tokenmill.corpus.sources import Paths, Piece
 from tokenmill.corpus.threads import Advance, map_ahead, run_in_lanes
 from tokenmill.corpus.units import Progress, Unit, bad_record_error, divide, line_offsets, read_unit, reporter
+from tokenmill.state import state_of
 
 _UNIT_BYTES = 256 << 20
 _PERCENTILES = {"min": 0, "p25": 25, "p50": 50, "p75": 75, "p90": 90, "p95": 95, "p99": 99, "max": 100}
@@ -77,8 +78,8 @@ def count(
     left_out: list[LeftOut] = []
     sources = find_sources(files, reading, left_out.append)
     loaded = as_tokenizer(tokenizer)
-    engine = loaded._snapshot.engine
-    control_ids = frozenset(() if allow_special else control_tokens(loaded).values())
+    engine = state_of(loaded).engine
+    control_ids = frozenset(() if allow_special else control_tokens(state_of(loaded)).values())
     encoder = DocumentEncoder(engine, Framing((), (), control_ids, bool(allow_special)))
     units = list(divide(sources, reading, _UNIT_BYTES))
     advance = reporter(progress, 0, sum(source.size for source in sources))

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from tokenmill.api.flat import native_texts
 from tokenmill.api.tokenizer import Tokenizer
 from tokenmill.corpus.records import text_view
 from tokenmill.corpus.unknown import UnknownCounter
+from tokenmill.engine import EncodeOptions
+from tokenmill.engine.texts import native_texts
 from tokenmill.spec.models import Unigram
 from tokenmill.spec.post_processors import SequenceSlot, SpecialSlot, TemplateProcessing
 
@@ -54,7 +55,7 @@ class DocumentEncoder:
             engine = engine.without_matching(framing.control_ids)
         is_framed, splits = bool(self._around), not framing.allow_special
         self._alone, self._shared = (
-            engine.plan(add_special_tokens=is_framed, split_special_tokens=splits, alone=alone)
+            engine.plan(EncodeOptions(add_special_tokens=is_framed, split_special_tokens=splits, single_threaded=alone))
             for alone in (True, False)
         )
         self.unknown = UnknownCounter(engine, framing.allow_special)

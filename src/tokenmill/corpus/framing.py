@@ -5,8 +5,9 @@ from __future__ import annotations
 from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
-from tokenmill.api.control_tokens import templates_of
+from tokenmill.chat.control_tokens import templates_of
 from tokenmill.compile.templates import compile_templates
+from tokenmill.state import state_of
 
 if TYPE_CHECKING:
     from tokenmill.api.tokenizer import Tokenizer
@@ -40,7 +41,7 @@ def end_tokens(tokenizer: Tokenizer, chosen: str | None) -> list[Token]:
     """One, or none if `chosen` is empty."""
     if chosen is None and (chosen := _end_of_text(tokenizer) or tokenizer.sep_token) is None:
         raise ValueError("the tokenizer has no eos_token or sep_token to end documents with: give --end-token")
-    return _named(tokenizer._snapshot.engine, chosen, "end")
+    return _named(state_of(tokenizer).engine, chosen, "end")
 
 
 def _end_of_text(tokenizer: Tokenizer) -> str | None:
@@ -48,9 +49,9 @@ def _end_of_text(tokenizer: Tokenizer) -> str | None:
     eos: str | None = tokenizer.eos_token
     if eos is None or eos in _ENDS_OF_TEXT:
         return eos
-    if eos not in _ENDS_OF_TURN and not any(eos in template for template in templates_of(tokenizer)):
+    if eos not in _ENDS_OF_TURN and not any(eos in template for template in templates_of(state_of(tokenizer))):
         return eos
-    added = {entry.content for entry in tokenizer._snapshot.engine.added_tokens}
+    added = {entry.content for entry in state_of(tokenizer).engine.added_tokens}
     return next((token for token in _ENDS_OF_TEXT if token in added), eos)
 
 

@@ -24,6 +24,7 @@ from tokenmill.corpus.staging import StagedFile
 from tokenmill.corpus.threads import run_in_lanes
 from tokenmill.corpus.units import Progress, Unit, line_offsets, reporter, size_of
 from tokenmill.corpus.urls import without_secrets
+from tokenmill.state import state_of
 
 SKIPPED_NAME = "skipped.jsonl"
 _SMALLEST_SHARD, _LARGEST_SHARD = 1000, 10**15
@@ -94,7 +95,7 @@ def _run(job: Job, plan: PackPlan, ray: str | None, progress: Progress | None) -
     total = sum(map(size_of, units))
     advance = reporter(progress, total - sum(size_of(unit) for _, unit in to_do), total)
     if ray is None:
-        encoder = DocumentEncoder(tokenizer._snapshot.engine, job.framing)
+        encoder = DocumentEncoder(state_of(tokenizer).engine, job.framing)
         done = run_in_lanes(lambda task, threads, note: job.pack(encoder, *task, threads, note), to_do, advance)
     else:
         from tokenmill.corpus.cluster import pack_on_cluster

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tokenmill.api.control_tokens import control_tokens
-from tokenmill.api.tokenizer import Tokenizer
+from tokenmill.api.tokenizer import Tokenizer, make_tokenizer
+from tokenmill.chat.control_tokens import control_tokens
 from tokenmill.corpus import manifest, version1
 from tokenmill.corpus.documents import Framing, TokenizerOrName, as_tokenizer, id_count
 from tokenmill.corpus.fingerprint import fingerprint
@@ -18,6 +18,7 @@ from tokenmill.corpus.framing import Token, begin_tokens, end_tokens
 from tokenmill.corpus.reading import LeftOut, Paths, ReadOptions, Source, find_sources
 from tokenmill.corpus.shards import LAYOUTS, MOST_UNITS
 from tokenmill.corpus.units import Unit, divide
+from tokenmill.state import state_of
 
 if TYPE_CHECKING:
     from tokenmill.corpus.folder import OutputFolder
@@ -63,16 +64,19 @@ def _plan(request: Request, out: str, follow: Follow) -> PackPlan:
     left_out: list[LeftOut] = []
     sources = find_sources(request.files, request.reading, left_out.append, outside=out)
     tokenizer = _frozen(as_tokenizer(request.tokenizer, follow))
-    engine = tokenizer._snapshot.engine
+    engine = state_of(tokenizer).engine
     begin, end = begin_tokens(engine, request.begin_token), end_tokens(tokenizer, request.end_token)
     control_ids: set[int] = set()
     if not request.allow_special:
         added = {entry.id for entry in engine.added_tokens if not entry.content.isspace()}
-        control_ids = {*control_tokens(tokenizer).values(), *added.intersection(token.id for token in begin + end)}
+        control_ids = {
+            *control_tokens(state_of(tokenizer)).values(),
+            *added.intersection(token.id for token in begin + end),
+        }
     plan = _assemble(request, sources, tokenizer, begin, end, frozenset(control_ids))
     plan.recipe["options"]["begin_ids"] = list(plan.framing.begin_ids)
     plan.recipe["tokenizer"] |= {
-        "follow": tokenizer._loaded["follow"],
+        "follow": state_of(tokenizer).follow,
         "control_tokens": "sha256:" + hashlib.sha256(repr(sorted(control_ids)).encode()).hexdigest(),
     }
     return plan._replace(left_out=left_out)
@@ -82,7 +86,7 @@ def _plan_version1(request: Request, out: str, earlier: Recipe) -> PackPlan:
     sources = version1.find_sources(request.files, request.reading, out)
     tokenizer = as_tokenizer(request.tokenizer, "transformers")
     tokenizer = _frozen(version1.as_stored(tokenizer, earlier["tokenizer"]["fingerprint"]))
-    begin = begin_tokens(tokenizer._snapshot.engine, request.begin_token or "")
+    begin = begin_tokens(state_of(tokenizer).engine, request.begin_token or "")
     end = end_tokens(tokenizer, tokenizer.eos_token if request.end_token is None else request.end_token)
     plan = _assemble(request, sources, tokenizer, begin, end, frozenset())
     plan.recipe["tokenmill_manifest"] = 1
@@ -90,9 +94,9 @@ def _plan_version1(request: Request, out: str, earlier: Recipe) -> PackPlan:
 
 
 def _frozen(tokenizer: Tokenizer) -> Tokenizer:
-    copy = Tokenizer._from_parts(*tokenizer._parts())
+    copy = make_tokenizer(state_of(tokenizer).engine, state_of(tokenizer).settings())
     copy.name_or_path = tokenizer.name_or_path
-    if copy._snapshot.engine.is_random:
+    if state_of(copy).engine.is_random:
         raise ValueError("this tokenizer draws its tokens at random (dropout or sampling), so no run could be repeated")
     return copy
 
@@ -109,7 +113,7 @@ def _assemble(
     units = list(islice(divide(sources, request.reading, request.shard_size), MOST_UNITS + 1))
     if len(units) > MOST_UNITS:
         raise ValueError(f"that would make over {MOST_UNITS:,} shards: use a larger --shard-size")
-    engine = tokenizer._snapshot.engine
+    engine = state_of(tokenizer).engine
     ids = id_count(engine)
     dtype = LAYOUTS[request.format].dtype_for(ids)
     if ids - 1 > np.iinfo(dtype).max:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from tokenmill.api.flat import native_texts
 from tokenmill.compile.byte_level import ALPHABET, LETTERS_OF_UTF8
 from tokenmill.corpus.records import text_view
-from tokenmill.engine import Engine
+from tokenmill.engine import EncodeOptions, Engine
+from tokenmill.engine.texts import native_texts
 from tokenmill.spec.models import BPE, Unigram
 from tokenmill.spec.pre_tokenizers import ByteLevel
 
@@ -44,7 +44,9 @@ class UnknownCounter:
                 self._id, self._needs_own_encoding = max(engine.get_vocab().values(), default=-1) + 1, True
                 model = replace(model, vocab=model.vocab | {_STAND_IN: self._id}, unk_token=_STAND_IN, fuse_unk=False)
                 engine = Engine.from_spec(replace(engine.spec, model=model))
-        self._plan = engine.plan(add_special_tokens=False, split_special_tokens=not allow_special, alone=True)
+        self._plan = engine.plan(
+            EncodeOptions(add_special_tokens=False, split_special_tokens=not allow_special, single_threaded=True)
+        )
 
     @property
     def uses_ids(self) -> bool:

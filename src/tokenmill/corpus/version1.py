@@ -11,7 +11,8 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from tokenmill.api.tokenizer import Tokenizer
+from tokenmill.added import AddedEntry
+from tokenmill.api.tokenizer import Tokenizer, make_tokenizer
 from tokenmill.corpus.fingerprint import fingerprint
 from tokenmill.corpus.listing import Listed, Paths, as_strings, list_files
 from tokenmill.corpus.names import FORMAT_OF, suffix_and_compression
@@ -21,6 +22,7 @@ from tokenmill.engine import Engine, open_engine
 from tokenmill.load.folder import Folder, locate
 from tokenmill.load.sentencepiece_pipelines import BEFORE_SPACES, TENTH
 from tokenmill.spec.models import BPE, Unigram
+from tokenmill.state import state_of
 
 _SUFFIXES = ("jsonl", "ndjson", "json", "parquet", "arrow", "feather", "csv", "tsv", "txt")
 _NOT_DATA = ("dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json")
@@ -39,22 +41,22 @@ def find_sources(paths: Paths, options: ReadOptions, outside: str) -> list[Sourc
 
 def as_stored(tokenizer: Tokenizer, stored_fingerprint: str) -> Tokenizer:
     """The caller's tokenizer as version 1 loaded it. One that has really changed is left to be refused."""
-    follow = tokenizer._loaded["follow"]
-    if follow == "transformers" or fingerprint(tokenizer._snapshot.engine.spec) == stored_fingerprint:
+    follow = state_of(tokenizer).follow
+    if follow == "transformers" or fingerprint(state_of(tokenizer).engine.spec) == stored_fingerprint:
         return tokenizer
     return _with_old_sentencepiece(tokenizer) if follow == "files" else _in_old_default_reading(tokenizer)
 
 
 def _with_old_sentencepiece(tokenizer: Tokenizer) -> Tokenizer:
     """Version 1 did not split into words, gave tied merges an order, and did not round user-defined pieces' scores."""
-    engine, settings = tokenizer._parts()
+    engine, settings = state_of(tokenizer).engine, state_of(tokenizer).settings()
     spec, model = engine.spec, engine.spec.model
     if isinstance(model, BPE):
         model = replace(model, tied_tokens=None)
     elif isinstance(model, Unigram):
         model = replace(model, vocab=[(piece, _unrounded(piece, score)) for piece, score in model.vocab])
     splitters = tuple(step for step in spec.pre_tokenizers if step != BEFORE_SPACES)
-    old = Tokenizer._from_parts(Engine.from_spec(replace(spec, model=model, pre_tokenizers=splitters)), settings)
+    old = make_tokenizer(Engine.from_spec(replace(spec, model=model, pre_tokenizers=splitters)), settings)
     old.name_or_path = tokenizer.name_or_path
     return old
 
@@ -69,28 +71,34 @@ def _in_old_default_reading(tokenizer: Tokenizer) -> Tokenizer:
 
     If those do not make the caller's tokenizer in today's reading, the caller's is returned.
     """
-    engine = tokenizer._snapshot.engine
+    engine = state_of(tokenizer).engine
     try:
-        folder, arguments = tokenizer._origin or _guessed_origin(tokenizer)
-        today = Tokenizer._from_parts(*open_engine(folder, "auto", arguments))
-        before = Tokenizer._from_parts(*open_engine(folder, "transformers", arguments))
+        folder, arguments = state_of(tokenizer).origin or _guessed_origin(tokenizer)
+        today = make_tokenizer(*open_engine(folder, "auto", arguments))
+        before = make_tokenizer(*open_engine(folder, "transformers", arguments))
     except (OSError, ValueError, TypeError):
         return tokenizer
-    loaded = set(today._snapshot.engine.added_tokens)
+    loaded = set(state_of(today).engine.added_tokens)
     since = {entry.id: entry for entry in engine.added_tokens if entry not in loaded}
-    for twin in (today, before):
-        entries = {entry.id: entry for entry in twin._snapshot.engine.added_tokens} | since
-        twin._change(engine=twin._snapshot.engine.with_added_tokens(tuple(map(entries.__getitem__, sorted(entries)))))
+    today, before = (_with_entries(twin, since) for twin in (today, before))
     before.eos_token, before.sep_token = tokenizer.eos_token, tokenizer.sep_token
     before.name_or_path = tokenizer.name_or_path
-    return before if fingerprint(today._snapshot.engine.spec) == fingerprint(engine.spec) else tokenizer
+    return before if fingerprint(state_of(today).engine.spec) == fingerprint(engine.spec) else tokenizer
+
+
+def _with_entries(tokenizer: Tokenizer, added: dict[int, AddedEntry]) -> Tokenizer:
+    state = state_of(tokenizer)
+    entries = {entry.id: entry for entry in state.engine.added_tokens} | added
+    return make_tokenizer(state.engine.with_added_tokens(tuple(sorted(entries.values()))), state.settings())
 
 
 def _guessed_origin(tokenizer: Tokenizer) -> tuple[Folder, dict[str, Any]]:
     """For a tokenizer from a pickle, which knows only its name and its config."""
     folder = locate(tokenizer.name_or_path, local_files_only=True)
     plain = open_engine(folder, "auto", {})[1]["config"]
-    return folder, {key: value for key, value in tokenizer._parts()[1]["config"].items() if plain.get(key) != value}
+    return folder, {
+        key: value for key, value in state_of(tokenizer).settings()["config"].items() if plain.get(key) != value
+    }
 
 
 def _is_read(file: Listed, options: ReadOptions) -> bool:

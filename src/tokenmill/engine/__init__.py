@@ -2,6 +2,7 @@
 
 from tokenmill.engine.engine import IDS, OFFSETS, SHORTCUTS, TOKENS, WORDS, Engine
 from tokenmill.engine.opening import open_engine
+from tokenmill.engine.options import EncodeOptions
 from tokenmill.engine.resources import get_num_threads, set_num_threads, set_word_cache_size
 
 __all__ = [
@@ -10,6 +11,7 @@ __all__ = [
     "SHORTCUTS",
     "TOKENS",
     "WORDS",
+    "EncodeOptions",
     "Engine",
     "get_num_threads",
     "open_engine",

@@ -7,16 +7,16 @@ import os
 
 from tokenmill import _core
 from tokenmill.compile.groups import group, ungroup
+from tokenmill.engine.options import DEFAULT_OPTIONS, EncodeOptions
 from tokenmill.lazy import cached_property
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
-    from typing import Any, Literal
+    from typing import Any
 
     from tokenmill.added import AddedEntry
     from tokenmill.compile.tables import Tables
-    from tokenmill.settings import Side
     from tokenmill.spec import Spec
     from tokenmill.spec.decoders import Decoder
     from tokenmill.spec.post_processors import PostProcessor
@@ -280,48 +280,15 @@ class Engine:
         slots = self._facts["templates"]["with"]["pair" if pair else "single"]
         return sum(slot[0] == _SPECIAL_SLOT for slot in slots)
 
-    def plan(
-        self,
-        *,
-        add_special_tokens: bool = True,
-        split_special_tokens: bool = False,
-        match_added_tokens: bool = True,
-        is_split_into_words: bool = False,
-        truncation: Literal["longest_first", "only_first", "only_second"] | None = None,
-        max_length: int = 0,
-        truncation_side: Side = "right",
-        stride: int = 0,
-        overflow: bool = False,
-        padding: Literal["longest", "max_length"] | None = None,
-        pad_to_multiple_of: int = 0,
-        padding_side: Side = "right",
-        pad_id: int = 0,
-        pad_type_id: int = 0,
-        pad_token: str = "",
-        alone: bool = False,  # use only the calling thread
-    ) -> _core.Plan:
-        """Resolves one combination of options. That takes microseconds, so keep the plan for the next call."""
-        for name, value in (("max_length", max_length), ("stride", stride), ("pad_to_multiple_of", pad_to_multiple_of)):
-            if not 0 <= value < 1 << 64:
-                raise OverflowError(f"{name} must be between 0 and 2**64, not {value}")
-        if truncation and 0 <= (room := max_length - self.num_special_tokens(pair=False)) < stride:
+    def plan(self, options: EncodeOptions = DEFAULT_OPTIONS, pad_token: str = "", pad_id: int = 0) -> _core.Plan:
+        """Prepares the core for one combination of resolved options. That takes microseconds, so keep the plan."""
+        stride, room = options.stride, (options.max_length or 0) - self.num_special_tokens(pair=False)
+        if options.truncation and 0 <= room < stride:
             raise ValueError(f"stride {stride} must be less than the {room} tokens that max_length leaves to the text")
         templates = self._facts["templates"]
+        slots = templates["with" if options.add_special_tokens else "without"]
         return self._encoder.plan(
-            **templates["with" if add_special_tokens else "without"],
-            trims=templates["trims"],
-            recognize="none" if not match_added_tokens else "ordinary" if split_special_tokens else "all",
-            is_split_into_words=bool(is_split_into_words),
-            alone=alone,
-            truncation=truncation or "",
-            max_length=max_length,
-            truncation_side=truncation_side,
-            stride=stride,
-            overflow=bool(overflow),
-            padding=padding or "",
-            pad_to_multiple_of=pad_to_multiple_of,
-            padding_side=padding_side,
-            pad=(_SPECIAL_SLOT, pad_id, pad_type_id, pad_type_id, pad_token),
+            options, **slots, trims=templates["trims"], pad=(_SPECIAL_SLOT, pad_id, 0, 0, pad_token)
         )
 
     # Decoding

@@ -67,12 +67,16 @@ def open_pipeline(pipeline: str, corrected: bool) -> Engine:
     return engine
 
 
-def cache_pipeline(pipeline: str, engine: Engine) -> None:
-    """Spares `open_pipeline` the compiling, which the workers that get one pickle would otherwise all do at once."""
+def pipeline_text(engine: Engine) -> str:
+    """The text that `open_pipeline` takes. Also caches the tables, or every worker that gets a pickle would compile."""
+    from tokenmill.load.write_json import spec_to_json
+
+    pipeline = json.dumps(spec_to_json(engine.spec), ensure_ascii=False, separators=(",", ":"))
     if cache := store.cache_folder():
         key = _pipeline_key(pipeline, engine.spec.corrected)
         if not store.has(cache, key):
             store.write(cache, key, engine.to_tables())
+    return pipeline
 
 
 def _pipeline_key(pipeline: str, corrected: bool) -> str:

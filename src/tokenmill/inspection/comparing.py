@@ -14,6 +14,7 @@ from tokenmill.inspection.differences import Example, Tally, Trial, outcome, pro
 from tokenmill.inspection.results import Result, Source, loaded, name_of
 from tokenmill.inspection.structure import Change, changes
 from tokenmill.inspection.summary import chat_templates
+from tokenmill.state import state_of
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -79,7 +80,7 @@ def diff(
 
 
 def _label(tokenizer: Tokenizer) -> str:
-    return name_of(tokenizer) + ("" if (follow := tokenizer._loaded["follow"]) == "auto" else f" (follow={follow})")
+    return name_of(tokenizer) + ("" if (follow := state_of(tokenizer).follow) == "auto" else f" (follow={follow})")
 
 
 def _acts_on_calls(change: Change) -> bool:
@@ -94,7 +95,7 @@ def _entry_texts(*tokenizers: Tokenizer) -> list[str]:
     """The text of every entry, which finds a change to a rare token or merge that no general probe would."""
     texts: dict[str, None] = {}
     for tokenizer in tokenizers:
-        token_bytes = tokenizer._snapshot.engine.token_bytes
+        token_bytes = state_of(tokenizer).engine.token_bytes
         ids = sorted(tokenizer.get_vocab().values())
         texts |= dict.fromkeys((token_bytes(token_id) or b"").decode("utf-8", "ignore") for token_id in ids)
     return list(texts)

@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from tokenmill.api.tokenizer import Tokenizer
+from tokenmill.api.tokenizer import Tokenizer, make_tokenizer
 from tokenmill.engine import Engine
 from tokenmill.inspection.probes import plainest, shrink
 from tokenmill.settings import Settings
 from tokenmill.spec import Spec
 from tokenmill.spec.models import without_sampling
+from tokenmill.state import state_of
 
 _CANDIDATES = 24  # how many of the shortest differing texts are shrunk
 _GROUP = 64  # texts that are compared at once, before any is looked at alone
@@ -52,11 +53,11 @@ def without_chance(spec: Spec) -> Spec:
 
 
 def for_probing(spec: Spec, settings: Settings) -> Tokenizer:
-    return Tokenizer._from_parts(Engine.from_spec(without_chance(spec), without=_SLOW_TO_COMPILE), settings)
+    return make_tokenizer(Engine.from_spec(without_chance(spec), without=_SLOW_TO_COMPILE), settings)
 
 
 def steady(tokenizer: Tokenizer) -> Tokenizer:
-    engine, settings = tokenizer._parts()
+    engine, settings = state_of(tokenizer).engine, state_of(tokenizer).settings()
     return for_probing(engine.spec, settings) if engine.is_random else tokenizer
 
 

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 from tokenmill.api.tokenizer import Tokenizer
-from tokenmill.engine import OFFSETS
+from tokenmill.engine import OFFSETS, EncodeOptions
 from tokenmill.inspection import page, terminal
 from tokenmill.inspection.results import Result, Source, loaded, name_of
 from tokenmill.inspection.stages import Stage, text_stages
 from tokenmill.inspection.summary import Summary, summarize
 from tokenmill.inspection.tinting import Run, runs
+from tokenmill.state import state_of
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -81,13 +82,13 @@ def show(
 
 
 def _panel(tokenizer: Tokenizer, text: str | None, with_stages: bool, add_special_tokens: bool) -> Panel:
-    name, follow = name_of(tokenizer), tokenizer._loaded["follow"]
+    name, follow = name_of(tokenizer), state_of(tokenizer).follow
     if text is None:
         return Panel(name, follow, summarize(tokenizer))
     tokens = _tokens(tokenizer, text, add_special_tokens)
     stages = None
     if with_stages:
-        model = tokenizer._snapshot.engine.model_type
+        model = state_of(tokenizer).engine.model_type
         stages = [
             *text_stages(tokenizer, text),
             Stage("model", model, [token.token for token in tokens if token.kind != "template"]),
@@ -98,8 +99,10 @@ def _panel(tokenizer: Tokenizer, text: str | None, with_stages: bool, add_specia
 
 
 def _tokens(tokenizer: Tokenizer, text: str, add_special_tokens: bool) -> list[Token]:
-    engine = tokenizer._snapshot.engine
-    plan = engine.plan(add_special_tokens=add_special_tokens, split_special_tokens=tokenizer.split_special_tokens)
+    engine = state_of(tokenizer).engine
+    plan = engine.plan(
+        EncodeOptions(add_special_tokens=add_special_tokens, split_special_tokens=tokenizer.split_special_tokens)
+    )
     rows = plan.rows([text], None, OFFSETS)
     added, unknown = {entry.id for entry in engine.added_tokens}, tokenizer.unk_token
     tokens = []
@@ -117,9 +120,9 @@ def _tokens(tokenizer: Tokenizer, text: str, add_special_tokens: bool) -> list[T
 def _covered(tokenizer: Tokenizer, text: str, tokens: list[Token]) -> dict[int, tuple[int, int]]:
     """The spans before `trim_offsets`, so that a space is tinted with the token that holds it."""
     spans = {position: token.span for position, token in enumerate(tokens) if token.span}
-    engine = tokenizer._snapshot.engine
+    engine = state_of(tokenizer).engine
     if engine.is_random:  # a second run would give other tokens
         return spans
-    plan = engine.with_post_processors(()).plan(split_special_tokens=tokenizer.split_special_tokens)
+    plan = engine.with_post_processors(()).plan(EncodeOptions(split_special_tokens=tokenizer.split_special_tokens))
     untrimmed = plan.rows([text], None, OFFSETS).lists("offset_mapping")[0]
     return dict(zip(spans, untrimmed, strict=True)) if len(untrimmed) == len(spans) else spans

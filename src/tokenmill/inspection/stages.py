@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from tokenmill.engine import WORDS, Engine
+from tokenmill.engine import WORDS, EncodeOptions, Engine
 from tokenmill.inspection.summary import component
 from tokenmill.spec import Spec
 from tokenmill.spec.models import BPE
+from tokenmill.state import state_of
 
 if TYPE_CHECKING:
     from tokenmill.api.tokenizer import Tokenizer
@@ -30,13 +31,13 @@ class Stage:
 
 def text_stages(tokenizer: Tokenizer, text: str) -> Iterator[Stage]:
     """The stages before the model. A search for added tokens is listed only if it changes something."""
-    spec = tokenizer._snapshot.engine.spec
+    spec = state_of(tokenizer).engine.spec
     added = [entry._replace(id=_BYTES + at) for at, entry in enumerate(spec.added_tokens)]
     raw = tuple(entry for entry in added if not entry.normalized)
 
     def run(beginning: Spec) -> list[str]:
         engine = Engine.from_spec(replace(beginning, corrected=spec.corrected), without=_NOT_WORTH_COMPILING)
-        rows = engine.plan(split_special_tokens=tokenizer.split_special_tokens).rows([text], None, WORDS)
+        rows = engine.plan(EncodeOptions(split_special_tokens=tokenizer.split_special_tokens)).rows([text], None, WORDS)
         words = groupby(zip(rows.lists("word_ids")[0], rows.lists("input_ids")[0], strict=True), lambda pair: pair[0])
         spelt = ([token_id for _, token_id in word] for _, word in words)
         return [bytes(ids).decode() if ids[0] < _BYTES else added[ids[0] - _BYTES].content for ids in spelt]

@@ -23,6 +23,7 @@ from tokenmill.inspection.visible import quoted
 from tokenmill.spec.models import BPE, Unigram, ids_by_token
 from tokenmill.spec.normalizers import BertNormalizer
 from tokenmill.spec.pre_tokenizers import ByteLevel, Metaspace, Split
+from tokenmill.state import state_of
 
 if TYPE_CHECKING:
     from tokenmill.api.tokenizer import Tokenizer
@@ -63,7 +64,7 @@ _KEY_TEXT: dict[str, Callable[[Any], str]] = {
 
 
 def _parts(tokenizer: Tokenizer) -> dict[str, Mapping[Any, Any]]:
-    engine, settings = tokenizer._parts()
+    engine, settings = state_of(tokenizer).engine, state_of(tokenizer).settings()
     spec, model = engine.spec, engine.spec.model
     # Files differ in whether they repeat an added token in the vocabulary.
     parts: dict[str, Mapping[Any, Any]] = {"vocabulary": ids_by_token(model) | tokenizer.get_added_vocab()}
@@ -87,7 +88,7 @@ def _parts(tokenizer: Tokenizer) -> dict[str, Mapping[Any, Any]]:
 
 
 def _steps(tokenizer: Tokenizer) -> dict[str, list[str]]:
-    spec = tokenizer._snapshot.engine.spec
+    spec = state_of(tokenizer).engine.spec
     stages = {"normalizer": spec.normalizers, "pre_tokenizer": spec.pre_tokenizers, "decoder": spec.decoders}
     return {
         stage: ["(tokens are joined with spaces)"]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from tokenmill.api.tokenizer import Tokenizer
+from tokenmill.api.tokenizer import Tokenizer, make_tokenizer
 from tokenmill.errors import LoadError, UnsupportedError
 from tokenmill.inspection.chats import first_prompt
 from tokenmill.inspection.differences import for_probing, steady, without_chance
@@ -37,11 +37,18 @@ from tokenmill.load.recipes import RECIPES
 from tokenmill.load.recipes.recipe import Recipe
 from tokenmill.load.special_tokens import take_special_tokens, tokens_to_add, with_added
 from tokenmill.load.tokens import Token, read_text_or_token
-from tokenmill.settings import STANDARD_ROLES, Follow, Settings
+from tokenmill.settings import STANDARD_SPECIAL_TOKENS, Follow, Settings
 from tokenmill.spec import Spec
 from tokenmill.spec.models import BPE
+from tokenmill.state import state_of
 
-_SIGNS_OF_A_CONFIG = {"tokenizer_class", "added_tokens_decoder", "model_max_length", "chat_template", *STANDARD_ROLES}
+_SIGNS_OF_A_CONFIG = {
+    "tokenizer_class",
+    "added_tokens_decoder",
+    "model_max_length",
+    "chat_template",
+    *STANDARD_SPECIAL_TOKENS,
+}
 
 
 class Declared(NamedTuple):
@@ -71,11 +78,11 @@ class Subject:
 
     @property
     def spec(self) -> Spec:
-        return self.tokenizer._snapshot.engine.spec
+        return state_of(self.tokenizer).engine.spec
 
     @property
     def recipe(self) -> Recipe:
-        return RECIPES[self.tokenizer._loaded["tokenizer_class"]]
+        return RECIPES[state_of(self.tokenizer).tokenizer_class]
 
     @property
     def files(self) -> dict[str, str]:
@@ -152,19 +159,19 @@ class Subject:
     def reading(self, follow: Follow) -> tuple[Spec, Settings]:
         """The folder in any reading, without sampling."""
         if follow == self.follow:
-            return self.spec, self.tokenizer._loaded
+            return self.spec, state_of(self.tokenizer).settings()
         assert self.folder is not None
         spec, settings = read_tokenizer(self.folder, follow, {})
         return without_chance(spec), settings
 
     def compiled(self, spec: Spec, settings: Settings) -> Tokenizer:
         """Another reading may share this one's model, which is the slow part to compile."""
-        own, engine = self.spec, self.tokenizer._snapshot.engine
+        own, engine = self.spec, state_of(self.tokenizer).engine
         if replace(spec, added_tokens=own.added_tokens, post_processors=own.post_processors) != own:
             return for_probing(spec, settings)
         if spec.added_tokens != own.added_tokens:
             engine = engine.with_added_tokens(spec.added_tokens)
-        return Tokenizer._from_parts(engine.with_post_processors(spec.post_processors), settings)
+        return make_tokenizer(engine.with_post_processors(spec.post_processors), settings)
 
 
 def _vocabularies(files: dict[str, str]) -> list[str]:
@@ -173,7 +180,7 @@ def _vocabularies(files: dict[str, str]) -> list[str]:
 
 
 def in_memory(tokenizer: Tokenizer) -> Subject:
-    return Subject(name_of(tokenizer), tokenizer._loaded["follow"], loaded=steady(tokenizer))
+    return Subject(name_of(tokenizer), state_of(tokenizer).follow, loaded=steady(tokenizer))
 
 
 def from_files(folder: Folder, follow: Follow) -> Subject:

@@ -16,6 +16,7 @@ from tokenmill.load.components import write_component
 from tokenmill.settings import NO_LENGTH_LIMIT
 from tokenmill.spec.models import BPE, Model
 from tokenmill.spec.normalizers import Precompiled
+from tokenmill.state import state_of
 
 if TYPE_CHECKING:
     from tokenmill.api.tokenizer import Tokenizer
@@ -52,7 +53,7 @@ class Summary:
 
 
 def summarize(tokenizer: Tokenizer) -> Summary:
-    engine, settings = tokenizer._parts()
+    engine, settings = state_of(tokenizer).engine, state_of(tokenizer).settings()
     spec = engine.spec
     sizes = {"total": len(tokenizer), "vocabulary": engine.vocab_size, "added": len(spec.added_tokens)}
     return Summary(

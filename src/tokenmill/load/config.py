@@ -12,7 +12,7 @@ from tokenmill.load.folder import ADDED_TOKENS, CHAT_TEMPLATE, CONFIG, SPECIAL_T
 from tokenmill.load.logins import is_login
 from tokenmill.load.template_files import TEMPLATE_RECORD
 from tokenmill.load.tokens import Token, as_special, read_text_or_token, read_token
-from tokenmill.settings import STANDARD_ROLES
+from tokenmill.settings import STANDARD_SPECIAL_TOKENS
 
 EXTRA = "extra_special_tokens"
 # transformers 4's name for the list. Classes put their own tokens here, and those count only where EXTRA is absent.
@@ -68,7 +68,7 @@ def merge_config(
         _apply_added_tokens(config, folder.files.get(ADDED_TOKENS), replaced={*mapped, *arguments})
         added.update(file_tokens or ())
     by_content = {token.content: token for token in added.values()}
-    for role in STANDARD_ROLES:
+    for role in STANDARD_SPECIAL_TOKENS:
         if options.get(role) is not None:
             options[role] = by_content.get(str(options[role]), options[role])
     return config
@@ -80,7 +80,7 @@ def _is_dropped(key: str, value: Any) -> bool:
 
 
 def is_own_role(key: str) -> bool:
-    return key.endswith("_token") and key not in STANDARD_ROLES
+    return key.endswith("_token") and key not in STANDARD_SPECIAL_TOKENS
 
 
 def _with_tokens(key: str, value: Any) -> Any:
@@ -94,7 +94,7 @@ def _with_tokens(key: str, value: Any) -> Any:
             raise wrong_type(key, "an object of tokens" if key == _OWN_ROLES else "a list of tokens", value)
         return [read_text_or_token(token, f"{key}[{index}]") for index, token in enumerate(value)]
     is_token = isinstance(value, str) or (isinstance(value, dict) and "content" in value)
-    if key in STANDARD_ROLES or (is_token and (is_own_role(key) or key == "mask_token_sent")):
+    if key in STANDARD_SPECIAL_TOKENS or (is_token and (is_own_role(key) or key == "mask_token_sent")):
         return read_text_or_token(value, key)
     return value
 
@@ -133,7 +133,7 @@ def _apply_added_tokens(config: Config, path: str | None, replaced: set[str]) ->
     """`replaced` are the keys that no longer have the config's value."""
     if path is None:
         return
-    tokens = [(role, config.options.get(role)) for role in STANDARD_ROLES]
+    tokens = [(role, config.options.get(role)) for role in STANDARD_SPECIAL_TOKENS]
     tokens += [(EXTRA, token) for token in config.options.get(EXTRA) or ()]
     # At this point transformers has not yet read the tokens that the config writes as objects.
     special = {str(token) for key, token in tokens if token and (isinstance(token, str) or key in replaced)}

@@ -12,7 +12,7 @@ from tokenmill.load.logins import may_be_secret
 from tokenmill.load.recipes.recipe import TYPED_INPUTS, Recipe
 from tokenmill.load.special_tokens import SpecialTokens
 from tokenmill.load.tokens import Token
-from tokenmill.settings import NO_LENGTH_LIMIT, STANDARD_ROLES, Follow, Settings, Side
+from tokenmill.settings import NO_LENGTH_LIMIT, STANDARD_SPECIAL_TOKENS, Follow, Settings, Side
 
 CLASS_CHOICE = ("tokenizer_type", *MODEL_KEYS)
 FORCE_CLEAN_UP = "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"
@@ -29,7 +29,7 @@ _PASSED_BLINDLY = ("add_prefix_space", "do_lower_case", "legacy", "trim_offsets"
 FOR_EVERY_CLASS = frozenset(
     {
         *_PASSED_BLINDLY,
-        *(*CLASS_CHOICE, *STANDARD_ROLES, *_SWITCHES, *_KEPT_ONLY, EXTRA, ADDITIONAL, "added_tokens_decoder"),
+        *(*CLASS_CHOICE, *STANDARD_SPECIAL_TOKENS, *_SWITCHES, *_KEPT_ONLY, EXTRA, ADDITIONAL, "added_tokens_decoder"),
         *("model_max_length", "max_len", "padding_side", "truncation_side", "model_input_names", "errors"),
         *("chat_template", "response_template", "chat_control_tokens"),
     }

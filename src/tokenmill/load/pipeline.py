@@ -23,7 +23,7 @@ from tokenmill.load.text_vocabularies import read_vocab_and_merges, read_word_li
 from tokenmill.load.tokenizer_json import merge_place, numbered, read_model, spec_from_json, stored_defaults
 from tokenmill.load.tokens import Token
 from tokenmill.load.vocabulary import check_merges, halves
-from tokenmill.settings import STANDARD_ROLES, Follow
+from tokenmill.settings import STANDARD_SPECIAL_TOKENS, Follow
 from tokenmill.spec import Spec
 from tokenmill.spec.models import BPE
 from tokenmill.spec.normalizers import Lowercase
@@ -135,7 +135,7 @@ class Builder:
                 listed = {str(token) for token in (declared.get(EXTRA) or declared.get(ADDITIONAL) or ())}
                 options[key] = [token for token in value if str(token) in added or str(token) in listed]
             elif key in declared:
-                if key in STANDARD_ROLES and declared[key] is not None:
+                if key in STANDARD_SPECIAL_TOKENS and declared[key] is not None:
                     options[key] = declared[key]
             elif key.endswith("_token") and not (isinstance(value, str | Token) and str(value) in added):
                 del options[key]

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from tokenmill.load.recipes import RECIPES
-from tokenmill.load.recipes.character_bpe import MARK_SPACES
-from tokenmill.load.recipes.templates import Lookup, bos_eos, fill, wanted_ends
+from tokenmill.load.recipes.templates import Lookup, bos_eos
 from tokenmill.load.recipes.word_piece import splinter_template
 from tokenmill.settings import Settings
-from tokenmill.spec import Spec
 from tokenmill.spec.post_processors import PostProcessor, SpecialSlot, TemplateProcessing
 
 IdOf = Callable[[str], int | None]
@@ -42,13 +39,3 @@ def prefix_processors(settings: Settings, id_of: IdOf, target: bool = False) -> 
     if build is None:
         raise ValueError(f"{recipe.name} has no template for languages")
     return (build(lookup_in(settings, id_of)),)
-
-
-def infilling_spec(
-    spec: Spec, settings: Settings, id_of: IdOf, suffix_first: bool = False, add_special_tokens: bool = True
-) -> Spec:
-    """Code Llama's pipeline for the pair of the text before a gap and the text after it."""
-    lookup = lookup_in(settings, id_of)
-    bos, eos = wanted_ends(lookup) if add_special_tokens else ("", "")
-    body = "prefix suffix $B middle $A" if suffix_first else "prefix $A suffix $B middle"
-    return replace(spec, normalizers=(MARK_SPACES,), post_processors=(fill(lookup, "$A", f"{bos} {body} {eos}"),))

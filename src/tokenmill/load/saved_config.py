@@ -20,7 +20,7 @@ from tokenmill.load.recipes import RECIPES
 from tokenmill.load.recipes.recipe import Recipe
 from tokenmill.load.recipes.templates import Lookup, bos_eos
 from tokenmill.load.write_json import with_pinned_ids
-from tokenmill.settings import STANDARD_ROLES, Settings
+from tokenmill.settings import STANDARD_SPECIAL_TOKENS, Settings
 from tokenmill.spec import Spec, essence, post_processors
 from tokenmill.spec.models import BPE, Unigram, ids_by_token
 from tokenmill.spec.normalizers import BertNormalizer
@@ -55,10 +55,12 @@ def _write_config(folder: Path, config: dict[str, Any], class_name: str) -> None
 
 def _config(spec: Spec, settings: Settings, with_template: bool) -> dict[str, Any]:
     recipe, named = RECIPES[settings["tokenizer_class"]], settings["special_tokens"]
-    own_roles = {role: text for role, text in named.items() if role not in STANDARD_ROLES}
+    own_roles = {role: text for role, text in named.items() if role not in STANDARD_SPECIAL_TOKENS}
     config: dict[str, Any] = {
         **settings["config"],
-        **{role: None for role in STANDARD_ROLES if role in recipe.defaults},  # or the class's default comes back
+        **{
+            role: None for role in STANDARD_SPECIAL_TOKENS if role in recipe.defaults
+        },  # or the class's default comes back
         **{role: text for role, text in named.items() if role.endswith("_token")},
         ADDITIONAL: settings["extra_special_tokens"],
         "added_tokens_decoder": {

@@ -19,7 +19,7 @@ from tokenmill.load.recipes.recipe import Recipe
 from tokenmill.load.saved_config import write_config
 from tokenmill.load.template_files import TEMPLATE_RECORD, stage_templates, template_files
 from tokenmill.load.write_json import spec_to_text
-from tokenmill.settings import STANDARD_ROLES, Follow, Settings
+from tokenmill.settings import STANDARD_SPECIAL_TOKENS, Follow, Settings
 from tokenmill.spec import Spec, essence
 
 
@@ -63,7 +63,7 @@ def stage(
     write_text(staging / TOKENIZER_JSON, spec_to_text(spec))
     # A class adds its own special tokens unless the config says that there are none.
     imposed = imposed_class(target)
-    unset = {role: None for role in STANDARD_ROLES if imposed and role in imposed.defaults}
+    unset = {role: None for role in STANDARD_SPECIAL_TOKENS if imposed and role in imposed.defaults}
     settings = settings.copy()
     settings["config"] = unset | settings["config"] | {TEMPLATE_RECORD: record}
     write_config(staging, spec, settings, with_template=not templates)

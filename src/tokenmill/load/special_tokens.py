@@ -9,7 +9,7 @@ from tokenmill.added import AddedEntry, add_entries
 from tokenmill.load.config import ADDITIONAL, EXTRA, Config, is_own_role
 from tokenmill.load.faults import Fault, shown
 from tokenmill.load.tokens import Token, as_special
-from tokenmill.settings import STANDARD_ROLES
+from tokenmill.settings import STANDARD_SPECIAL_TOKENS
 
 Entries = tuple[AddedEntry, ...]
 
@@ -25,7 +25,7 @@ class SpecialTokens(NamedTuple):
 def take_special_tokens(config: Config) -> SpecialTokens:
     """Remove the special tokens from the options."""
     options = config.options
-    named = {role: token for role in STANDARD_ROLES if (token := options.pop(role, None)) is not None}
+    named = {role: token for role in STANDARD_SPECIAL_TOKENS if (token := options.pop(role, None)) is not None}
     additional = options.pop(ADDITIONAL, None)
     extra = options.pop(EXTRA, additional) or []
     if isinstance(extra, dict):

@@ -7,16 +7,17 @@ from dataclasses import replace
 from typing import Any
 
 from tokenmill.added import NO_ID, AddedEntry
-from tokenmill.api.added_token import fields_of, is_added_token
-from tokenmill.api.tokenizer import Tokenizer
 from tokenmill.corpus.records import BATCH_BYTES
+from tokenmill.engine import Engine
 from tokenmill.load.faults import MAX_TOKEN_LENGTH, checked_token
+from tokenmill.plain_data import fields_of, is_added_token
+from tokenmill.settings import Settings
 from tokenmill.spec.models import BPE, Unigram, WordLevel, WordPiece
+from tokenmill.state import State
 from tokenmill.training.blueprint import Blueprint
 from tokenmill.training.building import build, spare_room
 from tokenmill.training.layout import lay_out
 from tokenmill.training.learning import Learner
-from tokenmill.training.output import Made, parts_of
 from tokenmill.training.words import count_words
 
 _MERGING_OPTIONS = ("min_frequency", "limit_alphabet", "initial_alphabet")
@@ -30,16 +31,15 @@ _LONGEST_PIECE = 16  # as in core/train/substrings.h
 
 
 def train_new_from_iterator(
-    tokenizer: Tokenizer,
+    state: State,
     text_iterator: Iterable[Any],
     vocab_size: int,
-    length: int | None = None,
-    new_special_tokens: Sequence[Any] | None = None,
-    special_tokens_map: Mapping[str, str] | None = None,
-    **kwargs: Any,
-) -> Tokenizer:
-    """`length` and `show_progress` only shape a progress bar, and none is drawn here."""
-    spec, settings = parts_of(tokenizer)
+    new_special_tokens: Sequence[Any] | None,
+    special_tokens_map: Mapping[str, str] | None,
+    kwargs: Mapping[str, Any],
+) -> tuple[Engine, Settings]:
+    """`show_progress` is accepted, and no progress bar is drawn."""
+    spec, settings = state.engine.spec, state.settings()
     for name in kwargs.keys() - {"show_progress", *_OPTIONS[type(spec.model)]}:
         raise TypeError(f"train_new_from_iterator() does not take {name!r} for a {type(spec.model).__name__} model")
     if not 0 < kwargs.get("max_piece_length", 1) <= _LONGEST_PIECE:
@@ -70,7 +70,7 @@ def train_new_from_iterator(
     spec = build(
         blueprint, layout, learner, may_fall_short=True, letters=letters, most_letters=kwargs.get("limit_alphabet")
     )
-    return Made(spec, blueprint.settings).tokenizer()
+    return Engine.from_spec(spec, lazy=True), blueprint.settings
 
 
 def _batches(items: Iterable[Any]) -> Iterator[list[str]]:

@@ -32,6 +32,7 @@ from tokenmill.load.recipes.templates import BERT_TEMPLATE
 from tokenmill.load.retemplate import lookup_in
 from tokenmill.load.write_json import spec_to_text
 from tokenmill.spec.pre_tokenizers import ByteLevel
+from tokenmill.state import state_of
 from tokenmill.training.blueprint import PRESETS, Blueprint, kind_of, split_role
 from tokenmill.training.words import notice
 
@@ -57,7 +58,7 @@ def blueprint_for(
     if like is None:
         blueprint = _preset(model or "bpe", special_tokens, imposed)
     elif isinstance(like, Tokenizer):
-        engine, settings = like._parts()
+        engine, settings = state_of(like).engine, state_of(like).settings()
         blueprint = Blueprint.of(engine.spec, settings)
     else:
         folder = _lone_config(os.fspath(like)) or locate(like)

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tokenmill.api.tokenizer import Tokenizer
+from tokenmill.api.tokenizer import Tokenizer, make_tokenizer
 from tokenmill.engine import Engine
 from tokenmill.errors import LoadError
 from tokenmill.load.folder import (
@@ -31,6 +31,7 @@ from tokenmill.load.saving import check_beside_model, files_below, stage
 from tokenmill.settings import Settings
 from tokenmill.spec import Spec
 from tokenmill.spec.models import ids_by_token
+from tokenmill.state import state_of
 from tokenmill.training.model_configs import named_ids, read_model_configs, write_changed
 from tokenmill.training.words import notice
 
@@ -163,7 +164,7 @@ class Made(NamedTuple):
             notice(f"the token ids in {' and '.join(names)} now follow the new vocabulary; vocab_size is unchanged")
 
     def tokenizer(self) -> Tokenizer:
-        return Tokenizer._from_parts(Engine.from_spec(self.spec, lazy=True), self.settings)
+        return make_tokenizer(Engine.from_spec(self.spec, lazy=True), self.settings)
 
 
 def destination_for(out: str | os.PathLike[str] | None, force: bool) -> Destination | None:
@@ -171,7 +172,5 @@ def destination_for(out: str | os.PathLike[str] | None, force: bool) -> Destinat
 
 
 def parts_of(tokenizer: Tokenizer | str | os.PathLike[str]) -> Made:
-    engine, settings = (
-        tokenizer if isinstance(tokenizer, Tokenizer) else Tokenizer.from_pretrained(tokenizer)
-    )._parts()
-    return Made(engine.spec, settings)
+    state = state_of(tokenizer if isinstance(tokenizer, Tokenizer) else Tokenizer.from_pretrained(tokenizer))
+    return Made(state.engine.spec, state.settings())

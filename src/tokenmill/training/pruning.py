@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokenmill.api.flat import native_texts
 from tokenmill.api.tokenizer import Tokenizer
 from tokenmill.compile.models import tokens_and_ids
 from tokenmill.corpus.records import InputFormat, ReadOptions, Split
 from tokenmill.corpus.sources import Paths
-from tokenmill.engine import Engine
+from tokenmill.engine import EncodeOptions, Engine
+from tokenmill.engine.texts import native_texts
 from tokenmill.spec import Spec
 from tokenmill.spec.models import BPE, Model, Unigram, WordLevel, ids_by_token, without_sampling
 from tokenmill.training.alphabets import Marks, byte_symbols, fallback_tokens
@@ -74,7 +74,9 @@ def prune(
 
 
 def _count_uses(spec: Spec, batches: Iterable[Any]) -> Counter[int]:
-    plan = Engine.from_spec(replace(spec, model=without_sampling(spec.model))).plan(add_special_tokens=False)
+    plan = Engine.from_spec(replace(spec, model=without_sampling(spec.model))).plan(
+        EncodeOptions(add_special_tokens=False)
+    )
     uses = np.zeros(0, np.int64)
     for texts in batches:
         found = np.bincount(plan.flat(native_texts(texts), False)[0], minlength=len(uses))

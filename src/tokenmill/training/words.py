@@ -10,10 +10,10 @@ from dataclasses import replace
 from typing import Any
 
 from tokenmill import _core
-from tokenmill.api.flat import native_texts
 from tokenmill.corpus.reading import BadRecord, LeftOut, Paths, ReadOptions, find_sources, read_batches
 from tokenmill.corpus.sizes import in_bytes
 from tokenmill.engine import Engine
+from tokenmill.engine.texts import native_texts
 from tokenmill.spec import Spec
 from tokenmill.spec.models import WordLevel
 from tokenmill.spec.patterns import Pattern

@@ -12,6 +12,7 @@ from tokenmill.inspection.rules.problem import Problem
 from tokenmill.inspection.summary import pipeline_of, template_component
 from tokenmill.inspection.visible import literal, some
 from tokenmill.load.folder import TOKENIZER_JSON
+from tokenmill.state import state_of
 
 if TYPE_CHECKING:
     from tokenmill.api.tokenizer import Tokenizer
@@ -46,7 +47,7 @@ def readings_differ(subject: Subject) -> Iterator[Problem]:
         key = encoding[0] if in_json else None
         yield Problem("warning", subject.vocabulary_file, key, message, _choice(subject, example), *_shown(example))
     for example in trial.other_examples("decode", texts)[:1]:
-        if a._loaded["clean_up_applies"] != b._loaded["clean_up_applies"] and a.clean_up_tokenization_spaces:
+        if state_of(a).clean_up_applies != state_of(b).clean_up_applies and a.clean_up_tokenization_spaces:
             file, key = subject.config_file, "clean_up_tokenization_spaces"
         else:
             file, key = subject.vocabulary_file, "decoder" if TOKENIZER_JSON in subject.files else None
@@ -80,7 +81,7 @@ def _shown(example: Example) -> tuple[str, str]:
 
 
 def _differing_stages(a: Tokenizer, b: Tokenizer) -> list[str]:
-    specs = [tokenizer._snapshot.engine.spec for tokenizer in (a, b)]
+    specs = [state_of(tokenizer).engine.spec for tokenizer in (a, b)]
     first, second = ([*pipeline_of(spec), template_component(spec)] for spec in specs)
     stages = [
         stage

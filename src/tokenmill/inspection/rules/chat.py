@@ -11,6 +11,7 @@ from tokenmill.inspection.differences import ids_of, outcome
 from tokenmill.inspection.rules.problem import Problem, listed
 from tokenmill.inspection.visible import literal, quoted
 from tokenmill.load.folder import CHAT_TEMPLATE, TEMPLATE_FOLDER
+from tokenmill.state import state_of
 
 if TYPE_CHECKING:
     from tokenmill.inspection.subject import Subject
@@ -62,7 +63,7 @@ def chat_double_bos(subject: Subject) -> Iterator[Problem]:
 
 def chat_marker_split(subject: Subject) -> Iterator[Problem]:
     tokenizer = subject.tokenizer
-    engine = tokenizer._snapshot.engine
+    engine = state_of(tokenizer).engine
     for place, prompt, _ in _prompts(subject):
         markers = dict.fromkeys(_MARKER.findall(prompt or ""))
         if split := [marker for marker in markers if engine.token_to_id(marker) is None]:

@@ -13,7 +13,8 @@ from tokenmill.inspection.visible import literal, quoted
 from tokenmill.load.files import read_object, read_text
 from tokenmill.load.folder import ADDED_TOKENS, CHAT_TEMPLATE, MODEL_CONFIG, SPECIAL_TOKENS_MAP, TOKENIZER_JSON
 from tokenmill.load.text_vocabularies import read_word_list
-from tokenmill.settings import STANDARD_ROLES
+from tokenmill.settings import STANDARD_SPECIAL_TOKENS
+from tokenmill.state import state_of
 
 if TYPE_CHECKING:
     from tokenmill.inspection.subject import Subject
@@ -44,7 +45,7 @@ def _content(token: Any) -> Any:
 
 
 def _role_files(subject: Subject) -> Iterator[Problem]:
-    for role in STANDARD_ROLES:
+    for role in STANDARD_SPECIAL_TOKENS:
         configured, mapped = _content(subject.config.get(role)), _content(subject.token_map.get(role))
         winner = subject.tokenizer.special_tokens_map.get(role)
         if mapped and (mapped != winner or (configured and configured != mapped)):
@@ -57,7 +58,7 @@ def _role_files(subject: Subject) -> Iterator[Problem]:
 
 def _added_token_files(subject: Subject) -> Iterator[Problem]:
     """Other ids are the business of id-mismatch."""
-    engine = subject.tokenizer._snapshot.engine
+    engine = state_of(subject.tokenizer).engine
     configured = {
         entry.token.content: entry.token.entry() for entry in subject.declared if entry.file == subject.config_file
     }
@@ -83,10 +84,14 @@ def _added_token_files(subject: Subject) -> Iterator[Problem]:
 
 
 def _model_ids(subject: Subject) -> Iterator[Problem]:
-    engine = subject.tokenizer._snapshot.engine
+    engine = state_of(subject.tokenizer).engine
     for role, token in subject.tokenizer.special_tokens_map.items():
         stated, real = subject.model_config.get(f"{role}_id"), engine.token_to_id(token)
-        if role in STANDARD_ROLES and stated is not None and real not in (stated if type(stated) is list else [stated]):
+        if (
+            role in STANDARD_SPECIAL_TOKENS
+            and stated is not None
+            and real not in (stated if type(stated) is list else [stated])
+        ):
             yield Problem(
                 "warning",
                 MODEL_CONFIG,

@@ -12,6 +12,7 @@ from tokenmill.inspection.rules.problem import Problem, likewise, listed
 from tokenmill.inspection.visible import counted, literal, quoted, some
 from tokenmill.load.folder import MODEL_CONFIG, TOKENIZER_JSON
 from tokenmill.spec.models import ids_by_token
+from tokenmill.state import state_of
 
 if TYPE_CHECKING:
     from tokenmill.inspection.subject import Declared, Subject
@@ -21,7 +22,7 @@ _ORDER_ONLY = "transformers takes declared ids only as an order"
 
 def transformers_wrong_id(subject: Subject) -> Iterator[Problem]:
     tokenizer, recipe = subject.tokenizer, subject.recipe
-    engine = tokenizer._snapshot.engine
+    engine = state_of(tokenizer).engine
     declared = {entry.token.content for entry in subject.declared}
     for role, assumed in recipe.fixed_ids.items():
         token = tokenizer.special_tokens_map.get(role)
@@ -91,7 +92,7 @@ def _own_ids(subject: Subject, content: str) -> tuple[str | None, str | None]:
 
 
 def id_mismatch(subject: Subject) -> Iterator[Problem]:
-    engine = subject.tokenizer._snapshot.engine
+    engine = state_of(subject.tokenizer).engine
     clashing = {entry for entry, _ in _clashes(subject)}
     moved = [
         entry

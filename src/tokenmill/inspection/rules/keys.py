@@ -17,7 +17,8 @@ from tokenmill.load.model_types import GENERIC
 from tokenmill.load.options import FOR_EVERY_CLASS
 from tokenmill.load.recipes import RECIPES
 from tokenmill.load.template_files import TEMPLATE_RECORD
-from tokenmill.settings import STANDARD_ROLES
+from tokenmill.settings import STANDARD_SPECIAL_TOKENS
+from tokenmill.state import state_of
 
 if TYPE_CHECKING:
     from tokenmill.api.tokenizer import Tokenizer
@@ -52,11 +53,11 @@ _TOKEN_KEYS = ("content", "__type", "id", *FLAGS)
 
 
 def _normalized(tokenizer: Tokenizer, text: str) -> str:
-    return tokenizer._snapshot.engine.normalize(text)
+    return state_of(tokenizer).engine.normalize(text)
 
 
 def _adds_prefix_space(tokenizer: Tokenizer) -> bool:
-    words = tokenizer._snapshot.engine.pre_tokenize(_normalized(tokenizer, "a"))
+    words = state_of(tokenizer).engine.pre_tokenize(_normalized(tokenizer, "a"))
     return bool(words) and words[0][0].startswith(("Ġ", "▁", " "))
 
 
@@ -78,7 +79,7 @@ def ignored_key(subject: Subject) -> Iterator[Problem]:
         if key in _CLAIMS:
             yield from _unmet_claim(subject, key, value)
         elif key == "clean_up_tokenization_spaces":
-            if value and not subject.tokenizer._loaded["clean_up_applies"]:
+            if value and not state_of(subject.tokenizer).clean_up_applies:
                 message = f"transformers ignores {key} for BPE models, so decode keeps the spaces before punctuation."
                 fix = 'Set it to false, which says what happens; or use follow="files" to have it applied.'
                 yield Problem("note", subject.config_file, key, message, fix)
@@ -152,7 +153,9 @@ def _meant(key: str, value: Any, config: dict[str, Any]) -> str | None:
     # Any such key is a role of the model's own, and real ones are close to the standard ones: boi, eod, eot.
     stem = key.removesuffix("_token").lower()
     letters = set(_SPELT_OUT.get(stem, stem))
-    return next((role for role in STANDARD_ROLES if role not in config and set(role.split("_")[0]) == letters), None)
+    return next(
+        (role for role in STANDARD_SPECIAL_TOKENS if role not in config and set(role.split("_")[0]) == letters), None
+    )
 
 
 def misspelt_key(subject: Subject) -> Iterator[Problem]:
@@ -161,7 +164,7 @@ def misspelt_key(subject: Subject) -> Iterator[Problem]:
     decoder = config.get("added_tokens_decoder")
     tokens = {f"added_tokens_decoder.{key}": value for key, value in decoder.items()} if type(decoder) is dict else {}
     places: dict[str, str] = {}
-    for place, token in (tokens | {role: config.get(role) for role in STANDARD_ROLES}).items():
+    for place, token in (tokens | {role: config.get(role) for role in STANDARD_SPECIAL_TOKENS}).items():
         for key in token if isinstance(token, dict) else ():
             places.setdefault(key, f"{place}.{key}")
     found += [(place, key, _nearest(key, _TOKEN_KEYS, 0.75)) for key, place in places.items() if key not in _TOKEN_KEYS]

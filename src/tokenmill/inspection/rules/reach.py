@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from tokenmill.engine import EncodeOptions
 from tokenmill.inspection.rules.problem import Problem, listed
 from tokenmill.inspection.visible import counted, literal, quoted
 from tokenmill.spec.models import BPE
+from tokenmill.state import state_of
 
 if TYPE_CHECKING:
     from tokenmill.added import AddedEntry
@@ -35,7 +37,7 @@ _CAUSES = {
 
 
 def unreachable_token(subject: Subject) -> Iterator[Problem]:
-    engine = subject.tokenizer._snapshot.engine
+    engine = state_of(subject.tokenizer).engine
     yield from _never_matched(subject, engine)
     if subject.has_vocabulary:
         yield from _never_made_of_spaces(subject, engine)
@@ -45,7 +47,7 @@ def unreachable_token(subject: Subject) -> Iterator[Problem]:
 
 def _ids(engine: Engine, text: str) -> list[int]:
     try:
-        return engine.plan(add_special_tokens=False).encode(text)
+        return engine.plan(EncodeOptions(add_special_tokens=False)).encode(text)
     except ValueError:  # the model has no unknown token
         return []
 

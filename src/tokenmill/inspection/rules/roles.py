@@ -10,6 +10,7 @@ from tokenmill.inspection.rules.problem import Problem, listed
 from tokenmill.inspection.visible import counted, quoted
 from tokenmill.load.folder import TOKENIZER_JSON
 from tokenmill.spec.models import Unigram
+from tokenmill.state import state_of
 
 if TYPE_CHECKING:
     from tokenmill.inspection.subject import Subject
@@ -83,7 +84,7 @@ def duplicate_special_tokens(subject: Subject) -> Iterator[Problem]:
 
 
 def missing_special_token(subject: Subject) -> Iterator[Problem]:
-    engine, model = subject.tokenizer._snapshot.engine, subject.spec.model
+    engine, model = state_of(subject.tokenizer).engine, subject.spec.model
     declared = {entry.token.content for entry in subject.declared}
     for role, token in subject.tokenizer.special_tokens_map.items():
         file, token_id = subject.file_of(role), engine.token_to_id(token)

@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 
 from tokenmill.load.config import Options
-from tokenmill.load.faults import Fault, shown, wrong_type
-from tokenmill.load.recipes.languages import WHISPER_ALIASES, WHISPER_LANGUAGES
 from tokenmill.load.recipes.recipe import (
     BERT_ROLES,
     FAIRSEQ_ROLES,
@@ -16,7 +14,7 @@ from tokenmill.load.recipes.recipe import (
     roles,
     substitute,
 )
-from tokenmill.load.recipes.templates import Lookup, bos_eos, fill, template
+from tokenmill.load.recipes.templates import Lookup, bos_eos, template
 from tokenmill.load.tokens import Token
 from tokenmill.spec import Spec, post_processors
 from tokenmill.spec.models import BPE
@@ -26,9 +24,9 @@ from tokenmill.spec.post_processors import PostProcessor, RobertaProcessing
 from tokenmill.spec.pre_tokenizers import ByteLevel, Digits, PreTokenizer, Split
 
 _NFC = UnicodeForm("NFC")
-_END = "<|endoftext|>"
-_GPT2_OPTIONS = roles(unk=_END, bos=_END, eos=_END, pad=None) | {"add_prefix_space": False}
-_QWEN_OPTIONS = roles(unk=_END, bos=None, eos=_END, pad=_END) | {"add_prefix_space": None}
+END_OF_TEXT = "<|endoftext|>"
+_GPT2_OPTIONS = roles(unk=END_OF_TEXT, bos=END_OF_TEXT, eos=END_OF_TEXT, pad=None) | {"add_prefix_space": False}
+_QWEN_OPTIONS = roles(unk=END_OF_TEXT, bos=None, eos=END_OF_TEXT, pad=END_OF_TEXT) | {"add_prefix_space": None}
 _CLIP_WORDS = r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
 # Written as a regex, but given to the splitter as a literal.
 _NOUGAT_PUNCTUATION = r"""[\(\)\[\]\{\}]|([!\"#\$%\&'\*\+,\-\./:;<=>\?\\\^_`\|\~])\1*"""
@@ -57,7 +55,7 @@ def _spec(vocabulary: Vocabulary, *pre_tokenizers: PreTokenizer, normalizers: tu
     return Spec(model, normalizers=normalizers, pre_tokenizers=pre_tokenizers, decoders=(ByteLevel(),))
 
 
-def _gpt2(vocabulary: Vocabulary, options: Options) -> Spec:
+def gpt2(vocabulary: Vocabulary, options: Options) -> Spec:
     return _spec(vocabulary, ByteLevel(bool(options["add_prefix_space"])))
 
 
@@ -113,47 +111,27 @@ def _codegen_inputs(options: Options) -> None:
         options.setdefault("model_input_names", list(TYPES_LAST))
 
 
-def _whisper_template(lookup: Lookup) -> PostProcessor:
-    language, task = lookup.options.get("language"), lookup.options.get("task")
-    prefix = {"start": lookup.known_token("<|startoftranscript|>")}
-    if language is not None:
-        name = str(language).lower()
-        code = WHISPER_ALIASES.get(name, name)
-        if code not in WHISPER_LANGUAGES:
-            raise Fault(f"Whisper does not know the language {shown(language)}")
-        # The languages follow the start token in a fixed order.
-        prefix["language"] = f"<|{code}|>", prefix["start"][1] + 1 + WHISPER_LANGUAGES.index(code)
-    if task is not None:
-        if task not in ("transcribe", "translate"):
-            raise wrong_type("task", "transcribe or translate", task)
-        prefix["task"] = lookup.known_token(f"<|{task}|>")
-    if not lookup.options.get("predict_timestamps"):
-        prefix["untimed"] = lookup.known_token("<|notimestamps|>")
-    head = " ".join(prefix)
-    return fill(lookup, f"{head} $A eos", f"{head} $A $B:1 eos:1", **prefix)
-
-
-_GPT2 = Recipe("GPT2Tokenizer", _gpt2, "vocab.json", _GPT2_OPTIONS)
+_GPT2 = Recipe("GPT2Tokenizer", gpt2, "vocab.json", _GPT2_OPTIONS)
 
 RECIPES = (
     _GPT2,
     Recipe(
         "RobertaTokenizer",
-        _gpt2,
+        gpt2,
         "vocab.json",
         FAIRSEQ_ROLES | {"add_prefix_space": False, "trim_offsets": True},
         _roberta_template,
     ),
     Recipe(
         "BlenderbotTokenizer",
-        _gpt2,
+        gpt2,
         "vocab.json",
         FAIRSEQ_ROLES | {"add_prefix_space": True},
         flags={"mask_token": Token("", lstrip=True, normalized=False)},
     ),
     Recipe(
         "CodeGenTokenizer",
-        _gpt2,
+        gpt2,
         "vocab.json",
         _GPT2_OPTIONS | {"return_token_type_ids": False},
         fallback_template=lambda _: post_processors.ByteLevel(trim_offsets=False),
@@ -161,7 +139,7 @@ RECIPES = (
     ),
     Recipe(
         "DebertaTokenizer",
-        _gpt2,
+        gpt2,
         "vocab.json",
         BERT_ROLES | roles(bos="[CLS]", eos="[SEP]") | {"add_prefix_space": False},
         template("cls $A sep", "cls $A sep sep $B sep"),
@@ -189,7 +167,7 @@ RECIPES = (
         "CLIPTokenizer",
         _clip,
         "vocab.json",
-        roles(unk=_END, bos="<|startoftext|>", eos=_END, pad=_END),
+        roles(unk=END_OF_TEXT, bos="<|startoftext|>", eos=END_OF_TEXT, pad=END_OF_TEXT),
         _clip_template,
         decode_rule="end_of_word",
     ),
@@ -199,15 +177,5 @@ RECIPES = (
         "vocab.json",
         roles(unk="<unk>", bos="<s>", eos="</s>", pad="<pad>"),
         template("bos $A eos", "$A $B:1"),
-    ),
-    Recipe(
-        "WhisperTokenizer",
-        _gpt2,
-        "vocab.json",
-        roles(unk=_END, bos=_END, eos=_END)
-        | {"add_prefix_space": False, "language": None, "task": None, "predict_timestamps": False},
-        _whisper_template,
-        decode_rule="whisper",
-        template_rule="whisper",
     ),
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from tokenmill.load.config import ADDITIONAL, EXTRA, Options
+from tokenmill.load.config import EXTRA, Options
 from tokenmill.load.recipes.recipe import Recipe, Vocabulary, roles, substitute, when
 from tokenmill.load.recipes.templates import Lookup, template
 from tokenmill.spec import Spec
@@ -18,10 +18,9 @@ from tokenmill.spec.pre_tokenizers import BertPreTokenizer, Metaspace, PrependSc
 MARK_SPACES = Replace(Pattern(" "), "▁")
 UNMARK_SPACES = Replace(Pattern("▁"), " ")
 DROP_FIRST_SPACE = Strip(" ", 1, 0)
-_DECODERS: tuple[Decoder, ...] = (UNMARK_SPACES, ByteFallback(), Fuse())
-_LLAMA_OPTIONS = roles(unk="<unk>", bos="<s>", eos="</s>") | {"use_default_system_prompt": False}
+DECODERS: tuple[Decoder, ...] = (UNMARK_SPACES, ByteFallback(), Fuse())
+LLAMA_OPTIONS = roles(unk="<unk>", bos="<s>", eos="</s>") | {"use_default_system_prompt": False}
 _GEMMA_ROLES = roles(unk="<unk>", bos="<bos>", eos="<eos>", pad="<pad>", mask="<mask>")
-_INFILLING_ROLES = roles(prefix="▁<PRE>", middle="▁<MID>", suffix="▁<SUF>", eot="▁<EOT>", fill="<FILL_ME>")
 _PROTEIN_TOKENS = ("<cls>", "<pad>", "<eos>", "<unk>", *"LAGVSERTIDPKQNFYMHWCXBUZO.-|", "<mask>")
 
 
@@ -30,30 +29,19 @@ def fused_bpe(vocabulary: Vocabulary, unk_token: object, byte_fallback: bool) ->
     return BPE(vocabulary.ids, vocabulary.merges, unk_token=unknown, fuse_unk=True, byte_fallback=byte_fallback)
 
 
-def _llama(vocabulary: Vocabulary, options: Options) -> Spec:
+def llama(vocabulary: Vocabulary, options: Options) -> Spec:
     prefixed = options["add_prefix_space"] is not False
     scheme: PrependScheme = "never" if not prefixed else "always" if options["legacy"] else "first"
     return Spec(
         fused_bpe(vocabulary, None, byte_fallback=True),
         pre_tokenizers=(Metaspace(prepend_scheme=scheme, split=False),),
-        decoders=(*_DECODERS, DROP_FIRST_SPACE) if prefixed else _DECODERS,
+        decoders=(*DECODERS, DROP_FIRST_SPACE) if prefixed else DECODERS,
     )
-
-
-def _code_llama(vocabulary: Vocabulary, options: Options) -> Spec:
-    spec = _llama(vocabulary, options | {"legacy": False})
-    model = fused_bpe(vocabulary, options["unk_token"], byte_fallback=True)
-    return replace(spec, model=model, decoders=(*_DECODERS, DROP_FIRST_SPACE))
-
-
-def _infilling_tokens(options: Options) -> None:
-    own = [options[role] for role in _INFILLING_ROLES if options[role] is not None]
-    options[ADDITIONAL] = [*(options.get(ADDITIONAL) or ()), *own]
 
 
 def _ergo(vocabulary: Vocabulary, options: Options) -> Spec:
     model = fused_bpe(vocabulary, options["unk_token"], byte_fallback=True)
-    return Spec(model, normalizers=(MARK_SPACES,), decoders=_DECODERS)
+    return Spec(model, normalizers=(MARK_SPACES,), decoders=DECODERS)
 
 
 def _gemma(vocabulary: Vocabulary, options: Options) -> Spec:
@@ -113,31 +101,23 @@ def _cls_begins(options: Options) -> None:
         options["bos_token"] = options["cls_token"]
 
 
-_GEMMA = Recipe("GemmaTokenizer", _gemma, "tokenizer.model", _GEMMA_ROLES, merges_pieces=True, padding_side="left")
+GEMMA = Recipe("GemmaTokenizer", _gemma, "tokenizer.model", _GEMMA_ROLES, merges_pieces=True, padding_side="left")
 
 RECIPES = (
-    _GEMMA,
-    replace(_GEMMA, name="Siglip2Tokenizer", pipeline=_siglip2),
+    GEMMA,
+    replace(GEMMA, name="Siglip2Tokenizer", pipeline=_siglip2),
     replace(
-        _GEMMA,
+        GEMMA,
         name="ErgoTokenizer",
         pipeline=_ergo,
         defaults=roles(unk="<unk>", bos="<bos>", eos="<ctrl100>", pad="<pad>")
         | {"add_bos_token": False, "add_eos_token": False},
     ),
     replace(
-        _GEMMA,
+        GEMMA,
         name="LlamaTokenizer",
-        pipeline=_llama,
-        defaults=_LLAMA_OPTIONS | {"legacy": False, "add_prefix_space": None},
-    ),
-    replace(
-        _GEMMA,
-        name="CodeLlamaTokenizer",
-        pipeline=_code_llama,
-        defaults=_LLAMA_OPTIONS | _INFILLING_ROLES | {"add_prefix_space": True, "add_bos_token": True},
-        prepare=_infilling_tokens,
-        template_rule="infilling",
+        pipeline=llama,
+        defaults=LLAMA_OPTIONS | {"legacy": False, "add_prefix_space": None},
     ),
     Recipe(
         "Tipsv2Tokenizer",

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from tokenmill.load.config import Options
 from tokenmill.load.faults import MAX_NUMBERED_TOKENS, Fault, wrong_type
+from tokenmill.load.recipes.methods import Methods
 from tokenmill.load.recipes.templates import Template
 from tokenmill.load.tokens import Token
 from tokenmill.load.vocabulary import Merges, Pieces
@@ -69,6 +70,7 @@ class Recipe:
     file_keys: tuple[str, ...] = ()  # options that only `follow="files"` obeys
     input_names: tuple[str, ...] = ("input_ids", "attention_mask")
     padding_side: Side = "right"
+    methods: type[Methods] | None = None  # needs one of the two rules below, which pickles store
     decode_rule: Literal["end_of_word", "ctc", "whisper"] | None = None
     template_rule: Literal["languages", "whisper", "infilling"] | None = None
 

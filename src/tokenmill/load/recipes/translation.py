@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from tokenmill.load.config import ADDITIONAL, EXTRA, Options
 from tokenmill.load.recipes.character_bpe import fused_bpe, reformer
 from tokenmill.load.recipes.languages import MBART50_LANGUAGES, MBART_LANGUAGES, NLLB_LANGUAGES
+from tokenmill.load.recipes.methods import Methods, template_option
 from tokenmill.load.recipes.recipe import FAIRSEQ_ROLES, LSTRIP, Recipe, Vocabulary, substitute, unscored
 from tokenmill.load.recipes.templates import Lookup, Template, around
 from tokenmill.load.recipes.unigram import (
@@ -23,6 +26,36 @@ from tokenmill.spec.post_processors import PostProcessor
 from tokenmill.spec.pre_tokenizers import Metaspace
 
 _FILE = "sentencepiece.bpe.model"
+
+
+class TranslationMethods(Methods):
+    """Puts the code of `src_lang` on a text, and that of `tgt_lang` on a target."""
+
+    src_lang = template_option("src_lang")
+    legacy_behaviour = template_option("legacy_behaviour")
+
+    @property
+    def tgt_lang(self) -> str | None:
+        return self.init_kwargs.get("tgt_lang")
+
+    @tgt_lang.setter
+    def tgt_lang(self, language: str | None) -> None:
+        with self._changing():
+            self.init_kwargs["tgt_lang"] = language
+
+    @property
+    def lang_code_to_id(self) -> dict[str, int | None]:
+        return {code: self.convert_tokens_to_ids(code) for code in self.extra_special_tokens}
+
+
+class SeamlessM4TMethods(TranslationMethods):
+    def __call__(self, *texts: Any, src_lang: str | None = None, tgt_lang: str | None = None, **options: Any) -> Any:
+        with self._changing():  # the languages stay set, so no other thread may change them before the call ends
+            if src_lang is not None:
+                self.src_lang = src_lang
+            if tgt_lang is not None:
+                self.tgt_lang = tgt_lang
+            return super().__call__(*texts, **options)
 
 
 def _without(role: str) -> Options:
@@ -125,6 +158,7 @@ RECIPES = (
         flags={"mask_token": LSTRIP},
         prepare=_mbart_tokens,
         layout=lambda pieces, options: fairseq_layout(pieces, options, *MBART_LANGUAGES),
+        methods=TranslationMethods,
         template_rule="languages",
     ),
     unigram_recipe(
@@ -140,6 +174,7 @@ RECIPES = (
         flags={"mask_token": LSTRIP},
         prepare=_mbart50_tokens,
         layout=_mbart50_layout,
+        methods=TranslationMethods,
         template_rule="languages",
     ),
     Recipe(
@@ -153,6 +188,7 @@ RECIPES = (
         prepare=_nllb_tokens,
         layout=_nllb_layout,
         merges_pieces=True,
+        methods=TranslationMethods,
         template_rule="languages",
     ),
     Recipe(
@@ -165,6 +201,7 @@ RECIPES = (
         prepare=_seamless_languages,
         layout=lambda pieces, _: unscored("<pad>") + pieces,
         merges_pieces=True,
+        methods=SeamlessM4TMethods,
         template_rule="languages",
     ),
 )

@@ -1,0 +1,152 @@
+"""Encodes chats: those of `apply_chat_template`, and those that transformers' processors render themselves."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from tokenmill.api import calls, collation
+from tokenmill.chat import brackets, inputs, render
+from tokenmill.chat.guard import Guard, guard_of
+from tokenmill.engine import EncodeOptions
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+
+    from tokenmill.api.batch_encoding import BatchEncoding
+    from tokenmill.state import State
+
+_OTHER_TEXTS = ("text_pair", "text_target", "text_pair_target")
+_BRACKETED_OPTIONS = {
+    *("padding", "truncation", "max_length", "pad_to_multiple_of", "padding_side"),
+    *("return_tensors", "return_attention_mask", "verbose"),
+}
+
+
+def choose_template(own: str | dict[str, str] | None, given: str | None, has_tools: bool) -> str:
+    """`given` is a template's text, or the name of one of the tokenizer's `own`."""
+    named = own if isinstance(own, dict) else {}
+    if given is not None:
+        return named.get(given, given)
+    if own is None:
+        raise ValueError("This tokenizer has no chat template: set tokenizer.chat_template, or pass one")
+    if isinstance(own, str):
+        return own
+    if has_tools and "tool_use" in named:
+        return named["tool_use"]
+    if "default" not in named:
+        raise ValueError(f"None of the chat templates is the default: pass one of {sorted(named)} as chat_template")
+    return named["default"]
+
+
+def apply_template(
+    state: State,
+    call: Callable[..., BatchEncoding],
+    template: str,
+    conversation: Any,
+    variables: dict[str, Any],
+    options: dict[str, Any],
+    *,
+    continued: bool | str,
+    tokenize: bool,
+    sanitize: bool | None,
+    with_masks: bool,
+    return_dict: bool,
+) -> Any:
+    """`call` is the tokenizer itself, and `options` are its keyword arguments."""
+    as_transformers = state.follow == "transformers"
+    if sanitize is None:
+        sanitize = state.sanitize_control_tokens and tokenize and not (with_masks and as_transformers)
+    with_brackets = sanitize and as_transformers
+    for clashes, message in (
+        (with_masks and not (tokenize and return_dict), "assistant masks need tokenize=True and return_dict=True"),
+        (continued and variables["add_generation_prompt"], "continue_final_message excludes add_generation_prompt"),
+        (continued and with_masks, "continue_final_message excludes assistant masks"),
+        (with_brackets and with_masks, "with follow='transformers', sanitize_control_tokens excludes masks"),
+        (sanitize and not tokenize, "sanitize_control_tokens needs tokenize=True"),
+    ):
+        if clashes:
+            raise ValueError(message)
+
+    chats, is_batch = inputs.read_conversations(conversation)
+    variables = inputs.read_variables(variables)
+    if with_brackets:
+        chats, variables = brackets.mark([chats, variables], brackets.control_tokens(state, template))
+    guard = guard_of(state, template) if sanitize and not as_transformers else None
+    special_tokens = state.special_tokens_map()
+    rendered = [render.render(template, chat, variables, special_tokens, continued, guard) for chat in chats]
+    texts = [each.text for each in rendered]
+    if not tokenize:
+        return texts if is_batch else texts[0]
+
+    if with_brackets and (unknown := options.keys() - _BRACKETED_OPTIONS):
+        raise TypeError(f"with follow='transformers', sanitize_control_tokens excludes {min(unknown)!r}")
+    if sanitize:
+        others = [options.pop(name, None) for name in _OTHER_TEXTS]
+        result = _encode(state, guard, EncodeOptions(add_special_tokens=False, **options), texts, is_batch, others)
+    else:
+        result = call(texts if is_batch else texts[0], add_special_tokens=False, **options)
+    if with_masks:
+        render.check_generation_blocks(template, rendered, only_warn=as_transformers)
+        samples = result.get("overflow_to_sample_mapping", range(len(rendered)))
+        masks = [render.assistant_mask(result[row].offsets, rendered[at].generated) for row, at in enumerate(samples)]
+        has_rows = is_batch or options["return_tensors"] is not None or options.get("return_overflowing_tokens")
+        result["assistant_masks"] = masks if has_rows else masks[0]
+        result.convert_to_tensors(options["return_tensors"])
+    return result if return_dict else result["input_ids"]
+
+
+def encode_message(apply: Callable[..., Any], message: Any, history: list[Any], options: dict[str, Any]) -> list[int]:
+    """`apply` is the tokenizer's `apply_chat_template`."""
+    if "add_generation_prompt" in options:
+        raise ValueError("add_generation_prompt is no part of a message: encode that prompt separately")
+    after: list[int] = apply([*history, message], return_dict=False, **options)
+    before = apply(history, return_dict=False, **options) if history else []
+    shared = min(len(before), len(after))
+    return after[next((at for at in range(shared) if before[at] != after[at]), shared) :]
+
+
+def mark_for_processor(state: State, template: str, chats: Any, tools: Any, documents: Any, variables: Any) -> Any:
+    """Puts brackets around the control tokens in the messages. The processor then renders them."""
+    chats = [getattr(chat, "messages", chat) for chat in chats]
+    if state.follow == "transformers":
+        return brackets.mark((chats, tools, documents, variables), brackets.control_tokens(state, template))
+    _processor_templates(state).add(template)
+    guard = guard_of(state, template)
+    tools, documents = guard.mark_variables({"tools": tools, "documents": documents}).values()
+    marked = list(map(guard.mark_chat, chats)), tools, documents, guard.mark_variables(variables)
+    return brackets.from_traced(marked, guard.tokens)
+
+
+def encode_for_processor(state: State, options: EncodeOptions, text: Any, *others: Any) -> BatchEncoding:
+    """Encodes what a processor rendered from the result of `mark_for_processor`."""
+    is_batch = not isinstance(text, str)
+    texts = list(text) if is_batch else [text]
+    if state.follow == "transformers":
+        return _encode(state, None, options, texts, is_batch, others)
+    guard = guard_of(state, "", *sorted(_processor_templates(state)))
+    return _encode(state, guard, options, list(map(brackets.to_traced, texts)), is_batch, others)
+
+
+def _processor_templates(state: State) -> set[str]:
+    """The template decides what is a control token, and the call that encodes is not told it. So it is kept here."""
+    return state.derived("processors' templates", set[str])
+
+
+def _encode(
+    state: State, guard: Guard | None, options: EncodeOptions, texts: list[str], is_batch: bool, others: Sequence[Any]
+) -> BatchEncoding:
+    """No text of a message becomes a control token. With a guard the texts are traced, and without one bracketed."""
+    if guard is None:
+        rows = [brackets.encode_marked(state, text) for text in texts]
+        limit = state.resolve(EncodeOptions(truncation=options.truncation, max_length=options.max_length))
+        if limit.truncation and (length := limit.max_length) is not None:
+            rows = [
+                row[:length] if limit.truncation_side == "right" else row[max(len(row) - length, 0) :] for row in rows
+            ]
+            options = options._replace(verbose=False)
+        has_rows = is_batch or options.return_tensors is not None
+        return collation.pad(state, options, {"input_ids": rows if has_rows else rows[0]})
+    if any(map(guard.spellings.is_forged, texts)):
+        state, texts = guard.stand_ins.put_into(state, texts, bool(state.prepare(options)[0].split_special_tokens))
+    texts = list(map(str.__str__, texts))
+    return calls.encode(state, options, texts if is_batch else texts[0], *others)

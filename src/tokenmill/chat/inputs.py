@@ -1,0 +1,102 @@
+"""Turns what a caller gives a chat template into plain data, so that a template can reach no object's methods."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from tokenmill.chat.tools import schema_of
+
+Message = dict[str, Any]
+# Templates disagree on the name. The first that a message has is its reasoning.
+REASONING = ("reasoning_content", "thinking", "reasoning")
+
+
+def read_conversations(conversation: Any) -> tuple[list[list[Message]], bool]:
+    """Return the conversations, and whether they came as a batch."""
+    is_list = isinstance(conversation, (list, tuple))
+    if is_list and not conversation:
+        raise ValueError("Cannot apply a chat template to an empty conversation: give at least one message")
+    is_batch = is_list and (isinstance(conversation[0], (list, tuple)) or hasattr(conversation[0], "messages"))
+    chats = conversation if is_batch else [conversation]
+    return [[_message(message) for message in getattr(chat, "messages", chat)] for chat in chats], is_batch
+
+
+def read_variables(variables: dict[str, Any]) -> dict[str, Any]:
+    tools, documents = variables["tools"], variables["documents"]
+    if "messages" in variables:
+        raise TypeError("pass the messages as `conversation`")
+    if documents is not None and not all(isinstance(document, dict) for document in documents):
+        raise TypeError("documents must be a list of dicts, such as {'title': ..., 'text': ...}")
+    schemas = None if tools is None else [read_tool(tool) for tool in tools]
+    return {name: _plain(value) for name, value in (variables | {"tools": schemas}).items()}
+
+
+def _message(message: Any) -> Message:
+    fields = _plain(message)
+    if not isinstance(fields, dict):
+        raise TypeError(f"a chat message must be a dict, a dataclass or a pydantic model, not {message!r}")
+    return {key: value for key, value in fields.items() if value is not None} if None in fields.values() else fields
+
+
+def read_tool(tool: Any) -> dict[str, Any]:
+    if isinstance(tool, dict):
+        return tool
+    if inspect.isfunction(tool) or inspect.ismethod(tool):
+        return schema_of(tool)
+    raise ValueError("a tool must be a JSON schema, or a function with type hints and a docstring")
+
+
+def _plain(value: Any) -> Any:
+    if value is None or type(value) in (str, int, float, bool):
+        return value
+    if type(value) is dict:
+        return {
+            key if type(key) is str else _plain(key): part if type(part) is str else _plain(part)
+            for key, part in value.items()
+        }
+    # The base class's own conversion gives an enumeration's value, not its name.
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, (int, float)):
+        return int(value) if isinstance(value, int) else float(value)
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(part) for key, part in value.items()}
+    if isinstance(value, (list, tuple)):
+        return (list if isinstance(value, list) else tuple)(map(_plain, value))
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if callable(getattr(value, "model_dump", None)):
+        return _plain(value.model_dump())
+    if type(value).__module__ == "numpy" and not hasattr(value, "__len__") and hasattr(value, "item"):
+        return _plain(value.item())
+    return f"<{type(value).__name__}>"
+
+
+def strings_in(values: Iterable[Any]) -> list[str]:
+    """Every string in plain data, keys too."""
+    strings, waiting = [], list(values)
+    for value in waiting:
+        if type(value) is str:
+            strings.append(value)
+        elif type(value) is dict:
+            waiting += value
+            waiting += value.values()
+        elif type(value) in (list, tuple):
+            waiting += value
+    return strings
+
+
+def map_strings(value: Any, change: Callable[[str], str], *, keys: bool = True) -> Any:
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {
+            map_strings(key, change) if keys else key: map_strings(part, change, keys=keys)
+            for key, part in value.items()
+        }
+    if isinstance(value, (list, tuple)):
+        return (list if isinstance(value, list) else tuple)([map_strings(part, change, keys=keys) for part in value])
+    return value

@@ -1,0 +1,72 @@
+"""Turns generated ids into text in which a control token that was spelled with ordinary tokens is no delimiter."""
+
+from __future__ import annotations
+
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, Protocol
+
+import regex
+
+from tokenmill.chat import brackets
+from tokenmill.chat.control_tokens import control_tokens, templates_of
+from tokenmill.chat.patterns import any_of
+from tokenmill.plain_data import plain
+from tokenmill.state import state_of
+
+if TYPE_CHECKING:
+    from tokenmill.state import State
+
+
+class TokenizerLike(Protocol):
+    """What parsing needs of a tokenizer."""
+
+    @property
+    def _state(self) -> State: ...
+    def encode(self, text: str, *, add_special_tokens: bool) -> list[int]: ...
+    def decode(self, token_ids: Any) -> Any: ...
+    def decode_stream(self) -> Any: ...
+
+
+# Put between the characters of what must not match a delimiter. No decoded text holds a lone surrogate of its own.
+_DISARMED = "\udbff"
+
+
+class IdReader:
+    def __init__(self, tokenizer: TokenizerLike) -> None:
+        state = state_of(tokenizer)
+        if state.follow == "transformers":
+            templates = templates_of(state) or ("",)
+            tokens = {token for template in templates for token in brackets.control_tokens(state, template)}
+        else:
+            tokens = set(control_tokens(state))
+        self._control_ids = {entry.id for entry in state.engine.added_tokens if entry.content in tokens}
+        self._spelled = regex.compile(any_of(tuple(sorted(tokens))).pattern)
+        self._stream = tokenizer.decode_stream()
+        self._waiting = ""  # ordinary text that may be the start of a control token
+
+    def read(self, ids: Any) -> str:
+        if isinstance(ids, str):
+            raise TypeError("a parser made with token_ids=True is fed ids, not text")
+        pieces = []
+        for is_control, run in groupby(plain(ids), self._control_ids.__contains__):
+            text = "".join(map(self._stream.step, run))
+            pieces.append(self._released("", True) + text if is_control else self._released(text, False))
+        return "".join(pieces)
+
+    def finish(self) -> str:
+        return self._released(self._stream.finish(), True)
+
+    def _released(self, text: str, is_last: bool) -> str:
+        text = self._waiting + text
+        starts = (found.start() for found in self._spelled.finditer(text, partial=True) if found.partial)
+        end = len(text) if is_last else next(starts, len(text))
+        self._waiting = text[end:]
+        return self._spelled.sub(lambda token: _DISARMED.join(token[0]), text[:end])
+
+
+def rearmed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {rearmed(key): rearmed(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return list(map(rearmed, value))
+    return value.replace(_DISARMED, "") if isinstance(value, str) else value

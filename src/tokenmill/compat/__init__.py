@@ -1,0 +1,1 @@
+"""What imitates another library, so that code written for that library works on tokenmill."""
