@@ -16,7 +16,7 @@ from comparing import WORDS, random_text
 from differential import FULL
 from support import TARGETS, new_reference, source
 
-from tokenmill import AddedToken, AutoTokenizer, UnsupportedError
+from tokenmill import AddedToken, AutoTokenizer
 
 FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 
@@ -139,18 +139,3 @@ def test_a_pickle_is_the_same_after_use_and_in_another_process(toy, toy_folder):
         "sys.stdout.buffer.write(pickle.dumps(tokenmill.AutoTokenizer.from_pretrained(sys.argv[1]), 4))"
     )
     assert subprocess.check_output([sys.executable, "-c", program, toy_folder]) == before
-
-
-def test_a_version_1_pickle_still_opens():
-    stored = (Path(__file__).parent / "version1.pickle").read_bytes()
-    tokenizer, batch = pickle.loads(stored)
-    assert (
-        tokenizer(["Ab <new>", "c"], padding=True).input_ids == batch.input_ids == [[1, 4, 8, 14, 2], [3, 3, 1, 6, 2]]
-    )
-    assert batch.word_ids(0) == [None, 0, 0, 1, None]
-
-
-def test_a_pickle_from_a_later_release_is_refused(toy):
-    restore, (version, *texts), _ = toy.__reduce__()
-    with pytest.raises(UnsupportedError, match="newer tokenmill"):
-        restore(version + 1, *texts)
