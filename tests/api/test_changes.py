@@ -16,7 +16,7 @@ from comparing import WORDS, random_text
 from differential import FULL
 from support import TARGETS, new_reference, source
 
-from tokenmill import AddedToken, AutoTokenizer
+from tokenmill import AddedToken, AutoTokenizer, Tokenizer
 
 FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 
@@ -139,3 +139,12 @@ def test_a_pickle_is_the_same_after_use_and_in_another_process(toy, toy_folder):
         "sys.stdout.buffer.write(pickle.dumps(tokenmill.AutoTokenizer.from_pretrained(sys.argv[1]), 4))"
     )
     assert subprocess.check_output([sys.executable, "-c", program, toy_folder]) == before
+
+
+def test_a_setting_acts_although_a_subclass_names_it_too(toy_folder):
+    class Mine(Tokenizer):
+        padding_side = "right"
+
+    tokenizer = Mine.from_pretrained(toy_folder)
+    tokenizer.padding_side = "left"
+    assert tokenizer(["a", "a b"], padding=True)["attention_mask"][0] == [0, 1, 1, 1]

@@ -76,7 +76,12 @@ def _subclass(base: type, cls: type, methods: type | None, token_names: tuple[st
             methods.__name__.replace("Methods", "Tokenizer"), (methods, base), {"__module__": base.__module__}
         )
         cls = extended if cls is base else type(cls.__name__, (cls, extended), {})
-    members: dict[str, Any] = {}
+    # A subclass's own `padding_side = "left"` would hide the Setting, and a later assignment would then do nothing.
+    members: dict[str, Any] = {
+        name: member
+        for name, member in vars(base).items()
+        if isinstance(member, Setting) and getattr(cls, name) is not member
+    }
     for name in token_names:
         if not (name.startswith("_") or hasattr(cls, name) or hasattr(cls, f"{name}_id")):
             members |= {name: SpecialToken(name), f"{name}_id": SpecialTokenId(name)}
