@@ -24,10 +24,10 @@ if TYPE_CHECKING:
     from tokenmill.inspection.checking import check
     from tokenmill.inspection.comparing import diff
     from tokenmill.inspection.showing import show
-    from tokenmill.training.converting import convert
-    from tokenmill.training.extending import Extended, extend
-    from tokenmill.training.pruning import Pruned, prune
-    from tokenmill.training.training import train
+    from tokenmill.training.convert import convert
+    from tokenmill.training.extend import Extended, extend
+    from tokenmill.training.prune import Pruned, prune
+    from tokenmill.training.train import train
 
 __version__ = "0.1.0"
 
@@ -68,24 +68,24 @@ _MODULE_OF = {
     "Counts": "corpus.counting",
     "DecodeStream": "api.stream",
     "Encoding": "api.encoding",
-    "Extended": "training.extending",
+    "Extended": "training.extend",
     "FlatBatch": "api.flat",
     "PackedCorpus": "corpus.packed",
-    "Pruned": "training.pruning",
+    "Pruned": "training.prune",
     "Tokenizer": "api.tokenizer",
     "check": "inspection.checking",
-    "convert": "training.converting",
+    "convert": "training.convert",
     "count": "corpus.counting",
     "diff": "inspection.comparing",
-    "extend": "training.extending",
+    "extend": "training.extend",
     "get_num_threads": "engine",
     "open_packed": "corpus.packed",
     "pack": "corpus.packing",
-    "prune": "training.pruning",
+    "prune": "training.prune",
     "set_num_threads": "engine",
     "set_word_cache_size": "engine",
     "show": "inspection.showing",
-    "train": "training.training",
+    "train": "training.train",
 }
 
 

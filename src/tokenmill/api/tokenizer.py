@@ -41,14 +41,14 @@ if TYPE_CHECKING:
     from tokenmill.load.recipes.templates import Lookup
     from tokenmill.settings import Follow, Settings
     from tokenmill.spec import Spec
-    from tokenmill.training import iterating
+    from tokenmill.trainers import from_iterator
 
     Method = TypeVar("Method", bound=Callable[..., Any])
 else:  # imported on first use, so that a cached load stays quick
     calls, changes, chats, chunks = lazy_modules("tokenmill.api", "calls", "changes", "chats", "chunks")
     collation, flat, saving, stream = lazy_modules("tokenmill.api", "collation", "flat", "saving", "stream")
     responses, backend = lazy_modules("tokenmill", "chat.responses", "compat.transformers.backend")
-    retemplate, iterating = lazy_modules("tokenmill", "load.retemplate", "training.iterating")
+    retemplate, from_iterator = lazy_modules("tokenmill", "load.retemplate", "trainers.from_iterator")
 
 PICKLE_VERSION = 1
 
@@ -654,7 +654,7 @@ class Tokenizer(TransformersAttributes):
         >>> tok.train_new_from_iterator(["owl owl", "howl"], vocab_size=100).tokenize("Owl")
         ['owl']
         """
-        trained = iterating.train_new_from_iterator(
+        trained = from_iterator.train_new_from_iterator(
             self._state, text_iterator, vocab_size, new_special_tokens, special_tokens_map, kwargs
         )
         return make_tokenizer(*trained)

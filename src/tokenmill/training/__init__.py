@@ -1,1 +1,1 @@
-"""Makes tokenizers: trains, extends, prunes and converts them."""
+"""The commands train, extend, prune and convert. They read corpora, call `trainers`, and write folders."""

@@ -32,8 +32,8 @@ from tokenmill.settings import Settings
 from tokenmill.spec import Spec
 from tokenmill.spec.models import ids_by_token
 from tokenmill.state import state_of
+from tokenmill.trainers.progress import notice
 from tokenmill.training.model_configs import named_ids, read_model_configs, write_changed
-from tokenmill.training.words import notice
 
 NEW_TOKENS, ID_MAP = "new_tokens.json", "id_map.json"
 _TOKENIZER_FILES = {CONFIG, SPECIAL_TOKENS_MAP, ADDED_TOKENS, TOKENIZER_JSON, *TEXT_VOCABULARIES, *MODEL_FILES}

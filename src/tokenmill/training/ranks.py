@@ -26,7 +26,7 @@ from tokenmill.regex.syntax import Chars, Choice, Concat, Node, Repeat
 from tokenmill.spec import Spec
 from tokenmill.spec.models import BPE
 from tokenmill.spec.pre_tokenizers import ByteLevel, Split
-from tokenmill.training.ancestry import Ancestry
+from tokenmill.training.merge_tree import Ancestry
 from tokenmill.training.output import write_record
 from tokenmill.unicode.charset import CharSet
 

@@ -1,37 +1,19 @@
-"""From files or texts to the counted words that the trainers learn from."""
+"""Reads a corpus for training, and checks the limit on the memory for its words."""
 
 from __future__ import annotations
 
-import re
-import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from typing import Any
 
-from tokenmill import _core
 from tokenmill.corpus.reading import BadRecord, LeftOut, Paths, ReadOptions, find_sources, read_batches
 from tokenmill.corpus.sizes import in_bytes
-from tokenmill.engine import Engine
-from tokenmill.engine.texts import native_texts
-from tokenmill.spec import Spec
-from tokenmill.spec.models import WordLevel
-from tokenmill.spec.patterns import Pattern
-from tokenmill.spec.pre_tokenizers import Split
+from tokenmill.trainers.progress import Progress as Progress
+from tokenmill.trainers.progress import notice
+from tokenmill.trainers.word_counts import NO_MEMORY_LIMIT
 
-# Is told the name of a stage, and the share of it that is done.
-Progress = Callable[[str, float], None]
-
-_LEAST_MEMORY, _ALL_MEMORY = 10**6, 1 << 62
+_LEAST_MEMORY = 10**6
 _MOST_SHOWN = 3
-
-
-def no_progress(stage: str, done: float) -> None:
-    pass
-
-
-def notice(message: str) -> None:
-    warnings.warn(message, stacklevel=2)
 
 
 def read_texts(files: Paths, options: ReadOptions, progress: Progress) -> Iterator[Any]:
@@ -71,35 +53,8 @@ def _listing(heading: str, items: list[str]) -> str:
 def memory_budget(max_memory: int | str | None) -> int:
     """In bytes, from a number or a text such as "500MB" or "2 GiB"."""
     if max_memory is None:
-        return _ALL_MEMORY
+        return NO_MEMORY_LIMIT
     budget = in_bytes("--max-memory", max_memory)
     if budget < _LEAST_MEMORY:
         raise ValueError(f"--max-memory must be at least 1MB, and {max_memory!r} is {budget:,} bytes")
-    return min(budget, _ALL_MEMORY)
-
-
-def count_words(spec: Spec, batches: Iterable[Any], budget: int = _ALL_MEMORY) -> _core.Words:
-    """The words that the spec's model would be given. Added tokens are no part of them."""
-    counter = _core.WordCounter(_word_finder(spec)._encoder, budget)
-    for texts in batches:
-        counter.add(native_texts(texts))
-    words = counter.finish()
-    if not len(words):
-        raise ValueError("no word fits in --max-memory" if counter.dropped else "the input holds no text to learn from")
-    if counter.dropped:
-        notice(f"--max-memory left out {counter.dropped:,} occurrences of rare words, and kept {len(words):,} words")
-    return words
-
-
-def _word_finder(spec: Spec) -> Engine:
-    """With a model that looks at whole words, every cut lies between two."""
-    added = tuple(entry._replace(id=number) for number, entry in enumerate(spec.added_tokens))
-    spec = Spec(WordLevel({}), added, spec.normalizers, spec.pre_tokenizers, corrected=spec.corrected)
-    engine = Engine.from_spec(spec)
-    words = engine.pre_tokenize(engine.normalize("a b"))
-    space = re.search("a(.)b", words[0][0]) if len(words) == 1 else None
-    if not space:
-        return engine
-    # A pipeline that never splits would make each document one word. sentencepiece too trains on these parts.
-    before_spaces = Split(Pattern(f"\\x{{{ord(space[1]):X}}}+", is_regex=True), "MergedWithNext")
-    return Engine.from_spec(replace(spec, pre_tokenizers=(*spec.pre_tokenizers, before_spaces)))
+    return min(budget, NO_MEMORY_LIMIT)

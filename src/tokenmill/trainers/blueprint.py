@@ -16,8 +16,8 @@ from tokenmill.spec.models import BPE, Model, Unigram, WordPiece, ids_by_token
 from tokenmill.spec.normalizers import BertNormalizer
 from tokenmill.spec.patterns import Pattern
 from tokenmill.spec.pre_tokenizers import BertPreTokenizer, ByteLevel, Split
-from tokenmill.training.alphabets import byte_symbols, fallback_tokens
-from tokenmill.training.renumbering import renumbered, template_tokens
+from tokenmill.trainers.alphabets import byte_symbols, fallback_tokens
+from tokenmill.trainers.template_ids import renumbered, template_tokens
 
 # Words keep their space as it is, because "▁" in its place could not be told from a "▁" in the text. "<" ends a word,
 # or the text "<0x41>" would match the piece of that name and decode as "A".

@@ -12,8 +12,9 @@ import tokenmill
 from tokenmill import _core
 from tokenmill.engine import Engine
 from tokenmill.load.tokenizer_json import spec_from_json
-from tokenmill.training.blueprint import PRESETS
-from tokenmill.training.words import count_words, memory_budget
+from tokenmill.trainers.blueprint import PRESETS
+from tokenmill.trainers.word_counts import count_words
+from tokenmill.training.words import memory_budget
 
 
 def as_counter(words):

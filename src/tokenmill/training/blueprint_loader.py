@@ -33,8 +33,8 @@ from tokenmill.load.retemplate import lookup_in
 from tokenmill.load.write_json import spec_to_text
 from tokenmill.spec.pre_tokenizers import ByteLevel
 from tokenmill.state import state_of
-from tokenmill.training.blueprint import PRESETS, Blueprint, kind_of, split_role
-from tokenmill.training.words import notice
+from tokenmill.trainers.blueprint import PRESETS, Blueprint, kind_of, split_role
+from tokenmill.trainers.progress import notice
 
 _PRESET_CONFIGS = {
     "bpe": roles(eos="<|endoftext|>"),

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from tokenmill.added import NO_ID
 from tokenmill.compile.models import MAX_ID
-from tokenmill.training.blueprint import Blueprint
-from tokenmill.training.words import notice
+from tokenmill.trainers.blueprint import Blueprint
+from tokenmill.trainers.progress import notice
 
 DEFAULT_SIZE = 32_000
 # Fewer free ids than this hold no vocabulary: they are a gap among the first tokens, as in BERT.

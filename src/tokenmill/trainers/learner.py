@@ -13,8 +13,8 @@ from tokenmill.compile.models import compile_model
 from tokenmill.compile.tables import Tables
 from tokenmill.load.faults import MAX_TOKEN_LENGTH
 from tokenmill.spec.models import BPE, Model, WordPiece, without_sampling
-from tokenmill.training.alphabets import Marks, fallback_tokens
-from tokenmill.training.words import Progress, no_progress
+from tokenmill.trainers.alphabets import Marks, fallback_tokens
+from tokenmill.trainers.progress import Progress, no_progress
 
 # WordPiece learns so many times the tokens that it needs, and drops the surplus in so many rounds.
 _SURPLUS, _TRIMMING_ROUNDS = 1.3, 3

@@ -11,13 +11,15 @@ from tokenmill.corpus.records import InputFormat, ReadOptions, Split, check_choi
 from tokenmill.corpus.sources import Paths
 from tokenmill.load.reader import collector_paused
 from tokenmill.load.saving import imposed_class
-from tokenmill.training.blueprint import PRESETS
-from tokenmill.training.building import build, spare_room
-from tokenmill.training.layout import lay_out
-from tokenmill.training.learning import Learner
-from tokenmill.training.likeness import blueprint_for
+from tokenmill.trainers.blueprint import PRESETS
+from tokenmill.trainers.learner import Learner
+from tokenmill.trainers.progress import Progress, no_progress
+from tokenmill.trainers.reserved_ids import lay_out
+from tokenmill.trainers.vocabulary import build, spare_room
+from tokenmill.trainers.word_counts import count_words
+from tokenmill.training.blueprint_loader import blueprint_for
 from tokenmill.training.output import Made, destination_for
-from tokenmill.training.words import Progress, count_words, memory_budget, no_progress, read_texts
+from tokenmill.training.words import memory_budget, read_texts
 
 
 def train(

@@ -13,14 +13,16 @@ from tokenmill.corpus.sources import Paths
 from tokenmill.engine import Engine
 from tokenmill.spec import Spec
 from tokenmill.spec.models import BPE, Model, Unigram, WordLevel, WordPiece, ids_by_token, without_sampling
-from tokenmill.training.alphabets import Marks, fallback_tokens, seen_symbols
-from tokenmill.training.ancestry import Ancestry
-from tokenmill.training.blueprint import unknown_of
-from tokenmill.training.building import TooLittleText
-from tokenmill.training.layout import check_count
-from tokenmill.training.learning import Learner, with_tokens
+from tokenmill.trainers.alphabets import Marks, fallback_tokens, seen_symbols
+from tokenmill.trainers.blueprint import unknown_of
+from tokenmill.trainers.learner import Learner, with_tokens
+from tokenmill.trainers.progress import Progress, no_progress
+from tokenmill.trainers.reserved_ids import check_count
+from tokenmill.trainers.vocabulary import TooLittleText
+from tokenmill.trainers.word_counts import count_words
+from tokenmill.training.merge_tree import Ancestry
 from tokenmill.training.output import NEW_TOKENS, Made, destination_for, parts_of
-from tokenmill.training.words import Progress, count_words, memory_budget, no_progress, read_texts
+from tokenmill.training.words import memory_budget, read_texts
 
 
 class Extended(NamedTuple):

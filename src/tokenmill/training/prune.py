@@ -19,14 +19,15 @@ from tokenmill.engine import EncodeOptions, Engine
 from tokenmill.engine.texts import native_texts
 from tokenmill.spec import Spec
 from tokenmill.spec.models import BPE, Model, Unigram, WordLevel, ids_by_token, without_sampling
-from tokenmill.training.alphabets import Marks, byte_symbols, fallback_tokens
-from tokenmill.training.ancestry import Ancestry
-from tokenmill.training.blueprint import unknown_of
-from tokenmill.training.layout import check_count
+from tokenmill.trainers.alphabets import Marks, byte_symbols, fallback_tokens
+from tokenmill.trainers.blueprint import unknown_of
+from tokenmill.trainers.progress import Progress, no_progress, notice
+from tokenmill.trainers.reserved_ids import check_count
+from tokenmill.trainers.template_ids import renumbered, template_tokens
+from tokenmill.training.merge_tree import Ancestry
 from tokenmill.training.model_configs import with_new_ids
 from tokenmill.training.output import ID_MAP, Made, destination_for, parts_of
-from tokenmill.training.renumbering import renumbered, template_tokens
-from tokenmill.training.words import Progress, no_progress, notice, read_texts
+from tokenmill.training.words import read_texts
 
 
 class Pruned(NamedTuple):

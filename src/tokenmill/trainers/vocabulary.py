@@ -8,12 +8,12 @@ from itertools import count
 
 from tokenmill.spec import Spec
 from tokenmill.spec.models import BPE, Model, Unigram, WordLevel, WordPiece
-from tokenmill.training.alphabets import Marks, byte_symbols, fallback_tokens, seen_symbols
-from tokenmill.training.blueprint import Blueprint
-from tokenmill.training.layout import Layout
-from tokenmill.training.learning import Learner, with_tokens
-from tokenmill.training.renumbering import renumbered
-from tokenmill.training.words import notice
+from tokenmill.trainers.alphabets import Marks, byte_symbols, fallback_tokens, seen_symbols
+from tokenmill.trainers.blueprint import Blueprint
+from tokenmill.trainers.learner import Learner, with_tokens
+from tokenmill.trainers.progress import notice
+from tokenmill.trainers.reserved_ids import Layout
+from tokenmill.trainers.template_ids import renumbered
 
 
 class TooLittleText(ValueError):

@@ -7,18 +7,17 @@ from dataclasses import replace
 from typing import Any
 
 from tokenmill.added import NO_ID, AddedEntry
-from tokenmill.corpus.records import BATCH_BYTES
 from tokenmill.engine import Engine
 from tokenmill.load.faults import MAX_TOKEN_LENGTH, checked_token
 from tokenmill.plain_data import fields_of, is_added_token
 from tokenmill.settings import Settings
 from tokenmill.spec.models import BPE, Unigram, WordLevel, WordPiece
 from tokenmill.state import State
-from tokenmill.training.blueprint import Blueprint
-from tokenmill.training.building import build, spare_room
-from tokenmill.training.layout import lay_out
-from tokenmill.training.learning import Learner
-from tokenmill.training.words import count_words
+from tokenmill.trainers.blueprint import Blueprint
+from tokenmill.trainers.learner import Learner
+from tokenmill.trainers.reserved_ids import lay_out
+from tokenmill.trainers.vocabulary import build, spare_room
+from tokenmill.trainers.word_counts import count_words
 
 _MERGING_OPTIONS = ("min_frequency", "limit_alphabet", "initial_alphabet")
 _OPTIONS = {
@@ -28,6 +27,7 @@ _OPTIONS = {
     WordLevel: ("min_frequency",),
 }
 _LONGEST_PIECE = 16  # as in core/train/substrings.h
+_BATCH_CHARACTERS = 1 << 20
 
 
 def train_new_from_iterator(
@@ -85,7 +85,7 @@ def _batches(items: Iterable[Any]) -> Iterator[list[str]]:
             if not isinstance(text, str):
                 raise TypeError(f"a text must be a str, not {type(text).__name__}")
             batch.append(text)
-            if (size := size + len(text) + 64) >= BATCH_BYTES:
+            if (size := size + len(text) + 64) >= _BATCH_CHARACTERS:
                 yield batch
                 batch, size = [], 0
     yield batch

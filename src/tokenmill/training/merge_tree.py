@@ -7,7 +7,7 @@ from collections import defaultdict
 from itertools import pairwise
 
 from tokenmill.spec.models import BPE, Model, WordLevel
-from tokenmill.training.alphabets import Marks
+from tokenmill.trainers.alphabets import Marks
 
 Pair = tuple[str, str]
 

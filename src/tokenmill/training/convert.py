@@ -13,9 +13,9 @@ from tokenmill.load.faults import shown
 from tokenmill.load.template_files import stage_templates
 from tokenmill.spec.models import BPE, Unigram
 from tokenmill.spec.normalizers import Precompiled
+from tokenmill.trainers.progress import notice
 from tokenmill.training.output import Destination, Made, parts_of
 from tokenmill.training.ranks import write_ranks
-from tokenmill.training.words import notice
 
 
 def convert(
