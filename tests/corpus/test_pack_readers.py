@@ -1,5 +1,8 @@
 """The owners of the formats read our files and find the reference's ids. docs/packing.md says how to install them."""
 
+import functools
+import os
+
 import numpy as np
 import pytest
 from corpus_support import as_jsonl, some_texts, write
@@ -12,6 +15,19 @@ TEXTS = [*(text.replace("</s>", "") for text in some_texts(120)), "", "<|endofte
 pytestmark = pytest.mark.parametrize("name", ["openai-community/gpt2", "FacebookAI/xlm-roberta-base"])
 
 
+def required_in_ci(test):
+    """With TOKENMILL_REQUIRE_READERS set, a missing reader or tokenizer is a failure and not a skip."""
+
+    @functools.wraps(test)
+    def run(**fixtures):
+        try:
+            test(**fixtures)
+        except pytest.skip.Exception as skipped:
+            pytest.fail(f"TOKENMILL_REQUIRE_READERS is set: {skipped}")
+
+    return run if os.environ.get("TOKENMILL_REQUIRE_READERS") else test
+
+
 def pack(name, layout, tmp_path):
     path, oracle = write(tmp_path / "a.jsonl", as_jsonl(TEXTS)), reference(name)
     assert len(tokenmill.pack(name, path, tmp_path / "out", format=layout, shard_size="8kB").manifest["shards"]) > 1
@@ -20,6 +36,7 @@ def pack(name, layout, tmp_path):
     return tmp_path / "out", [[*begin, *row, oracle.eos_token_id] for row in rows]
 
 
+@required_in_ci
 def test_datasets(name, tmp_path, monkeypatch):
     datasets = pytest.importorskip("datasets")
     monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)  # or it reports each load
@@ -28,6 +45,7 @@ def test_datasets(name, tmp_path, monkeypatch):
     assert rows.to_dict() == {"input_ids": expected}
 
 
+@required_in_ci
 def test_megatron(name, tmp_path):
     megatron = pytest.importorskip("megatron.core.datasets.indexed_dataset")
     out, expected = pack(name, "megatron", tmp_path)
@@ -46,6 +64,7 @@ def test_megatron(name, tmp_path):
     assert found == expected
 
 
+@required_in_ci
 def test_datatrove(name, tmp_path):
     dataset = pytest.importorskip("datatrove.utils.dataset")
     from datatrove.pipeline.tokens.tokenizer import TokenizedFile
