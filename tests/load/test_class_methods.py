@@ -78,6 +78,13 @@ def test_ctc(tmp_path):
     assert "".join(map(ours.decode_stream().step, frames)) == theirs.decode(frames) == "aaab a"
 
 
+def test_lasr_collapses_repeats_too(tmp_path):
+    transformers.LasrTokenizer(**SCORED, extra_ids=0).save_pretrained(tmp_path)
+    ours, theirs = both_load(tmp_path)
+    frames = [7, 7, 1, 5, 5, 1, 5, 6, 6, 7]
+    assert ours.decode(frames) == theirs.decode(frames) == "aaab a"
+
+
 def test_whisper():
     ours, theirs = both_load("openai/whisper-tiny")
     assert ours.encode("Hi") == theirs.encode("Hi")

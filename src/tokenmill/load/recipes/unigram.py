@@ -8,6 +8,7 @@ from typing import Any
 
 from tokenmill.load.config import ADDITIONAL, Options
 from tokenmill.load.faults import Fault, shown
+from tokenmill.load.recipes.ctc import CtcMethods
 from tokenmill.load.recipes.recipe import (
     BERT_ROLES,
     FAIRSEQ_ROLES,
@@ -192,6 +193,7 @@ RECIPES = (
         before=BY_WHITESPACE,
         template=_T5_TEMPLATE,
         prepare=_add_sentinels,
+        methods=CtcMethods,
         decode_rule="ctc",
     ),
     unigram_recipe(
