@@ -14,7 +14,7 @@ def main() -> None:
     if not os.isatty(2):
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
-        # Imported here so that an early Ctrl-C is quiet too. Typer sees to later ones.
+        # Imported here so that an early Ctrl-C is quiet too. Typer handles a later one.
         from tokenmill.cli.app import app
 
         try:

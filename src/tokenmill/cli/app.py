@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 import tokenmill
-from tokenmill.cli import coding, inspecting, making, packing
+from tokenmill.cli.corpus_commands import count, pack
+from tokenmill.cli.inspection_commands import check, diff, show
+from tokenmill.cli.options import expand_groups
+from tokenmill.cli.text_commands import decode, encode
+from tokenmill.cli.training_commands import convert, extend, prune, train
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -28,6 +31,5 @@ def _root(
     """Run, inspect and train Hugging Face tokenizers, and pack corpora with them."""
 
 
-_CODING: tuple[Callable[..., None], ...] = (coding.encode, coding.decode)
-for command in (*_CODING, *inspecting.COMMANDS, *packing.COMMANDS, *making.COMMANDS):
-    app.command()(command)
+for command in (encode, decode, show, check, diff, pack, count, train, extend, prune, convert):
+    app.command()(expand_groups(command))

@@ -1,9 +1,13 @@
-"""The arguments and options that commands share, and the tokenizer that they name."""
+"""The arguments and options that several commands share, each declared once."""
 
 from __future__ import annotations
 
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields
 from enum import Enum
-from typing import Annotated
+from typing import Annotated, Any, get_type_hints
 
 import typer
 
@@ -16,28 +20,96 @@ class Reading(str, Enum):
     files = "files"
 
 
+class InputFormat(str, Enum):
+    jsonl = "jsonl"
+    parquet = "parquet"
+    arrow = "arrow"
+    csv = "csv"
+    tsv = "tsv"
+    text = "text"
+
+
+class Split(str, Enum):
+    file = "file"
+    line = "line"
+    paragraph = "paragraph"
+
+
 TokenizerArgument = Annotated[
     str, typer.Argument(metavar="TOKENIZER", help="A Hub name, a folder or a tokenizer.json.", show_default=False)
 ]
-FollowOption = Annotated[
-    Reading,
-    typer.Option(
-        "--follow", help="Give the ids that the model was trained on, those of transformers, or obey every config key."
-    ),
+FilesArgument = Annotated[
+    list[str], typer.Argument(metavar="FILES...", help="Files, folders, globs or URLs.", show_default=False)
 ]
-RevisionOption = Annotated[str | None, typer.Option("--revision", help="A branch, tag or commit on the Hub.")]
-SubfolderOption = Annotated[str | None, typer.Option("--subfolder", help="Where the files are inside TOKENIZER.")]
-LocalFilesOnlyOption = Annotated[bool, typer.Option("--local-files-only", help="Download nothing.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AddSpecialTokensOption = Annotated[bool, typer.Option(help="Apply the template, such as [CLS] ... [SEP].")]
 
 
-def open_tokenizer(
-    name: str, follow: Reading, revision: str | None, subfolder: str | None, local_files_only: bool
-) -> tokenmill.Tokenizer:
-    return tokenmill.AutoTokenizer.from_pretrained(
-        name,
-        follow=follow.value,
-        revision=revision,
-        subfolder=subfolder or "",
-        local_files_only=local_files_only,
-    )
+@dataclass(frozen=True)
+class OptionGroup:
+    """Options that go together. A command takes them all as one parameter, such as `load_options: LoadOptions`."""
+
+    def keywords(self) -> dict[str, Any]:
+        """As keyword arguments for the library, which takes strings where Typer needs enums."""
+        return {name: value.value if isinstance(value, Enum) else value for name, value in vars(self).items()}
+
+
+@dataclass(frozen=True)
+class LoadOptions(OptionGroup):
+    """Where a tokenizer's files are, and how to read them."""
+
+    follow: Annotated[
+        Reading,
+        typer.Option(
+            help="Give the ids that the model was trained on, those of transformers, or obey every config key."
+        ),
+    ] = Reading.auto
+    revision: Annotated[str | None, typer.Option(help="A branch, tag or commit on the Hub.")] = None
+    subfolder: Annotated[str | None, typer.Option(help="Where the files are inside TOKENIZER.")] = None
+    local_files_only: Annotated[bool, typer.Option("--local-files-only", help="Download nothing.")] = False
+
+    def load(self, name: str) -> tokenmill.Tokenizer:
+        return tokenmill.AutoTokenizer.from_pretrained(name, **self.keywords())
+
+
+@dataclass(frozen=True)
+class CorpusOptions(OptionGroup):
+    """How to read documents from files."""
+
+    field: Annotated[str, typer.Option(help="The key or column that holds the text.")] = "text"
+    input_format: Annotated[
+        InputFormat | None, typer.Option(help="The files' format. By default, as their names say.")
+    ] = None
+    split: Annotated[Split, typer.Option(help="What one document of plain text is.")] = Split.file
+    separator: Annotated[
+        str | None, typer.Option(help=r"The text between documents of plain text. \n is a line end.")
+    ] = None
+    skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Go on after a bad record, and count it.")] = False
+
+
+def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer needs it: with a parameter for each field of an OptionGroup, in place of the group.
+
+    If the command has a parameter of its own with a field's name, that field keeps its default.
+    """
+    own = inspect.signature(command, eval_str=True).parameters
+    groups: dict[str, list[str]] = {}  # for each group's parameter, the names of its options
+    parameters = []
+    for name, parameter in own.items():
+        if parameter.annotation in OptionGroup.__subclasses__():
+            types = get_type_hints(parameter.annotation, include_extras=True)
+            options = [field for field in fields(parameter.annotation) if field.name not in own]
+            groups[name] = [option.name for option in options]
+            parameters += [parameter.replace(name=o.name, default=o.default, annotation=types[o.name]) for o in options]
+        else:
+            parameters.append(parameter)
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        for name, option_names in groups.items():
+            arguments[name] = own[name].annotation(**{option: arguments.pop(option) for option in option_names})
+        command(**arguments)
+
+    vars(run)["__signature__"] = inspect.Signature(parameters)
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run

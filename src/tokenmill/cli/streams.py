@@ -10,7 +10,7 @@ import sys
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
-def harmless(text: str) -> str:
+def escape_controls(text: str) -> str:
     """With Python escapes in place of the characters that a terminal would obey."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
 
@@ -29,12 +29,12 @@ def read_text(argument: str | None) -> str:
 
 
 def write_text(text: str) -> None:
-    """Adds and changes nothing, except on a terminal."""
+    """A pipe or file gets exactly the text. A terminal gets control characters as escapes, and a final newline."""
     if sys.stdout is None:
         raise ValueError("standard output is closed")
     if sys.stdout.isatty():
-        text = harmless(text).removesuffix("\n") + "\n"
-    # With `python -u` the stream is raw, and one write may take only a part.
+        text = escape_controls(text).removesuffix("\n") + "\n"
+    # With `python -u` the stream is raw, and one write may take only some of the bytes.
     unwritten = memoryview(text.encode("utf-8", "surrogateescape"))
     while unwritten:
         unwritten = unwritten[sys.stdout.buffer.write(unwritten) :]
@@ -42,7 +42,7 @@ def write_text(text: str) -> None:
 
 
 def flush_output() -> None:
-    """Raises now what Python would otherwise print in its own words on the way out."""
+    """Raises a failed write, such as a full disk, now. At exit, Python would print "Exception ignored" for it."""
     try:
         if sys.stdout is not None:
             sys.stdout.flush()
@@ -53,4 +53,4 @@ def flush_output() -> None:
 
 def report(message: str) -> None:
     """One line on standard error."""
-    print("tokenmill:", harmless(" ".join(filter(None, message.split("\n")))), file=sys.stderr)
+    print("tokenmill:", escape_controls(" ".join(filter(None, message.split("\n")))), file=sys.stderr)

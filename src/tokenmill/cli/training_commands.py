@@ -6,36 +6,14 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from enum import Enum
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import tokenmill
-from tokenmill.cli.options import (
-    FollowOption,
-    LocalFilesOnlyOption,
-    Reading,
-    RevisionOption,
-    SubfolderOption,
-    TokenizerArgument,
-    open_tokenizer,
-)
-from tokenmill.cli.reading import (
-    FieldOption,
-    FilesArgument,
-    InputFormatOption,
-    SeparatorOption,
-    SkipBadOption,
-    Split,
-    SplitOption,
-    read_options,
-)
+from tokenmill.cli.options import CorpusOptions, FilesArgument, LoadOptions, TokenizerArgument
 from tokenmill.cli.streams import report
-
-if TYPE_CHECKING:
-    from tokenmill.training.words import Progress
 
 
 class Model(str, Enum):
@@ -58,8 +36,8 @@ MaxMemoryOption = Annotated[
 
 
 @contextmanager
-def _working() -> Iterator[Progress | None]:
-    """Prints notices, and draws a bar for each stage if standard error is a terminal."""
+def _warnings_and_progress() -> Iterator[Callable[[str, float], None] | None]:
+    """Prints each warning as one line. On a terminal, yields `show(stage, share_done)`, to draw progress bars."""
     with warnings.catch_warnings():
         warnings.filterwarnings("always", module=r"tokenmill\.")
         warnings.showwarning = lambda message, *_, **__: report(str(message))
@@ -84,6 +62,7 @@ def _working() -> Iterator[Progress | None]:
 
 def train(
     files: FilesArgument,
+    *,
     out: OutOption,
     like: Annotated[
         str | None,
@@ -96,19 +75,15 @@ def train(
     special_tokens: Annotated[
         list[str] | None,
         typer.Option(
-            "--special-token", metavar="[ROLE=]TEXT", help="Such as '<tool>' or 'pad_token=<pad>'. Repeatable."
+            "--special-token", metavar="[NAME=]TEXT", help="Such as '<tool>' or 'pad_token=<pad>'. Repeatable."
         ),
     ] = None,
     max_memory: MaxMemoryOption = None,
     force: ForceOption = False,
-    field: FieldOption = "text",
-    input_format: InputFormatOption = None,
-    split: SplitOption = Split.file,
-    separator: SeparatorOption = None,
-    skip_bad: SkipBadOption = False,
+    corpus_options: CorpusOptions,
 ) -> None:
     """Train a tokenizer, from a preset or from a bare config."""
-    with _working() as progress:
+    with _warnings_and_progress() as progress:
         tokenizer = tokenmill.train(
             files,
             out=out,
@@ -119,7 +94,7 @@ def train(
             max_memory=max_memory,
             force=force,
             progress=progress,
-            **asdict(read_options(field, input_format, split, separator, skip_bad)),
+            **corpus_options.keywords(),
         )
     report(f"wrote {len(tokenizer):,} tokens to {out}")
 
@@ -127,31 +102,25 @@ def train(
 def extend(
     tokenizer: TokenizerArgument,
     files: FilesArgument,
+    *,
     add: Annotated[int, typer.Option("--add", help="How many tokens to learn.", show_default=False)],
     out: OutOption,
     max_memory: MaxMemoryOption = None,
     force: ForceOption = False,
-    field: FieldOption = "text",
-    input_format: InputFormatOption = None,
-    split: SplitOption = Split.file,
-    separator: SeparatorOption = None,
-    skip_bad: SkipBadOption = False,
-    follow: FollowOption = Reading.auto,
-    revision: RevisionOption = None,
-    subfolder: SubfolderOption = None,
-    local_files_only: LocalFilesOnlyOption = False,
+    corpus_options: CorpusOptions,
+    load_options: LoadOptions,
 ) -> None:
     """Learn more tokens from a text, and keep every old id."""
-    with _working() as progress:
+    with _warnings_and_progress() as progress:
         extended = tokenmill.extend(
-            open_tokenizer(tokenizer, follow, revision, subfolder, local_files_only),
+            load_options.load(tokenizer),
             files,
             add=add,
             out=out,
             max_memory=max_memory,
             force=force,
             progress=progress,
-            **asdict(read_options(field, input_format, split, separator, skip_bad)),
+            **corpus_options.keywords(),
         )
     report(f"wrote {len(extended.tokenizer):,} tokens to {out}; the new ones start at id {min(extended.old_ids)}")
 
@@ -159,48 +128,37 @@ def extend(
 def prune(
     tokenizer: TokenizerArgument,
     files: FilesArgument,
+    *,
     vocab_size: Annotated[int, typer.Option("--vocab-size", help="How many tokens to keep.", show_default=False)],
     out: OutOption,
     force: ForceOption = False,
-    field: FieldOption = "text",
-    input_format: InputFormatOption = None,
-    split: SplitOption = Split.file,
-    separator: SeparatorOption = None,
-    skip_bad: SkipBadOption = False,
-    follow: FollowOption = Reading.auto,
-    revision: RevisionOption = None,
-    subfolder: SubfolderOption = None,
-    local_files_only: LocalFilesOnlyOption = False,
+    corpus_options: CorpusOptions,
+    load_options: LoadOptions,
 ) -> None:
     """Remove the tokens that a text uses least."""
-    with _working() as progress:
+    with _warnings_and_progress() as progress:
         pruned = tokenmill.prune(
-            open_tokenizer(tokenizer, follow, revision, subfolder, local_files_only),
+            load_options.load(tokenizer),
             files,
             vocab_size=vocab_size,
             out=out,
             force=force,
             progress=progress,
-            **asdict(read_options(field, input_format, split, separator, skip_bad)),
+            **corpus_options.keywords(),
         )
     report(f"wrote {len(pruned.tokenizer):,} tokens to {out}")
 
 
 def convert(
     tokenizer: TokenizerArgument,
+    *,
     out: OutOption,
     to: Annotated[Format, typer.Option("--to", help="A tokenizer.json folder, or tiktoken's ranks.")] = Format.json,
     force: ForceOption = False,
-    follow: FollowOption = Reading.auto,
-    revision: RevisionOption = None,
-    subfolder: SubfolderOption = None,
-    local_files_only: LocalFilesOnlyOption = False,
+    load_options: LoadOptions,
 ) -> None:
     """Write a tokenizer as a tokenizer.json folder, or for tiktoken."""
-    with _working():
-        source = open_tokenizer(tokenizer, follow, revision, subfolder, local_files_only)
+    with _warnings_and_progress():
+        source = load_options.load(tokenizer)
         tokenmill.convert(source, out=out, to=to.value, force=force)
     report(f"wrote {len(source):,} tokens to {out}")
-
-
-COMMANDS: tuple[Callable[..., None], ...] = (train, extend, prune, convert)

@@ -1,23 +1,33 @@
-"""`pack` and `count`."""
+"""The commands pack and count."""
 
 from __future__ import annotations
 
 import json
 import os
+import sys
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from enum import Enum
 from itertools import islice
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import tokenmill
-from tokenmill.cli import options, reading
-from tokenmill.cli.streams import harmless, write_text
+from tokenmill.cli.options import (
+    CorpusOptions,
+    FilesArgument,
+    JsonOption,
+    LoadOptions,
+    Reading,
+    TokenizerArgument,
+)
+from tokenmill.cli.streams import escape_controls, write_text
+from tokenmill.inspection.visible import counted
 
 if TYPE_CHECKING:
-    from tokenmill.corpus.counting import Counts
     from tokenmill.corpus.manifest import Manifest
 
 _MOST_SHOWN = 10
@@ -36,15 +46,12 @@ AllowSpecialOption = Annotated[
 
 
 def pack(
-    tokenizer: options.TokenizerArgument,
-    files: reading.FilesArgument,
+    tokenizer: TokenizerArgument,
+    files: FilesArgument,
+    *,
     out: Annotated[str, typer.Option("--out", metavar="DIR", help="The folder for the token files.")],
     layout: Annotated[Format, typer.Option("--format", help="The token files' format.")] = Format.flat,
-    field: reading.FieldOption = "text",
-    input_format: reading.InputFormatOption = None,
-    split: reading.SplitOption = reading.Split.file,
-    separator: reading.SeparatorOption = None,
-    skip_bad: reading.SkipBadOption = False,
+    corpus_options: CorpusOptions,
     begin_token: Annotated[
         str | None,
         typer.Option(help="The token before each document, or '' for none. By default, what encode puts there."),
@@ -57,25 +64,20 @@ def pack(
     shard_size: Annotated[str, typer.Option(metavar="SIZE", help="The most bytes of ids in one shard.")] = "500MB",
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Do the work on this Ray cluster.")] = None,
     follow: Annotated[
-        options.Reading | None,
+        Reading | None,
         typer.Option("--follow", help="How to read TOKENIZER. By default as the folder was begun, or else auto."),
     ] = None,
-    revision: options.RevisionOption = None,
-    subfolder: options.SubfolderOption = None,
-    local_files_only: options.LocalFilesOnlyOption = False,
+    load_options: LoadOptions,
 ) -> None:
     """Tokenize a corpus into files for training. After an interruption, the same command carries on."""
-    from tokenmill.corpus import packing
     from tokenmill.corpus.documents import Unloaded
 
     def load(default: str) -> tokenmill.Tokenizer:
-        way = follow or options.Reading(default)
-        return options.open_tokenizer(tokenizer, way, revision, subfolder, local_files_only)
+        return replace(load_options, follow=follow or Reading(default)).load(tokenizer)
 
-    chosen: dict[str, Any] = vars(reading.read_options(field, input_format, split, separator, skip_bad))
-    with reading.progress_bar("Packing") as show, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "unknown tokens")  # the summary has them
-        manifest = packing.pack(
+    with _progress_bar("Packing") as show, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "unknown tokens")  # the summary reports their number
+        manifest = tokenmill.pack(
             Unloaded(load),
             files,
             out,
@@ -86,33 +88,24 @@ def pack(
             shard_size=shard_size,
             ray=ray,
             progress=show,
-            **chosen,
+            **corpus_options.keywords(),
         ).manifest
     _print(_summary(manifest, out))
 
 
 def count(
-    tokenizer: options.TokenizerArgument,
-    files: reading.FilesArgument,
-    field: reading.FieldOption = "text",
-    input_format: reading.InputFormatOption = None,
-    split: reading.SplitOption = reading.Split.file,
-    separator: reading.SeparatorOption = None,
-    skip_bad: reading.SkipBadOption = False,
+    tokenizer: TokenizerArgument,
+    files: FilesArgument,
+    *,
+    corpus_options: CorpusOptions,
     allow_special: AllowSpecialOption = False,
-    as_json: options.JsonOption = False,
-    follow: options.FollowOption = options.Reading.auto,
-    revision: options.RevisionOption = None,
-    subfolder: options.SubfolderOption = None,
-    local_files_only: options.LocalFilesOnlyOption = False,
+    as_json: JsonOption = False,
+    load_options: LoadOptions,
 ) -> None:
     """Count a corpus's documents and tokens, and show how long the documents are."""
-    from tokenmill.corpus import counting
-
-    chosen: dict[str, Any] = vars(reading.read_options(field, input_format, split, separator, skip_bad))
-    loaded = options.open_tokenizer(tokenizer, follow, revision, subfolder, local_files_only)
-    with reading.progress_bar("Counting") as show:
-        counts = counting.count(loaded, files, allow_special=allow_special, progress=show, **chosen)
+    loaded = load_options.load(tokenizer)
+    with _progress_bar("Counting") as show:
+        counts = tokenmill.count(loaded, files, allow_special=allow_special, progress=show, **corpus_options.keywords())
     if as_json:
         records = [record._asdict() for record in counts.skipped_records]
         left_out = [file._asdict() for file in counts.left_out_files]
@@ -121,31 +114,52 @@ def count(
         _print(_table(counts))
 
 
+@contextmanager
+def _progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Yields `show(bytes_done, total_bytes)`. The bar is drawn on standard error, and only if that is a terminal."""
+    if sys.stderr is None or not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (progress.DownloadColumn(), progress.TransferSpeedColumn(), progress.TimeRemainingColumn())
+    with progress.Progress(label, progress.BarColumn(), *columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(label, total=None)
+
+        def show(done: int, total: int) -> None:
+            if bar.tasks[0].total is None:  # bytes that an interrupted run packed must not count in the speed
+                bar.reset(task, total=total, completed=done)
+            bar.update(task, completed=done)
+
+        yield show
+
+
 def _summary(manifest: Manifest, out: str) -> list[str]:
     begin, end = (manifest["options"][name] or "no token" for name in ("begin_token", "end_token"))
-    shards = _some(len(manifest["shards"]), f"{manifest['format']} shard")
+    shards = counted(len(manifest["shards"]), f"{manifest['format']} shard")
     lines = [
-        f"Packed {_some(manifest['documents'], 'document')} into {out}: {_some(manifest['tokens'], 'token')} "
+        f"Packed {counted(manifest['documents'], 'document')} into {out}: {counted(manifest['tokens'], 'token')} "
         f"as {manifest['dtype']} in {shards}",
         f"Each document begins with {begin} and ends with {end}",
     ]
     if unknown := manifest.get("unknown_tokens"):
-        lines.append(f"Lost the text of {_some(unknown, 'unknown token')}, which the vocabulary cannot spell")
+        lines.append(f"Lost the text of {counted(unknown, 'unknown token')}, which the vocabulary cannot spell")
     if manifest["skipped_file"]:
         listed_in = os.path.join(out, manifest["skipped_file"]["name"])
-        lines.append(f"Skipped {_some(manifest['skipped'], 'bad record')}, listed in {listed_in}")
+        lines.append(f"Skipped {counted(manifest['skipped'], 'bad record')}, listed in {listed_in}")
     if left_out := manifest.get("left_out"):
         files = (f"{file['file']}: {file['reason']}" for file in manifest["left_out_files"])
-        lines += [f"Left out {_some(left_out, 'file')}", *_first_few(files, left_out, "manifest.json")]
+        lines += [f"Left out {counted(left_out, 'file')}", *_first_few(files, left_out, "manifest.json")]
     if manifest["tokenmill_manifest"] == 1:
         lines.append("This folder keeps the rules of the older tokenmill that began it. A new folder gets today's.")
     return lines
 
 
-def _table(counts: Counts) -> list[str]:
+def _table(counts: tokenmill.Counts) -> list[str]:
     rows = {"documents": f"{counts.documents:,}", "tokens": f"{counts.tokens:,}", "bytes": f"{counts.text_bytes:,}"}
     if counts.unknown_tokens:
-        rows["unknown"] = f"{_some(counts.unknown_tokens, 'token')}, for text that the vocabulary cannot spell"
+        rows["unknown"] = f"{counted(counts.unknown_tokens, 'token')}, for text that the vocabulary cannot spell"
     if counts.bytes_per_token is not None:
         rows["bytes a token"] = f"{counts.bytes_per_token:.2f}"
     if counts.lengths:
@@ -159,26 +173,19 @@ def _table(counts: Counts) -> list[str]:
     if counts.skipped:
         records = (f"{file}:{line}: {reason}" for file, line, reason in counts.skipped_records)
         lines += [
-            f"{'skipped':15}{_some(counts.skipped, 'bad record')}",
+            f"{'skipped':15}{counted(counts.skipped, 'bad record')}",
             *_first_few(records, counts.skipped, "--json"),
         ]
     if counts.left_out:
         files = (f"{file}: {reason}" for file, reason in counts.left_out_files)
-        lines += [f"{'left out':15}{_some(counts.left_out, 'file')}", *_first_few(files, counts.left_out, "--json")]
+        lines += [f"{'left out':15}{counted(counts.left_out, 'file')}", *_first_few(files, counts.left_out, "--json")]
     return lines
 
 
-def _first_few(items: Iterable[str], total: int, longer_list: str) -> list[str]:
+def _first_few(items: Iterable[str], total: int, full_list: str) -> list[str]:
     shown = [f"  {item}" for item in islice(items, _MOST_SHOWN)]
-    return [*shown, f"  ... ({longer_list} lists more)"] if total > len(shown) else shown
-
-
-def _some(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return [*shown, f"  ... ({full_list} lists more)"] if total > len(shown) else shown
 
 
 def _print(lines: list[str]) -> None:
-    write_text("".join(harmless(line) + "\n" for line in lines))
-
-
-COMMANDS: tuple[Callable[..., None], ...] = (pack, count)
+    write_text("".join(escape_controls(line) + "\n" for line in lines))
