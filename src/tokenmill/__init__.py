@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     from tokenmill.corpus.packed import PackedCorpus, open_packed
     from tokenmill.corpus.packing import pack
     from tokenmill.engine import get_num_threads, set_num_threads, set_word_cache_size
-    from tokenmill.inspection.checking import check
-    from tokenmill.inspection.comparing import diff
-    from tokenmill.inspection.showing import show
+    from tokenmill.inspection.check import check
+    from tokenmill.inspection.diff import diff
+    from tokenmill.inspection.show import show
     from tokenmill.training.convert import convert
     from tokenmill.training.extend import Extended, extend
     from tokenmill.training.prune import Pruned, prune
@@ -73,10 +73,10 @@ _MODULE_OF = {
     "PackedCorpus": "corpus.packed",
     "Pruned": "training.prune",
     "Tokenizer": "api.tokenizer",
-    "check": "inspection.checking",
+    "check": "inspection.check",
     "convert": "training.convert",
     "count": "corpus.counting",
-    "diff": "inspection.comparing",
+    "diff": "inspection.diff",
     "extend": "training.extend",
     "get_num_threads": "engine",
     "open_packed": "corpus.packed",
@@ -84,7 +84,7 @@ _MODULE_OF = {
     "prune": "training.prune",
     "set_num_threads": "engine",
     "set_word_cache_size": "engine",
-    "show": "inspection.showing",
+    "show": "inspection.show",
     "train": "training.train",
 }
 

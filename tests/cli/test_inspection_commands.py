@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 import pytest
-from small_folders import added, config, pipeline, write
+from small_folders import LOWER, added, config, write
 from typer.testing import CliRunner
 
 import tokenmill
@@ -23,7 +23,7 @@ def folders(tmp_path_factory):
     write(root / "sound")
     write(root / "warning", config(pad_token="</s>"))
     write(root / "error", config(pad_token="<PAD>"))
-    write(root / "lower", config(tokenizer_class="GPT2Tokenizer"), pipeline(normalizer={"type": "Lowercase"}))
+    write(root / "lower", config(tokenizer_class="GPT2Tokenizer"), LOWER)
     write(root / "hostile\x1b[2J", added(HOSTILE, special=True), config(**{HOSTILE: HOSTILE, "mask_token": "\x1bc"}))
     for name in "ab":
         (root / f"{name}.txt").write_text("A cat\nsat\n")

@@ -1,4 +1,4 @@
-"""The four commands as a user runs them, and the care that they take of the folder."""
+"""`tokenmill train`, `extend`, `prune` and `convert` as a user runs them, and how they treat the output folder."""
 
 import contextlib
 import os
@@ -14,7 +14,7 @@ import tokenmill
 
 COMMAND = [sys.executable, "-m", "tokenmill"]
 CORPUS, TINY = EXAMPLES / "corpus.jsonl", EXAMPLES / "tiny"
-MAKERS = {
+FUNCTIONS = {
     "train": lambda **options: tokenmill.train(CORPUS, vocab_size=300, **options),
     "extend": lambda **options: tokenmill.extend(TINY, CORPUS, add=10, **options),
     "prune": lambda **options: tokenmill.prune(TINY, CORPUS, vocab_size=300, **options),
@@ -39,15 +39,15 @@ def test_one_command_after_another_in_one_folder(tmp_path):
     assert sorted(files_in(out[1])) == ["ranks.tiktoken", "tiktoken.json"]
 
 
-@pytest.mark.parametrize("name", MAKERS)
+@pytest.mark.parametrize("name", FUNCTIONS)
 def test_only_force_replaces_a_tokenizer_and_only_its_files(tmp_path, name):
     before = {"vocab.txt": b"old", "config.json": b"{}", "model.safetensors": b"weights"}
     for file, data in before.items():
         (tmp_path / file).write_bytes(data)
     with pytest.raises(FileExistsError, match=r"vocab\.txt"):
-        MAKERS[name](out=tmp_path)
+        FUNCTIONS[name](out=tmp_path)
     assert files_in(tmp_path) == before
-    MAKERS[name](out=tmp_path, force=True)
+    FUNCTIONS[name](out=tmp_path, force=True)
     assert files_in(tmp_path).items() & before.items() == before.items() - {("vocab.txt", b"old")}
     assert len(tokenmill.AutoTokenizer.from_pretrained(tmp_path)) >= 300
 
@@ -66,7 +66,7 @@ def test_a_failure_at_any_move_leaves_the_folder_as_it_was(tmp_path, monkeypatch
 
         monkeypatch.setattr(os, "replace", failing)
         try:
-            MAKERS["convert"](out=out, force=True)
+            FUNCTIONS["convert"](out=out, force=True)
             break
         except OSError:
             assert [files_in(path) for path in tmp_path.iterdir()] == ([before] if exists else [])
@@ -77,7 +77,7 @@ def test_out_must_be_a_folder(tmp_path):
     (tmp_path / "file").write_text("mine")
     for out in (tmp_path / "file", tmp_path / "file" / "below"):
         with pytest.raises(NotADirectoryError, match="needs a folder"):
-            MAKERS["train"](out=out)
+            FUNCTIONS["train"](out=out)
 
 
 def test_bad_records_and_empty_input(tmp_path):
@@ -86,7 +86,7 @@ def test_bad_records_and_empty_input(tmp_path):
         tokenmill.train(tmp_path / "a.jsonl", vocab_size=300)
     with pytest.warns(UserWarning, match="bad records skipped: 1"):
         skipping = tokenmill.train(tmp_path / "a.jsonl", vocab_size=300, skip_bad=True)
-    assert skipping.get_vocab() == MAKERS["train"]().get_vocab()
+    assert skipping.get_vocab() == FUNCTIONS["train"]().get_vocab()
     with pytest.raises(ValueError, match="no text"):
         tokenmill.train(write_corpus(tmp_path / "a.jsonl", ["", "<|endoftext|>"]))
 

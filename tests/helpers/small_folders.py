@@ -50,8 +50,8 @@ def config(**keys):
     return lambda files: files[CONFIG].update(keys)
 
 
-def pipeline(**parts):
-    return lambda files: files[JSON].update(parts)
+def pipeline(**stages):
+    return lambda files: files[JSON].update(stages)
 
 
 def model(**fields):
@@ -71,13 +71,13 @@ def added(*tokens, **flags):
 
 
 def declared(tokens, **flags):
-    """The config's added_tokens_decoder: the sound tokens, and these by id."""
+    """The config's added_tokens_decoder: the special tokens of SOUND, and these tokens by id."""
     rows = {str(row["id"]): {key: row[key] for key in row if key != "id"} for row in _SPECIAL}
     return config(added_tokens_decoder=rows | {str(at): {"content": text, **flags} for at, text in tokens.items()})
 
 
 def entries(*tokens):
-    """More of the vocabulary, in place of the first bytes."""
+    """Puts tokens in the vocabulary, in place of the bytes from 0xF5 up, which UTF-8 never uses."""
 
     def edit(files):
         vocab = files[JSON]["model"]["vocab"]
@@ -86,15 +86,20 @@ def entries(*tokens):
     return edit
 
 
-def t5(*pieces, **keys):
-    """A T5 folder. Its class takes the third piece for the unknown token."""
-    vocab = [[piece, -1.0] for piece in (*pieces, "▁", *"abcdefghijklmnopqrstuvwxyz")]
+def t5(*tokens, **keys):
+    """A T5 folder. Its class takes the third token for the unknown token."""
+    vocab = [[token, -1.0] for token in (*tokens, "▁", *"abcdefghijklmnopqrstuvwxyz")]
     marks = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": True}
 
     def edit(files):
-        unigram = {"type": "Unigram", "vocab": vocab, "unk_id": pieces.index("<unk>")}
+        unigram = {"type": "Unigram", "vocab": vocab, "unk_id": tokens.index("<unk>")}
         files[JSON] = tokenizer_json(model=unigram, pre_tokenizer=marks, decoder=marks)
         files[CONFIG] = {"tokenizer_class": "T5Tokenizer", "extra_ids": 0, **keys}
         files["config.json"] = None
 
     return edit
+
+
+LOWER = pipeline(normalizer={"type": "Lowercase"})
+_TRIMMING = [BYTE_LEVEL | {"trim_offsets": True}, SOUND[JSON]["post_processor"]]
+TRIM_OFFSETS = pipeline(post_processor={"type": "Sequence", "processors": _TRIMMING})

@@ -25,7 +25,7 @@ def serious(report):
 def test_fast_v5():
     report = tokenmill.check(source("targets/fast-v5"))
     assert serious(report) == {"pad-is-mask", "length-mismatch"}
-    assert "cuts at 8192" in by_rule(report)["length-mismatch"].message
+    assert "truncates at 8192" in by_rule(report)["length-mismatch"].message
     assert by_rule(report)["unlisted-special-token"].tokens == ["[PAD]", *(f"[unused{n}]" for n in range(2, 16))]
 
 

@@ -12,6 +12,7 @@ from small_folders import (
     ENTRIES,
     EOS,
     JSON,
+    LOWER,
     MERGES,
     NEXT,
     PAD,
@@ -29,7 +30,6 @@ from small_folders import (
 import tokenmill
 from tokenmill.inspection.rules import RULES
 
-LOWER = pipeline(normalizer={"type": "Lowercase"})
 GPT2 = config(tokenizer_class="GPT2Tokenizer", unk_token="</s>")
 DIGITS = {"type": "Sequence", "pretokenizers": [{"type": "Digits", "individual_digits": True}, BYTE_LEVEL]}
 NO_TEMPLATE = pipeline(post_processor=BYTE_LEVEL)
@@ -40,7 +40,7 @@ ERASE = pipeline(normalizer={"type": "Replace", "pattern": {"String": "~"}, "con
 TWICE = '{"added_tokens_decoder": {"7": {"content": "<a>"}, "7": {"content": "<b>"}}}'
 FIRST_NEW = "added_tokens[3]"
 
-# The edits, then the finding: its severity, file and key, and a part of how it prints.
+# The edits, then the finding: its severity, file and key, and some words that it prints.
 FIRES = {
     "load-failure": [
         ([file(JSON, '{"model": {')], "error", JSON, None, "cut short"),
@@ -55,7 +55,7 @@ FIRES = {
         ([t5(*T5_ORDER, "▁▁", **RUN)], "warning", CONFIG, "added_tokens_decoder.3", "Only a literal"),
         ([entries("dog")], "note", JSON, "model.merges", '1 entry of the vocabulary: "dog"'),
         ([model(merges=MERGES[1:])], "note", JSON, "model.merges", '"ca", "cat", "Ġcat"'),
-        ([model(vocab={"a": 0, "aa": 1}, merges=[])], "warning", JSON, "model.merges", "cut short"),
+        ([model(vocab={"a": 0, "aa": 1}, merges=[])], "warning", JSON, "model.merges", "incomplete"),
     ],
     "readings-differ": [
         ([GPT2, pipeline(pre_tokenizer=DIGITS)], "warning", JSON, "pre_tokenizer", '"12" gives [260] following tr'),
@@ -129,7 +129,7 @@ FIRES = {
         ([config(model_max_length=None)], "note", CONFIG, "model_max_length", "is not set"),
     ],
     "length-mismatch": [
-        ([config(max_length=16)], "warning", CONFIG, "max_length", "cuts at 64"),
+        ([config(max_length=16)], "warning", CONFIG, "max_length", "truncates at 64"),
         ([pipeline(truncation={"max_length": 16})], "warning", JSON, "truncation.max_length", "is 16"),
         ([config(model_max_length=65)], "warning", CONFIG, "model_max_length", "at most 64"),
     ],

@@ -1,4 +1,4 @@
-"""`diff` sees every change of behaviour, and no change of spelling."""
+"""`diff` sees every change of behaviour, and no change in how the files write the same thing."""
 
 import json
 import random
@@ -11,8 +11,10 @@ from small_folders import (
     CHAT,
     EOS,
     JSON,
+    LOWER,
     MERGES,
     SOUND,
+    TRIM_OFFSETS,
     added,
     config,
     declared,
@@ -29,7 +31,6 @@ import tokenmill
 from tokenmill.compile.lowering import BYTE_LEVEL_PATTERN
 
 load = tokenmill.AutoTokenizer.from_pretrained
-LOWER = pipeline(normalizer={"type": "Lowercase"})
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +75,6 @@ def test_a_saved_copy_behaves_alike(name, tmp_path):
     assert (result.changes, result.differs) == ([], False)
 
 
-TRIMMING = {"type": "Sequence", "processors": [BYTE_LEVEL | {"trim_offsets": True}, SOUND[JSON]["post_processor"]]}
 RARE = pipeline(normalizer={"type": "Replace", "pattern": {"String": "ᚠ"}, "content": "f"})
 
 
@@ -88,7 +88,7 @@ RARE = pipeline(normalizer={"type": "Replace", "pattern": {"String": "ᚠ"}, "co
         ([declared({EOS: "</s>"}, special=True, lstrip=True)], ["added_tokens"], "ids", " </s>"),
         ([template("A </s>", "<s> A </s> B:1 </s>:1")], ["template"], "template", [""]),
         ([template("<s> A </s>", "<s> A </s> B </s>")], ["template"], "template", ["", "a"]),
-        ([pipeline(post_processor=TRIMMING)], ["template"], "offsets", " "),
+        ([TRIM_OFFSETS], ["template"], "offsets", " "),
         ([pipeline(decoder=None)], ["pipeline"], "decode", " "),
         ([entries("dog")], ["vocabulary"], "decode", [0xF5]),
         ([config(padding_side="left")], ["settings"], None, None),

@@ -5,11 +5,11 @@ import random
 
 import pytest
 from differential import oracle_for, split, tokenizer_json
-from small_folders import BOS, BYTE_LEVEL, EOS, JSON, SOUND, added, config, model, pipeline, t5, write
+from small_folders import BOS, BYTE_LEVEL, EOS, LOWER, TRIM_OFFSETS, added, config, model, pipeline, t5, write
 from support import reference
 
 import tokenmill
-from tokenmill.inspection.visible import quoted
+from tokenmill.inspection.display import quoted
 
 load = tokenmill.AutoTokenizer.from_pretrained
 MIXED = "Héllo  <mask> wörld\r\n\t中文 👩‍💻🇵🇱 القطة e\u0301\x1b[0m\u202e \\x41 "
@@ -52,16 +52,16 @@ def test_each_stage_is_what_the_reference_makes_of_the_steps_so_far(tmp_path):
         {"type": "Lowercase"},
         {"type": "Prepend", "prepend": "_"},
     ]
-    splitters = [split(r"\s+"), {"type": "Punctuation", "behavior": "Isolated"}, BYTE_LEVEL]
+    pre_tokenizers = [split(r"\s+"), {"type": "Punctuation", "behavior": "Isolated"}, BYTE_LEVEL]
 
-    def beginning(first, second):
+    def first_stages(first, second):
         return {
             "normalizer": {"type": "Sequence", "normalizers": normalizers[:first]},
-            "pre_tokenizer": {"type": "Sequence", "pretokenizers": splitters[:second]},
+            "pre_tokenizer": {"type": "Sequence", "pretokenizers": pre_tokenizers[:second]},
         }
 
-    stages = tokenmill.show(write(tmp_path, pipeline(**beginning(4, 3))), MIXED, stages=True).tokenizers[0].stages
-    oracles = [oracle_for(tokenizer_json(**beginning(count, count - 4))) for count in range(1, 8)]
+    stages = tokenmill.show(write(tmp_path, pipeline(**first_stages(4, 3))), MIXED, stages=True).tokenizers[0].stages
+    oracles = [oracle_for(tokenizer_json(**first_stages(count, count - 4))) for count in range(1, 8)]
     normalized = [[oracle.normalizer.normalize_str(MIXED)] for oracle in oracles[:4]]
     words = [[word for word, _ in o.pre_tokenizer.pre_tokenize_str(normalized[-1][0])] for o in oracles[4:]]
     assert [stage.pieces for stage in stages[:-3]] == normalized + words
@@ -69,7 +69,7 @@ def test_each_stage_is_what_the_reference_makes_of_the_steps_so_far(tmp_path):
 
 
 def test_the_two_searches_for_added_tokens_are_stages(tmp_path):
-    folder = write(tmp_path, pipeline(normalizer={"type": "Lowercase"}), added("dog", normalized=True))
+    folder = write(tmp_path, LOWER, added("dog", normalized=True))
     stages = tokenmill.show(folder, "A DOG<s>B", stages=True).tokenizers[0].stages
     assert [(stage.type, stage.pieces) for stage in stages[:4]] == [
         ("not normalized", ["A DOG", "<s>", "B"]),
@@ -114,8 +114,7 @@ def test_a_tint_never_ends_inside_a_cluster(sound, cluster):
 
 
 def test_a_trimmed_space_is_tinted_with_its_token(tmp_path):
-    trimming = {"type": "Sequence", "processors": [BYTE_LEVEL | {"trim_offsets": True}, SOUND[JSON]["post_processor"]]}
-    panel = tokenmill.show(write(tmp_path, pipeline(post_processor=trimming)), "a cat").tokenizers[0]
+    panel = tokenmill.show(write(tmp_path, TRIM_OFFSETS), "a cat").tokenizers[0]
     assert (panel.tokens[2].span, panel._runs[1]) == ((2, 5), (1, 5, [2]))
 
 

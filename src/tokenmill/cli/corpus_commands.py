@@ -25,7 +25,7 @@ from tokenmill.cli.options import (
     TokenizerArgument,
 )
 from tokenmill.cli.streams import escape_controls, write_text
-from tokenmill.inspection.visible import counted
+from tokenmill.inspection.display import counted
 
 if TYPE_CHECKING:
     from tokenmill.corpus.manifest import Manifest

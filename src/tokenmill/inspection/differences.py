@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import heapq
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,18 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from tokenmill.api.tokenizer import Tokenizer, make_tokenizer
-from tokenmill.engine import Engine
-from tokenmill.inspection.probes import plainest, shrink
-from tokenmill.settings import Settings
-from tokenmill.spec import Spec
-from tokenmill.spec.models import without_sampling
-from tokenmill.state import state_of
+from tokenmill.api.tokenizer import Tokenizer
+from tokenmill.inspection.probes import ids_of, outcome, plainest, round_trip, shrink
 
 _CANDIDATES = 24  # how many of the shortest differing texts are shrunk
 _GROUP = 64  # texts that are compared at once, before any is looked at alone
-# On a few thousand short texts these save less time than they take to compile.
-_SLOW_TO_COMPILE = frozenset({"cuts", "whole_words"})
 
 Observer = Callable[[Tokenizer, Any], Any]
 
@@ -36,6 +28,8 @@ class Example:
 
 @dataclass(frozen=True)
 class Tally:
+    """Totals over the probes or a corpus. `changed` counts the documents whose ids differ."""
+
     documents: int
     changed: int
     share_changed: float
@@ -45,37 +39,6 @@ class Tally:
     tokens_per_byte_a: float
     tokens_per_byte_b: float
     skipped: int
-
-
-def without_chance(spec: Spec) -> Spec:
-    """With dropout and sampling off, since nothing can be compared through them."""
-    return dataclasses.replace(spec, model=without_sampling(spec.model))
-
-
-def for_probing(spec: Spec, settings: Settings) -> Tokenizer:
-    return make_tokenizer(Engine.from_spec(without_chance(spec), without=_SLOW_TO_COMPILE), settings)
-
-
-def steady(tokenizer: Tokenizer) -> Tokenizer:
-    engine, settings = state_of(tokenizer).engine, state_of(tokenizer).settings()
-    return for_probing(engine.spec, settings) if engine.is_random else tokenizer
-
-
-def outcome(observe: Observer, tokenizer: Tokenizer, given: Any) -> Any:
-    """A model with no unknown token refuses some texts, and that is behaviour too."""
-    try:
-        return observe(tokenizer, given)
-    except ValueError as error:
-        return f"error: {error}"
-
-
-def ids_of(tokenizer: Tokenizer, text: str) -> list[int]:
-    ids: list[int] = tokenizer.encode(text, add_special_tokens=False, verbose=False)
-    return ids
-
-
-def round_trip(tokenizer: Tokenizer, text: str) -> str:
-    return str(tokenizer.decode(ids_of(tokenizer, text)))
 
 
 def _offsets_of(tokenizer: Tokenizer, text: str) -> list[list[int]]:
@@ -94,12 +57,12 @@ def _in_bulk(tokenizer: Tokenizer, texts: list[str], aspect: str) -> tuple[objec
 def _may_differ(a: Tokenizer, b: Tokenizer, texts: list[str], aspect: str) -> bool:
     try:
         return _in_bulk(a, texts, aspect) != _in_bulk(b, texts, aspect)
-    except ValueError:  # one refused text hides the others
+    except ValueError:  # one refused text fails the whole batch, so each must be tried alone
         return True
 
 
 def _without_special(tokenizer: Tokenizer, text: str) -> str:
-    return str(tokenizer.decode(ids_of(tokenizer, text), skip_special_tokens=True))
+    return tokenizer.decode(ids_of(tokenizer, text), skip_special_tokens=True)
 
 
 def _templated(tokenizer: Tokenizer, texts: list[str]) -> Any:
@@ -107,7 +70,7 @@ def _templated(tokenizer: Tokenizer, texts: list[str]) -> Any:
     return {name: encoded[name] for name in ("input_ids", "token_type_ids")[: len(texts)]}
 
 
-# What an example of each of these aspects shows.
+# By `Example.aspect`, the function whose results are the example's `a` and `b`.
 OBSERVERS: dict[str, Observer] = {
     "ids": ids_of,
     "template": _templated,
@@ -117,7 +80,7 @@ OBSERVERS: dict[str, Observer] = {
 
 
 class Trial:
-    """Two tokenizers, and what has been seen of their ids so far."""
+    """Runs texts through two tokenizers. It keeps totals, and the shortest texts whose ids differ."""
 
     def __init__(self, a: Tokenizer, b: Tokenizer) -> None:
         self.a, self.b = a, b
@@ -129,6 +92,7 @@ class Trial:
         (lengths_a, ids_a), (lengths_b, ids_b) = _encoded(self.a, texts), _encoded(self.b, texts)
         changed = lengths_a != lengths_b
         counts_a, counts_b = np.maximum(lengths_a, 0), np.maximum(lengths_b, 0)
+        # Texts with equally many ids line up, so their ids are compared all at once.
         unequal = ids_a[np.repeat(~changed, counts_a)] != ids_b[np.repeat(~changed, counts_b)]
         changed[np.searchsorted(np.cumsum(counts_a * ~changed), np.flatnonzero(unequal), side="right")] = True
 
@@ -153,7 +117,7 @@ class Trial:
         return self._smallest("ids", ids_of, self._shortest, lambda text: not self._agree(ids_of, text))
 
     def template_examples(self) -> Iterator[Example]:
-        """On empty texts, where only the template is left. A pair needs a second text that is not empty."""
+        """Empty texts leave only the post-processor's tokens. A pair needs a second text that is not empty."""
         for texts in ([""], ["", "a"]):
             a, b = (outcome(_templated, tokenizer, texts) for tokenizer in (self.a, self.b))
             if a != b and self._agree(ids_of, texts[-1]):
@@ -161,7 +125,7 @@ class Trial:
                 return
 
     def other_examples(self, aspect: str, texts: list[str]) -> list[Example]:
-        """For offsets or decoded text, on the texts whose ids agree: on the others a difference is no news."""
+        """For offsets or decoded text, on the texts whose ids agree. Where the ids differ, these differ anyway."""
         groups = (texts[start : start + _GROUP] for start in range(0, len(texts), _GROUP))
         texts = [text for group in groups if _may_differ(self.a, self.b, group, aspect) for text in group]
         for observe in (_offsets_of,) if aspect == "offsets" else (round_trip, _without_special):

@@ -1,4 +1,4 @@
-"""A view as HTML: a page of its own, or a part of a notebook."""
+"""The panels of `show` as HTML: a whole page, or a fragment for a notebook."""
 
 from __future__ import annotations
 
@@ -8,14 +8,13 @@ from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
-from tokenmill.inspection.summary import sections
-from tokenmill.inspection.tinting import TINTS, Run, parts
-from tokenmill.inspection.visible import escaped, quoted
+from tokenmill.inspection.display import escaped, quoted
+from tokenmill.inspection.highlights import TINTS, Run, split_drawable
+from tokenmill.inspection.panels import Panel, Token
+from tokenmill.inspection.summary import summary_tables
 
 if TYPE_CHECKING:
     from jinja2 import Template
-
-    from tokenmill.inspection.showing import Token, View
 
 _MOST_STRIPES = 16
 
@@ -29,21 +28,24 @@ def _template() -> Template:
     from jinja2 import Environment, StrictUndefined
 
     environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=StrictUndefined)
-    environment.globals.update(sections=sections, parts=parts, escaped=escaped, quoted=quoted, TINTS=TINTS)
+    environment.globals.update(
+        summary_tables=summary_tables, split_drawable=split_drawable, escaped=escaped, quoted=quoted, TINTS=TINTS
+    )
     environment.globals.update(stripes=_stripes, tip=_tip)
     return environment.from_string(_asset("view.html"))
 
 
-def render(view: View, *, whole: bool) -> str:
+def render(text: str | None, panels: list[Panel], *, whole: bool) -> str:
     script = _asset("view.js")
     return _template().render(
-        view=view,
+        text=text,
+        panels=panels,
         whole=whole,
         style=_asset("view.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        size=len((view.text or "").encode()),
-        most_tokens=max(len(panel.tokens or ()) for panel in view.tokenizers) or 1,
+        size=len((text or "").encode()),
+        most_tokens=max(len(panel.tokens or ()) for panel in panels) or 1,
     )
 
 
@@ -54,6 +56,7 @@ def _stripes(run: Run) -> str:
 
 
 def _tip(tokens: list[Token], positions: list[int]) -> str:
+    """The tooltip for the tokens at these positions."""
     lines = []
     for token in (tokens[position] for position in positions[:_MOST_STRIPES]):
         span = "span {}–{}".format(*token.span) if token.span else "from the template"

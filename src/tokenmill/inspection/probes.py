@@ -1,13 +1,18 @@
-"""Texts that bring out what a tokenizer does, and the search for the smallest one that shows an effect."""
+"""Texts that bring out what a tokenizer does, how to run them, and the search for the smallest that shows an effect."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import product
-from typing import TYPE_CHECKING
+from typing import Any
 
-if TYPE_CHECKING:
-    from tokenmill.api.tokenizer import Tokenizer
+from tokenmill.api.tokenizer import Tokenizer, make_tokenizer
+from tokenmill.engine import Engine
+from tokenmill.settings import Settings
+from tokenmill.spec import Spec
+from tokenmill.spec.models import without_sampling
+from tokenmill.state import state_of
 
 PLAIN_WORDS = "a cat sat on the mat"
 # Each adds one kind of text to plain words, so that a failure can be named.
@@ -46,6 +51,8 @@ _CONTEXTS = ("{0}", "a{0}a", "a {0} a", "{0}a", "{0} a", "{0}{0}", "\n{0}\n")
 _ADDED_IN_CONTEXT = 300
 _BLOCKS = (range(0xD800), range(0xE000, 0x20000))
 _BLOCK_LENGTH = 64
+# On a few thousand short texts these shortcuts save less time than they take to compile.
+_SLOW_TO_COMPILE = frozenset({"cuts", "whole_words"})
 
 
 def built_in(*tokenizers: Tokenizer) -> list[str]:
@@ -63,14 +70,41 @@ def built_in(*tokenizers: Tokenizer) -> list[str]:
 
 
 def _characters() -> Iterator[str]:
-    """Between letters, so that both a character's own ids and its class in the splitter count."""
+    """Between letters, so that both a character's own ids and how the pre-tokenizer splits around it count."""
     for codes in _BLOCKS:
         for start in range(0, len(codes), _BLOCK_LENGTH):
             yield "a".join(map(chr, codes[start : start + _BLOCK_LENGTH]))
 
 
+def for_probing(spec: Spec, settings: Settings) -> Tokenizer:
+    """A tokenizer that compiles quickly, with dropout and sampling off so that its results can be compared."""
+    spec = replace(spec, model=without_sampling(spec.model))
+    return make_tokenizer(Engine.from_spec(spec, without=_SLOW_TO_COMPILE), settings)
+
+
+def deterministic(tokenizer: Tokenizer) -> Tokenizer:
+    state = state_of(tokenizer)
+    return for_probing(state.engine.spec, state.settings()) if state.engine.is_random else tokenizer
+
+
+def outcome(function: Callable[..., Any], *arguments: Any) -> Any:
+    """The result, or "error: ...". A model with no unknown token refuses some texts, and that is behaviour too."""
+    try:
+        return function(*arguments)
+    except ValueError as error:
+        return f"error: {error}"
+
+
+def ids_of(tokenizer: Tokenizer, text: str) -> list[int]:
+    return tokenizer.encode(text, add_special_tokens=False, verbose=False)
+
+
+def round_trip(tokenizer: Tokenizer, text: str) -> str:
+    return tokenizer.decode(ids_of(tokenizer, text))
+
+
 def shrink(text: str, shows: Callable[[str], bool]) -> str:
-    """Drops ever smaller stretches, until no one character can go without the effect going too."""
+    """Deletes ever shorter slices of the text while `shows(text)` stays true, until no single character can go."""
     size, tries_left = max(len(text) // 2, 1), 20_000_000 // (len(text) + 1000)
     while size:
         before, at = text, 0

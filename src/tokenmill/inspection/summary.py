@@ -11,7 +11,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from tokenmill.compile.templates import compile_templates
-from tokenmill.inspection.visible import counted, escaped, literal, quoted
+from tokenmill.inspection.display import counted, escaped, literal, quoted
 from tokenmill.load.components import write_component
 from tokenmill.settings import NO_LENGTH_LIMIT
 from tokenmill.spec.models import BPE, Model
@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 FLAGS = ("special", "normalized", "single_word", "lstrip", "rstrip")
 _LARGE_FIELDS = ("vocab", "merges", "unmatched_ids")
-_MOST_ALIKE, _MOST_UNLIKE = 3, 24  # rows of added tokens in a run, before it is folded
+_MOST_ALIKE = 3  # a longer series of added tokens such as <extra_0>, <extra_1>, ... is folded into one row
+_MOST_ROWS = 24  # of neighbouring added tokens with the same flags; those in the middle are folded
 
 Row = tuple[str, ...]
 
@@ -46,23 +47,23 @@ class Summary:
     pipeline: list[Component]
     sizes: dict[str, int]
     settings: dict[str, Any]
-    special_tokens: dict[str, dict[str, Any]]  # by role
+    special_tokens: dict[str, dict[str, Any]]  # by name, such as "pad_token"
     extra_special_tokens: list[str]
     added_tokens: list[dict[str, Any]]
     chat_templates: list[str]  # their names
 
 
 def summarize(tokenizer: Tokenizer) -> Summary:
-    engine, settings = state_of(tokenizer).engine, state_of(tokenizer).settings()
-    spec = engine.spec
+    state = state_of(tokenizer)
+    engine, spec, special = state.engine, state.engine.spec, state.special_tokens_map()
     sizes = {"total": len(tokenizer), "vocabulary": engine.vocab_size, "added": len(spec.added_tokens)}
     return Summary(
-        settings["tokenizer_class"],
+        state.tokenizer_class,
         pipeline_of(spec),
         sizes | ({"merges": len(spec.model.merges)} if isinstance(spec.model, BPE) else {}),
         call_settings(tokenizer),
-        {role: {"id": engine.token_to_id(text), "content": text} for role, text in settings["special_tokens"].items()},
-        settings["extra_special_tokens"],
+        {name: {"id": engine.token_to_id(text), "content": text} for name, text in special.items()},
+        list(state.extra_special_tokens),
         [entry._asdict() for entry in spec.added_tokens],
         list(chat_templates(tokenizer)),
     )
@@ -121,7 +122,7 @@ def model_component(model: Model) -> Component:
 
 
 def template_component(spec: Spec) -> Component:
-    """What the post-processors do together, which is the same for all the ways to write it."""
+    """The post-processors as one template, so that BertProcessing and the same TemplateProcessing compare equal."""
     compiled = compile_templates(spec.post_processors)
     options: dict[str, Any] = {
         kind: " ".join(
@@ -143,12 +144,12 @@ def flags_of(token: dict[str, Any]) -> list[str]:
     return [flag for flag in FLAGS if token[flag]]
 
 
-def sections(summary: Summary) -> list[tuple[str, list[Row]]]:
+def summary_tables(summary: Summary) -> list[tuple[str, list[Row]]]:
     """Titled tables, which the terminal and the page both show."""
     stages = groupby(summary.pipeline, lambda step: step.stage)
     special: list[Row] = [
-        (escaped(role), literal(token["id"]), quoted(token["content"]))
-        for role, token in summary.special_tokens.items()
+        (escaped(name), literal(token["id"]), quoted(token["content"]))
+        for name, token in summary.special_tokens.items()
     ]
     if summary.extra_special_tokens:
         special.append(("extra", "", literal(summary.extra_special_tokens, 24)))
@@ -169,8 +170,8 @@ def _added_rows(tokens: Sequence[dict[str, Any]]) -> Iterator[Row]:
         for _, alike in groupby(enumerate(flagged), lambda item: (item[1]["id"] - item[0], _shape(item[1]["content"]))):
             run = [token for _, token in alike]
             runs += [run] if len(run) > _MOST_ALIKE else [[token] for token in run]
-        if len(runs) > _MOST_UNLIKE:
-            kept = _MOST_UNLIKE // 2
+        if len(runs) > _MOST_ROWS:
+            kept = _MOST_ROWS // 2
             runs[kept:-kept] = [[token for run in runs[kept:-kept] for token in run]]
         for run in runs:
             ids, text = str(run[0]["id"]), quoted(run[0]["content"])

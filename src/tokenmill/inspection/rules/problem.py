@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from tokenmill.inspection.visible import quoted, some
+from tokenmill.inspection.display import quoted, some
 
 Severity = Literal["error", "warning", "note"]
 
 
 class Problem(NamedTuple):
-    """A finding, less the name of its rule."""
+    """What a rule yields. `check` adds the rule's name to make a Finding, whose fields these are."""
 
     severity: Severity
     file: str | None

@@ -1,4 +1,4 @@
-"""What differs between the parts of two tokenizers, however their files spell them."""
+"""What differs between two tokenizers' vocabularies, pipelines and settings, however their files write them."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 from tokenmill.compile.lowering import BYTE_LEVEL_PATTERN
+from tokenmill.inspection.display import quoted
 from tokenmill.inspection.summary import (
     call_settings,
     chat_templates,
@@ -19,7 +20,6 @@ from tokenmill.inspection.summary import (
     model_component,
     template_component,
 )
-from tokenmill.inspection.visible import quoted
 from tokenmill.spec.models import BPE, Unigram, ids_by_token
 from tokenmill.spec.normalizers import BertNormalizer
 from tokenmill.spec.pre_tokenizers import ByteLevel, Metaspace, Split
@@ -49,12 +49,12 @@ class Change:
 def changes(a: Tokenizer, b: Tokenizer) -> list[Change]:
     parts_a, parts_b = _parts(a), _parts(b)
     found = (
-        _between(part, parts_a[part], parts_b[part], _KEY_TEXT.get(part, str))
+        _mapping_change(part, parts_a[part], parts_b[part], _KEY_TEXT.get(part, str))
         for part in parts_a
         if part in parts_b and parts_a[part] != parts_b[part]
     )
-    steps = _aligned("pipeline", "step", _steps(a), _steps(b))
-    return [*found, *steps, *_aligned("chat_template", "line", _template_lines(a), _template_lines(b))]
+    steps = _list_changes("pipeline", "step", _steps(a), _steps(b))
+    return [*found, *steps, *_list_changes("chat_template", "line", _template_lines(a), _template_lines(b))]
 
 
 _KEY_TEXT: dict[str, Callable[[Any], str]] = {
@@ -64,8 +64,9 @@ _KEY_TEXT: dict[str, Callable[[Any], str]] = {
 
 
 def _parts(tokenizer: Tokenizer) -> dict[str, Mapping[Any, Any]]:
-    engine, settings = state_of(tokenizer).engine, state_of(tokenizer).settings()
-    spec, model = engine.spec, engine.spec.model
+    """By `Change.part`, everything that is compared key by key."""
+    state = state_of(tokenizer)
+    spec, model = state.engine.spec, state.engine.spec.model
     # Files differ in whether they repeat an added token in the vocabulary.
     parts: dict[str, Mapping[Any, Any]] = {"vocabulary": ids_by_token(model) | tokenizer.get_added_vocab()}
     if isinstance(model, BPE):
@@ -73,17 +74,17 @@ def _parts(tokenizer: Tokenizer) -> dict[str, Mapping[Any, Any]]:
     if isinstance(model, Unigram):
         parts["scores"] = dict(model.vocab)
     options = model_component(model)
-    cleans_up = settings["clean_up_tokenization_spaces"] and settings["clean_up_applies"]
+    cleans_up = state.clean_up_tokenization_spaces and state.clean_up_applies
     return parts | {
         "added_tokens": {entry.content: flags_of(entry._asdict()) for entry in spec.added_tokens},
         "model": {"type": options.type, **options.options},
         "template": template_component(spec).options,
         "special_tokens": {
-            **{role: [text, engine.token_to_id(text)] for role, text in settings["special_tokens"].items()},
-            "extra_special_tokens": sorted(settings["extra_special_tokens"]),
+            **{name: [text, state.engine.token_to_id(text)] for name, text in state.special_tokens_map().items()},
+            "extra_special_tokens": sorted(state.extra_special_tokens),
         },
         "settings": call_settings(tokenizer),
-        "decoding": {"clean_up_tokenization_spaces": cleans_up, "errors": settings["errors"]},
+        "decoding": {"clean_up_tokenization_spaces": cleans_up, "errors": state.errors},
     }
 
 
@@ -93,7 +94,7 @@ def _steps(tokenizer: Tokenizer) -> dict[str, list[str]]:
     return {
         stage: ["(tokens are joined with spaces)"]
         if steps is None
-        else [str(component(stage, part)) for step in steps for part in _canonical(stage, step)]
+        else [str(component(stage, canonical)) for step in steps for canonical in _canonical(stage, step)]
         for stage, steps in stages.items()
     }
 
@@ -103,6 +104,7 @@ def _template_lines(tokenizer: Tokenizer) -> dict[str, list[str]]:
 
 
 def _canonical(stage: str, step: Any) -> tuple[Any, ...]:
+    """One form for steps that are written differently and do the same."""
     match step:
         case BertNormalizer(strip_accents=None):
             return (dataclasses.replace(step, strip_accents=step.lowercase),)
@@ -113,15 +115,15 @@ def _canonical(stage: str, step: Any) -> tuple[Any, ...]:
     return (step,)
 
 
-def _between(part: str, a: Mapping[Any, Any], b: Mapping[Any, Any], key_text: Callable[[Any], str]) -> Change:
+def _mapping_change(part: str, a: Mapping[Any, Any], b: Mapping[Any, Any], key_text: Callable[[Any], str]) -> Change:
     changed = [key for key, value in a.items() if b.get(key) != value] + [key for key in b if key not in a]
-    changed.sort(key=lambda key: key in a and key in b)  # one new token may move thousands, and it is the news
+    changed.sort(key=lambda key: key in a and key in b)  # added and removed first: one new token may shift all ids
     items = [Item(key_text(key), a.get(key), b.get(key)) for key in changed[:_ITEMS_KEPT]]
     return Change(part, _summary((a.get(key), b.get(key)) for key in changed), len(changed), items)
 
 
-def _aligned(part: str, unit: str, a: Mapping[str, list[str]], b: Mapping[str, list[str]]) -> Iterator[Change]:
-    """For lists, where one new entry must not count as a change to all those after it."""
+def _list_changes(part: str, unit: str, a: Mapping[str, list[str]], b: Mapping[str, list[str]]) -> Iterator[Change]:
+    """Matches up the lists as a text diff does, so one new entry does not count as a change to all those after it."""
     items = []
     for name in {**a, **b}:
         old, new = a.get(name, []), b.get(name, [])

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
+
+from rich.text import Text
 
 from tokenmill.api.tokenizer import Tokenizer
-from tokenmill.inspection import terminal
+from tokenmill.inspection.display import counted, escaped, quoted
 from tokenmill.inspection.results import Result, Source
 from tokenmill.inspection.rules import RULES
+from tokenmill.inspection.rules.context import RuleContext, from_files, in_memory
 from tokenmill.inspection.rules.problem import Severity
-from tokenmill.inspection.subject import Subject, from_files, in_memory
 from tokenmill.load.folder import locate
 from tokenmill.load.reader import collector_paused
 from tokenmill.settings import Follow
 
-if TYPE_CHECKING:
-    from rich.text import Text
+_SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,9 @@ class Finding:
     key: str | None
     message: str
     fix: str
-    example: str | None  # a text that shows it
+    example: str | None  # a text that shows the fault
     effect: str | None  # what becomes of that text
-    tokens: list[str]  # all that it is about, where the message names only a few
+    tokens: list[str]  # all the tokens concerned; the message names only a few
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,8 +49,21 @@ class Report(Result):
     def warnings(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity == "warning"]
 
-    def __rich__(self) -> Text:
-        return terminal.report_text(self)
+    def _lines(self) -> Iterator[Text]:
+        for finding in self.findings:
+            location = escaped(": ".join(filter(None, (finding.file, finding.key))))
+            title = f"{finding.severity}[{finding.rule}]"
+            yield Text.assemble((title, _SEVERITY_STYLES[finding.severity]), f" {location}")
+            yield Text(f"  {escaped(finding.message)}")
+            if finding.example is not None:
+                effect = escaped(finding.effect or "")
+                yield Text.assemble(("  example: ", "dim"), f"{quoted(finding.example)} {effect}")
+            yield from (Text.assemble(("  fix: ", "dim"), escaped(finding.fix)), Text())
+        counts = Counter(finding.severity for finding in self.findings)
+        totals = ", ".join(counted(counts[severity], severity) for severity in ("error", "warning", "note"))
+        yield Text.assemble((escaped(self.name), "bold"), f": {totals}")
+        if self.skipped:
+            yield Text(f"Not checked, for want of the files that they need: {', '.join(self.skipped)}", "dim")
 
 
 def check(
@@ -79,16 +94,16 @@ def check(
         return _report(from_files(folder, follow or "auto"), ignored)
 
 
-def _report(subject: Subject, ignored: set[str]) -> Report:
-    has = {"files": subject.folder is not None, "settings": subject.loaded is not None}
-    has["vocabulary"] = subject.has_vocabulary
+def _report(context: RuleContext, ignored: set[str]) -> Report:
+    has = {"files": context.folder is not None, "settings": context.loaded is not None}
+    has["vocabulary"] = context.has_vocabulary
     wanted = {name: rule for name, rule in RULES.items() if name not in ignored}
     skipped = [name for name, rule in wanted.items() if not all(has[need] for need in rule.needs)]
     findings = [
         Finding(name, **problem._replace(tokens=list(problem.tokens))._asdict())
         for name, rule in wanted.items()
         if name not in skipped
-        for problem in rule.find(subject)
+        for problem in rule.find(context)
     ]
     findings.sort(key=lambda finding: get_args(Severity).index(finding.severity))
-    return Report(subject.name, findings, skipped)
+    return Report(context.name, findings, skipped)

@@ -21,7 +21,7 @@ _TOOL_TURNS = [
 ]
 _DOCUMENTS = [{"title": "Sky", "text": "Stars."}]
 
-# The arguments of `apply_chat_template`, the simplest first. Some templates need a system turn, tools or blocks.
+# Arguments for `apply_chat_template`, simplest first. Some templates need a system turn, tools or typed content.
 CHATS: list[dict[str, Any]] = [
     {"conversation": [_USER], "add_generation_prompt": True},
     {"conversation": [_USER]},
@@ -36,7 +36,7 @@ CHATS: list[dict[str, Any]] = [
 
 
 def rendered(tokenizer: Tokenizer, chat: dict[str, Any]) -> str:
-    """A template is a program and can fail in any way; here all ways are ValueError."""
+    """A template is a program and can raise anything. This turns every failure into a ValueError."""
     try:
         return str(tokenizer.apply_chat_template(**chat, tokenize=False))
     except Exception as error:
@@ -45,7 +45,7 @@ def rendered(tokenizer: Tokenizer, chat: dict[str, Any]) -> str:
 
 
 def first_prompt(tokenizer: Tokenizer, template: str) -> tuple[str | None, str | None]:
-    """The first prompt that holds the question or, if there is none, the first error."""
+    """(prompt, None) for the first of CHATS whose prompt holds QUESTION, or else (None, the first error)."""
     from jinja2.exceptions import SecurityError
 
     errors = []
@@ -55,6 +55,6 @@ def first_prompt(tokenizer: Tokenizer, template: str) -> tuple[str | None, str |
                 return prompt[:_LONGEST_PROMPT], None
         except ValueError as error:
             errors.append(str(error))
-            if isinstance(error.__cause__, SecurityError):  # past a limit, which is slow to reach again
+            if isinstance(error.__cause__, SecurityError):  # it hit a sandbox limit, and each retry would be as slow
                 break
     return None, next(iter(errors), None)

@@ -1,4 +1,4 @@
-"""Divides a text into runs to tint. A run never ends inside what a reader sees as one character."""
+"""Divides a text into runs, each highlighted in the tint of its token. A run never ends inside a grapheme cluster."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import NamedTuple
 
-TINTS = 6
+TINTS = 6  # how many background colours the tokens take in turn
 _JOINER = "\u200d"
 _VIRAMA = 9  # a combining class
 _FLAG_LETTERS = range(0x1F1E6, 0x1F200)
-# Besides marks: the two joiners, Thai and Lao AM, Hangul vowels and finals, skin tones, and the tags of flags.
+# What continues a cluster, besides marks: ZWNJ, ZWJ, Thai and Lao AM, Hangul vowels and finals, skin tones, flag tags.
 _CONTINUING = frozenset(
     (0x200C, 0x200D, 0x0E33, 0x0EB3, *range(0x1160, 0x1200), *range(0x1F3FB, 0x1F400), *range(0xE0020, 0xE0080))
 )
@@ -20,7 +20,7 @@ _CONTINUING = frozenset(
 class Run(NamedTuple):
     start: int
     end: int
-    tokens: list[int]  # positions among the tokens: none where text is dropped, several where they share a character
+    tokens: list[int]  # the positions of the tokens that cover it: none for dropped text, several for a split character
 
 
 def runs(text: str, spans: Mapping[int, tuple[int, int]]) -> list[Run]:
@@ -56,8 +56,11 @@ def _continues(previous: str, character: str) -> bool:
     )
 
 
-def parts(text: str) -> Iterator[tuple[bool, str]]:
-    """Stretches that can be drawn as they are (True), and single characters that need a stand-in, such as a space."""
+def split_drawable(text: str) -> Iterator[tuple[bool, str]]:
+    """Text that can be drawn as it is, and single characters that need a visible symbol.
+
+    "ab c" gives (True, "ab"), (False, " "), (True, "c").
+    """
 
     def is_drawn(at: int) -> bool:
         character = text[at]
@@ -66,6 +69,6 @@ def parts(text: str) -> Iterator[tuple[bool, str]]:
         # A character that is newer than Python's tables is most likely an emoji.
         return character != " " and (character.isprintable() or 0x1F000 <= ord(character) < 0x1FB00)
 
-    for drawn, places in groupby(range(len(text)), is_drawn):
-        characters = [text[at] for at in places]
+    for drawn, positions in groupby(range(len(text)), is_drawn):
+        characters = [text[at] for at in positions]
         yield from [(True, "".join(characters))] if drawn else ((False, character) for character in characters)

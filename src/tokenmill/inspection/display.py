@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 
 _SHORT_ESCAPES = {"\n": r"\n", "\t": r"\t", "\r": r"\r"}
-_STRAY_BYTES = range(0xDC80, 0xDD00)  # what "surrogateescape" makes of a part of a character
+_STRAY_BYTES = range(0xDC80, 0xDD00)  # what "surrogateescape" makes of bytes that are not UTF-8
 _LONG_RUN = 8
 
 
@@ -28,8 +28,8 @@ def quoted(text: str, limit: int = 80) -> str:
     if len(text) >= _LONG_RUN and text == text[0] * len(text):
         return f"{quoted(text[0])} * {len(text)}"
     inner = escaped(text[:limit].replace("\\", "\\\\").replace('"', '\\"'))
-    if not unicodedata.is_normalized("NFC", inner):  # or it would look the same as its composed twin
-        inner = "".join(rf"\u{ord(part):04x}" if unicodedata.combining(part) else part for part in inner)
+    if not unicodedata.is_normalized("NFC", inner):  # or "e" with a combining accent would look the same as "é"
+        inner = "".join(rf"\u{ord(char):04x}" if unicodedata.combining(char) else char for char in inner)
     return f'"{inner}"' + ("…" if len(text) > limit else "")
 
 
@@ -46,6 +46,7 @@ def literal(value: object, limit: int = 80) -> str:
 
 
 def some(items: Sequence[str], limit: int = 3) -> str:
+    """Such as "a, b, c and 7 more"."""
     rest = len(items) - limit
     return ", ".join(items) if rest <= 1 else f"{', '.join(items[:limit])} and {rest:,} more"
 

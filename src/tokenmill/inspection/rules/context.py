@@ -1,4 +1,4 @@
-"""What `check` looks at: a tokenizer as far as it loads, and what its files declare."""
+"""What each rule of `check` is given: the tokenizer, as far as it loads, and what its files declare."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 from tokenmill.api.tokenizer import Tokenizer, make_tokenizer
 from tokenmill.errors import LoadError, UnsupportedError
-from tokenmill.inspection.chats import first_prompt
-from tokenmill.inspection.differences import for_probing, steady, without_chance
+from tokenmill.inspection.conversations import first_prompt
+from tokenmill.inspection.probes import deterministic, for_probing
 from tokenmill.inspection.results import name_of
 from tokenmill.inspection.summary import chat_templates
 from tokenmill.load.classes import choose_recipe
@@ -39,8 +39,8 @@ from tokenmill.load.special_tokens import take_special_tokens, tokens_to_add, wi
 from tokenmill.load.tokens import Token, read_text_or_token
 from tokenmill.settings import STANDARD_SPECIAL_TOKENS, Follow, Settings
 from tokenmill.spec import Spec
-from tokenmill.spec.models import BPE
-from tokenmill.state import state_of
+from tokenmill.spec.models import BPE, without_sampling
+from tokenmill.state import State, state_of
 
 _SIGNS_OF_A_CONFIG = {
     "tokenizer_class",
@@ -50,8 +50,10 @@ _SIGNS_OF_A_CONFIG = {
     *STANDARD_SPECIAL_TOKENS,
 }
 
+Location = tuple[str | None, str | None]  # a file, and a key in it
 
-class Declared(NamedTuple):
+
+class DeclaredToken(NamedTuple):
     """An added token as one file states it."""
 
     file: str
@@ -61,15 +63,15 @@ class Declared(NamedTuple):
 
 
 @dataclass
-class Subject:
+class RuleContext:
     name: str
     follow: Follow
     folder: Folder | None = None  # None for a tokenizer in memory
-    config: dict[str, Any] = field(default_factory=dict)  # as written
+    config: dict[str, Any] = field(default_factory=dict)  # tokenizer_config.json, as written
     has_vocabulary: bool = True
     failure: LoadError | None = None
-    knows_class: bool = True
-    loaded: Tokenizer | None = None  # of a config alone: its added tokens and settings, around an empty model
+    knows_class: bool = True  # false if tokenmill does not run the config's class, and the generic one stands in
+    loaded: Tokenizer | None = None  # with no vocabulary, it has the added tokens, the settings and an empty model
 
     @property
     def tokenizer(self) -> Tokenizer:
@@ -77,42 +79,50 @@ class Subject:
         return self.loaded
 
     @property
+    def state(self) -> State:
+        return state_of(self.tokenizer)
+
+    @property
     def spec(self) -> Spec:
-        return state_of(self.tokenizer).engine.spec
+        return self.state.engine.spec
 
     @property
     def recipe(self) -> Recipe:
-        return RECIPES[state_of(self.tokenizer).tokenizer_class]
+        return RECIPES[self.state.tokenizer_class]
 
     @property
     def files(self) -> dict[str, str]:
         return self.folder.files if self.folder else {}
 
-    def label(self, name: str) -> str | None:
-        """What the file that serves as `name` is really called, or None if there is none."""
+    def real_name(self, name: str) -> str | None:
+        """The real name of the file that serves as `name`, such as "pasted.txt" for the config. None if absent."""
         return os.path.basename(self.files[name]) if name in self.files else None
 
     @property
     def config_file(self) -> str | None:
-        return self.label(CONFIG)
+        return self.real_name(CONFIG)
 
     @property
     def vocabulary_file(self) -> str | None:
-        return self.label(TOKENIZER_JSON) or next(map(self.label, _vocabularies(self.files)), None)
+        return self.real_name(TOKENIZER_JSON) or next(map(self.real_name, _vocabularies(self.files)), None)
+
+    def json_key(self, key: str) -> str | None:
+        """For a finding about a key of tokenizer.json: None if the vocabulary is in another file."""
+        return key if TOKENIZER_JSON in self.files else None
 
     def file_of(self, key: str) -> str | None:
         """Where a special token's key is set. None means that the token is the class's default."""
-        if key in self.token_map and "added_tokens_decoder" not in self.config:
+        if key in self.special_tokens_file and "added_tokens_decoder" not in self.config:
             return SPECIAL_TOKENS_MAP
         extra = self.config.get("extra_special_tokens")
         return self.config_file if key in self.config or (isinstance(extra, dict) and key in extra) else None
 
-    def place_of(self, content: str) -> tuple[str | None, str | None]:
+    def location_of(self, content: str) -> Location:
         """The file and key that declare an added token."""
         return next(((d.file, d.key) for d in self.declared if d.token.content == content), (None, None))
 
     @cached_property
-    def token_map(self) -> dict[str, Any]:
+    def special_tokens_file(self) -> dict[str, Any]:
         return self._side_file(SPECIAL_TOKENS_MAP)
 
     @cached_property
@@ -120,31 +130,31 @@ class Subject:
         return self._side_file(MODEL_CONFIG)
 
     def _side_file(self, name: str) -> dict[str, Any]:
-        """Loading reports a broken file if it needs it. One that it does not need can contradict nothing."""
+        """Empty if the file is absent or broken. If loading needs a broken file, load-failure reports that."""
         try:
             return read_object(self.files.get(name))
         except LoadError:
             return {}
 
     @cached_property
-    def declared(self) -> list[Declared]:
-        """In the order in which the files win."""
+    def declared(self) -> list[DeclaredToken]:
+        """The added tokens of the config, then of tokenizer.json, then of added_tokens.json: their precedence."""
         rows: list[tuple[str | None, str, Any, Any]] = []
         for key, token in self._members(CONFIG, "added_tokens_decoder", "{"):
             rows.append((self.config_file, f"added_tokens_decoder.{key}", int(key) if key.isdecimal() else key, token))
         for at, pairs in enumerate(self._members(TOKENIZER_JSON, "added_tokens", "[")):
-            rows.append((self.label(TOKENIZER_JSON), f"added_tokens[{at}]", dict(pairs).get("id"), pairs))
+            rows.append((self.real_name(TOKENIZER_JSON), f"added_tokens[{at}]", dict(pairs).get("id"), pairs))
         rows += [(ADDED_TOKENS, text, token_id, text) for text, token_id in self._side_file(ADDED_TOKENS).items()]
         found = []
         for file, key, token_id, value in rows:
-            with contextlib.suppress(Fault):  # in a row that loading never saw
+            with contextlib.suppress(Fault):  # a malformed token, in a file that loading did not read
                 token = read_text_or_token(dict(value) if isinstance(value, tuple) else value, key)
                 if file and str(token) and type(token_id) is int:
-                    found.append(Declared(file, key, token_id, Token(token) if isinstance(token, str) else token))
+                    found.append(DeclaredToken(file, key, token_id, Token(token) if isinstance(token, str) else token))
         return found
 
     def _members(self, name: str, key: str, opener: str) -> Any:
-        """One value of a file that has loaded, with objects as tuples of pairs, so that a repeated key is not lost.
+        """The value of `key` in a JSON file, with objects as tuples of pairs, so that a repeated key is not lost.
 
         The rest is not parsed again, which for a vocabulary would take seconds.
         """
@@ -154,19 +164,20 @@ class Subject:
 
     @cached_property
     def prompts(self) -> dict[str, tuple[str | None, str | None]]:
+        """For each chat template, by name: a prompt that it renders, or else its error."""
         return {name: first_prompt(self.tokenizer, text) for name, text in chat_templates(self.tokenizer).items()}
 
     def reading(self, follow: Follow) -> tuple[Spec, Settings]:
-        """The folder in any reading, without sampling."""
+        """The files as another value of `follow` loads them, without dropout or sampling."""
         if follow == self.follow:
-            return self.spec, state_of(self.tokenizer).settings()
+            return self.spec, self.state.settings()
         assert self.folder is not None
         spec, settings = read_tokenizer(self.folder, follow, {})
-        return without_chance(spec), settings
+        return replace(spec, model=without_sampling(spec.model)), settings
 
     def compiled(self, spec: Spec, settings: Settings) -> Tokenizer:
-        """Another reading may share this one's model, which is the slow part to compile."""
-        own, engine = self.spec, state_of(self.tokenizer).engine
+        """A tokenizer for another reading. It reuses this one's model if it can, as that is slow to compile."""
+        own, engine = self.spec, self.state.engine
         if replace(spec, added_tokens=own.added_tokens, post_processors=own.post_processors) != own:
             return for_probing(spec, settings)
         if spec.added_tokens != own.added_tokens:
@@ -179,11 +190,11 @@ def _vocabularies(files: dict[str, str]) -> list[str]:
     return sorted(names, key=lambda name: name != "vocab.json")
 
 
-def in_memory(tokenizer: Tokenizer) -> Subject:
-    return Subject(name_of(tokenizer), state_of(tokenizer).follow, loaded=steady(tokenizer))
+def in_memory(tokenizer: Tokenizer) -> RuleContext:
+    return RuleContext(name_of(tokenizer), state_of(tokenizer).follow, loaded=deterministic(tokenizer))
 
 
-def from_files(folder: Folder, follow: Follow) -> Subject:
+def from_files(folder: Folder, follow: Follow) -> RuleContext:
     """Raises LoadError if neither the tokenizer nor its config can be read."""
     is_file = os.path.isfile(folder.name)
     if is_file and CONFIG in folder.files and not _vocabularies(folder.files):
@@ -199,20 +210,20 @@ def from_files(folder: Folder, follow: Follow) -> Subject:
         if CONFIG not in folder.files:
             raise
         return _config_alone(folder, follow, error)
-    return Subject(folder.name, follow, folder, read_object(folder.files.get(CONFIG)), loaded=tokenizer)
+    return RuleContext(folder.name, follow, folder, read_object(folder.files.get(CONFIG)), loaded=tokenizer)
 
 
-def _config_alone(folder: Folder, follow: Follow, failure: LoadError | None) -> Subject:
-    subject = Subject(folder.name, follow, folder, read_object(folder.files[CONFIG]), False, failure)
+def _config_alone(folder: Folder, follow: Follow, failure: LoadError | None) -> RuleContext:
+    context = RuleContext(folder.name, follow, folder, read_object(folder.files[CONFIG]), False, failure)
     try:
         try:
-            recipe = choose_recipe(folder, subject.config, {}, lambda: False)
+            recipe = choose_recipe(folder, context.config, {}, lambda: False)
         except UnsupportedError:  # its special tokens and its template can still be checked
-            recipe, subject.knows_class = RECIPES[GENERIC], False
-        subject.loaded = _without_vocabulary(folder, subject.config, recipe, follow)
+            recipe, context.knows_class = RECIPES[GENERIC], False
+        context.loaded = _without_vocabulary(folder, context.config, recipe, follow)
     except LoadError as error:
-        subject.failure = failure or error
-    return subject
+        context.failure = failure or error
+    return context
 
 
 def _without_vocabulary(folder: Folder, stored: dict[str, Any], recipe: Recipe, follow: Follow) -> Tokenizer:

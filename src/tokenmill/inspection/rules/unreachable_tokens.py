@@ -1,26 +1,21 @@
-"""Tokens that no text encodes to."""
+"""The rule for tokens that no text encodes to."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
-from typing import TYPE_CHECKING
 
-from tokenmill.engine import EncodeOptions
+from tokenmill.added import AddedEntry
+from tokenmill.engine import EncodeOptions, Engine
+from tokenmill.inspection.display import counted, literal, quoted
+from tokenmill.inspection.rules.context import RuleContext
 from tokenmill.inspection.rules.problem import Problem, listed
-from tokenmill.inspection.visible import counted, literal, quoted
 from tokenmill.spec.models import BPE
-from tokenmill.state import state_of
-
-if TYPE_CHECKING:
-    from tokenmill.added import AddedEntry
-    from tokenmill.engine import Engine
-    from tokenmill.inspection.subject import Subject
 
 _SPACE_MARK = "▁"
-_CONTEXTS = ("{}", "a {} a", "a{}a", "a{} a", "a{}\n", "a{}", "\n{}a", "a{}ꙮ")
-_SHARE_THAT_IS_NO_ACCIDENT = 0.1
+_SURROUNDINGS = ("{}", "a {} a", "a{}a", "a{} a", "a{}\n", "a{}", "\n{}a", "a{}ꙮ")
+_MOST_PLACEHOLDERS = 0.1  # as a share of the vocabulary; more entries with no merge suggest that merges are missing
 # By cause: why the token is never found, and the fix.
 _CAUSES = {
     "shadowed": (
@@ -28,7 +23,7 @@ _CAUSES = {
         'Give overlapping tokens the same "normalized" flag, so that the longest wins. That changes ids: leave the'
         " flags alone under a model that is already trained.",
     ),
-    "twin": (
+    "duplicate": (
         "The normalizer turns the text into that of {other}, which has the lower id",
         'Remove all but one of such tokens, or set "normalized": false on them.',
     ),
@@ -36,13 +31,13 @@ _CAUSES = {
 }
 
 
-def unreachable_token(subject: Subject) -> Iterator[Problem]:
-    engine = state_of(subject.tokenizer).engine
-    yield from _never_matched(subject, engine)
-    if subject.has_vocabulary:
-        yield from _never_made_of_spaces(subject, engine)
+def unreachable_token(context: RuleContext) -> Iterator[Problem]:
+    engine = context.state.engine
+    yield from _never_matched(context, engine)
+    if context.has_vocabulary:
+        yield from _never_made_of_spaces(context, engine)
         if isinstance(engine.spec.model, BPE):
-            yield from _never_merged(subject, engine, engine.spec.model)
+            yield from _never_merged(context, engine, engine.spec.model)
 
 
 def _ids(engine: Engine, text: str) -> list[int]:
@@ -52,11 +47,11 @@ def _ids(engine: Engine, text: str) -> list[int]:
         return []
 
 
-def _is_reached(engine: Engine, token_id: int, *spellings: str) -> bool:
-    return any(token_id in _ids(engine, context.format(text)) for context in _CONTEXTS for text in spellings)
+def _is_reached(engine: Engine, token_id: int, *texts: str) -> bool:
+    return any(token_id in _ids(engine, around.format(text)) for around in _SURROUNDINGS for text in texts)
 
 
-def _never_matched(subject: Subject, engine: Engine) -> Iterator[Problem]:
+def _never_matched(context: RuleContext, engine: Engine) -> Iterator[Problem]:
     """A token that is not normalized always matches its own text, so only the others can be lost."""
     by_id = {entry.id: entry for entry in engine.added_tokens}
     lost: dict[str, list[tuple[AddedEntry, AddedEntry]]] = defaultdict(list)
@@ -65,14 +60,14 @@ def _never_matched(subject: Subject, engine: Engine) -> Iterator[Problem]:
         if _is_reached(engine, entry.id, text, engine.normalize(text), text.upper(), text.lower()):
             continue
         other = next((by_id[token_id] for token_id in _ids(engine, text) if token_id in by_id), entry)
-        lost["erased" if other is entry else "twin" if other.normalized else "shadowed"].append((entry, other))
+        lost["erased" if other is entry else "duplicate" if other.normalized else "shadowed"].append((entry, other))
     for cause, pairs in lost.items():
         (first, other), (why, fix) = pairs[0], _CAUSES[cause]
         tokens = [entry.content for entry, _ in pairs]
         gives = [engine.id_to_token(token_id) for token_id in _ids(engine, first.content)]
         yield Problem(
             "error",
-            *subject.place_of(first.content),
+            *context.location_of(first.content),
             f"{counted(len(tokens), 'added token')} can never appear: {listed(tokens)}."
             f" {why.format(other=quoted(other.content))}.",
             fix,
@@ -82,7 +77,7 @@ def _never_matched(subject: Subject, engine: Engine) -> Iterator[Problem]:
         )
 
 
-def _never_made_of_spaces(subject: Subject, engine: Engine) -> Iterator[Problem]:
+def _never_made_of_spaces(context: RuleContext, engine: Engine) -> Iterator[Problem]:
     """Where ▁ decodes to a space, a token that is spelt with it is meant for text with spaces."""
     if engine.decode_tokens(["a", f"{_SPACE_MARK}a"]) != "a a":
         return
@@ -97,7 +92,7 @@ def _never_made_of_spaces(subject: Subject, engine: Engine) -> Iterator[Problem]
         example = f"a{shortest.content.replace(_SPACE_MARK, ' ')} a"
         yield Problem(
             "warning",
-            *subject.place_of(tokens[0]),
+            *context.location_of(tokens[0]),
             f"Spaces never become {counted(len(tokens), 'added token')} that stand for them: {listed(tokens)}."
             f" Only a literal {_SPACE_MARK} in the text matches.",
             "If the model was trained with sentencepiece, load its .model file in the default reading. Otherwise spell"
@@ -108,7 +103,7 @@ def _never_made_of_spaces(subject: Subject, engine: Engine) -> Iterator[Problem]
         )
 
 
-def _never_merged(subject: Subject, engine: Engine, model: BPE) -> Iterator[Problem]:
+def _never_merged(context: RuleContext, engine: Engine, model: BPE) -> Iterator[Problem]:
     kept = {entry.content for entry in engine.added_tokens} | {model.unk_token}
     tokens = [
         token
@@ -118,13 +113,13 @@ def _never_merged(subject: Subject, engine: Engine, model: BPE) -> Iterator[Prob
         not in _ids(engine, (engine.token_bytes(model.vocab[token]) or b"").decode(errors="ignore"))
     ]
     if tokens:
-        is_many = len(tokens) > _SHARE_THAT_IS_NO_ACCIDENT * len(model.vocab)
+        is_many = len(tokens) > _MOST_PLACEHOLDERS * len(model.vocab)
         yield Problem(
             "warning" if is_many else "note",
-            subject.label("merges.txt") or subject.vocabulary_file,
-            None if subject.label("merges.txt") else "model.merges",
+            context.real_name("merges.txt") or context.vocabulary_file,
+            None if context.real_name("merges.txt") else "model.merges",
             f"No merge reaches {counted(len(tokens), 'entry', 'entries')} of the vocabulary: {listed(tokens)}.",
-            "See whether the merges are cut short, or belong to another vocabulary."
+            "See whether the merges are incomplete, or belong to another vocabulary."
             if is_many
             else "None is needed for placeholders. Make an entry an added token if text should encode to it.",
             tokens=tokens,
@@ -132,7 +127,7 @@ def _never_merged(subject: Subject, engine: Engine, model: BPE) -> Iterator[Prob
 
 
 def _unmerged(model: BPE) -> set[str]:
-    """The entries that are neither a first symbol nor the result of a merge whose halves can both be reached."""
+    """The entries that are neither a symbol that BPE starts from nor the result of a merge of two reachable halves."""
     prefix, suffix = model.continuing_subword_prefix or "", model.end_of_word_suffix or ""
     skipped = len(prefix)
     results = [left + right[skipped:] for left, right in model.merges]
@@ -153,5 +148,5 @@ def _unmerged(model: BPE) -> set[str]:
 
 
 def _length(token: str, prefix: str) -> int:
-    """Greater than that of either half."""
+    """A merge's result is longer than either half, so in this order the halves are settled first."""
     return len(token.removeprefix(prefix))
