@@ -86,7 +86,7 @@ def train_tokenizers(job: Job) -> None:
     elif job.model == "unigram":
         tokenizer = Tokenizer(models.Unigram())
         tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(UNIGRAM_WORDS), "isolated")
-        options["vocab_size"] = job.vocab_size - 256  # This trainer makes no byte pieces, which take the others' room.
+        options["vocab_size"] = job.vocab_size - 256  # This trainer makes no byte tokens, which take the others' room.
         trainer = trainers.UnigramTrainer(unk_token="<unk>", **options)
     else:
         tokenizer = Tokenizer(models.WordPiece())

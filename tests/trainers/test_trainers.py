@@ -89,13 +89,13 @@ def test_held_out_text_takes_no_more_tokens_than_with_the_peers(model):
     assert token_count(ours, held_out) <= 1.01 * min(counts)
 
 
-def test_unigram_scores_are_the_log_probabilities_of_its_pieces():
+def test_unigram_scores_are_the_log_probabilities_of_its_tokens():
     tokenizer = small("unigram")
-    pieces = [(piece, math.exp(score)) for piece, score in model_of(tokenizer)["vocab"] if score]
-    assert sum(share for _, share in pieces) == pytest.approx(1, abs=0.01)
+    entries = [(token, math.exp(score)) for token, score in model_of(tokenizer)["vocab"] if score]
+    assert sum(share for _, share in entries) == pytest.approx(1, abs=0.01)
     tokens = [token for text in language() for token in tokenizer.tokenize(text)]
-    for piece, share in pieces[:10]:
-        assert share == pytest.approx(tokens.count(piece) / len(tokens), rel=0.1)
+    for token, share in entries[:10]:
+        assert share == pytest.approx(tokens.count(token) / len(tokens), rel=0.1)
 
 
 @pytest.mark.parametrize("model", ["bpe", "unigram", "wordpiece"])

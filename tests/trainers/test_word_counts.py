@@ -22,7 +22,7 @@ def as_counter(words):
 
 
 def check_counts(case):
-    # With no piece that matches, a Unigram model shows each word as one unknown token with the word's text.
+    # With no token that matches, a Unigram model shows each word as one unknown token with the word's text.
     added = [token | {"id": number} for number, token in enumerate(case.description["added_tokens"], 1)]
     description = case.description | {"added_tokens": added, "post_processor": None}
     oracle = outcome(oracle_for, description | {"model": {"type": "Unigram", "unk_id": 0, "vocab": [["\uf8ff", 0.0]]}})

@@ -7,6 +7,7 @@ from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,17 +18,19 @@ from tokenmill.corpus.records import (
     MOST_LISTED,
     BadRecord,
     Batch,
-    InputFormat,
     LeftOut,
     Parse,
+    ReadKeywords,
     ReadOptions,
-    Split,
     text_view,
 )
 from tokenmill.corpus.sources import Paths, Piece
 from tokenmill.corpus.threads import Advance, map_ahead, run_in_lanes
 from tokenmill.corpus.units import Progress, Unit, bad_record_error, divide, line_offsets, read_unit, reporter
 from tokenmill.state import state_of
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 _UNIT_BYTES = 256 << 20
 _PERCENTILES = {"min": 0, "p25": 25, "p50": 50, "p75": 75, "p90": 90, "p95": 95, "p99": 99, "max": 100}
@@ -65,16 +68,12 @@ def count(
     tokenizer: TokenizerOrName,
     files: Paths,
     *,
-    field: str = "text",
-    input_format: InputFormat | None = None,
-    split: Split = "file",
-    separator: str | None = None,
-    skip_bad: bool = False,
     allow_special: bool = False,
     progress: Progress | None = None,
+    **read_options: Unpack[ReadKeywords],
 ) -> Counts:
     """Count the tokens in files, folders, globs or URLs. The options are those of `pack`."""
-    reading = ReadOptions(field, input_format, split, separator, bool(skip_bad))
+    reading = ReadOptions(**read_options)
     left_out: list[LeftOut] = []
     sources = find_sources(files, reading, left_out.append)
     loaded = as_tokenizer(tokenizer)

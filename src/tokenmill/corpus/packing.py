@@ -6,7 +6,7 @@ import json
 import os
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from tokenmill.corpus.listing import Paths, as_strings
 from tokenmill.corpus.manifest import Manifest, Recipe
 from tokenmill.corpus.packed import PackedCorpus, open_packed
 from tokenmill.corpus.planning import PackPlan, Request, plan_pack
-from tokenmill.corpus.records import MOST_LISTED, BadRecord, InputFormat, ReadOptions, Split, check_choice
+from tokenmill.corpus.records import MOST_LISTED, BadRecord, ReadKeywords, ReadOptions, check_choice
 from tokenmill.corpus.shards import LAYOUTS, Destination
 from tokenmill.corpus.sizes import in_bytes
 from tokenmill.corpus.staging import StagedFile
@@ -25,6 +25,9 @@ from tokenmill.corpus.threads import run_in_lanes
 from tokenmill.corpus.units import Progress, Unit, line_offsets, reporter, size_of
 from tokenmill.corpus.urls import without_secrets
 from tokenmill.state import state_of
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 SKIPPED_NAME = "skipped.jsonl"
 _SMALLEST_SHARD, _LARGEST_SHARD = 1000, 10**15
@@ -36,17 +39,13 @@ def pack(
     out: str | os.PathLike[str],
     *,
     format: Literal["flat", "megatron", "datatrove", "parquet"] = "flat",
-    field: str = "text",
-    input_format: InputFormat | None = None,
-    split: Split = "file",
-    separator: str | None = None,
-    skip_bad: bool = False,
     begin_token: str | None = None,
     end_token: str | None = None,
     allow_special: bool = False,
     shard_size: int | str = "500MB",
     ray: str | None = None,
     progress: Progress | None = None,
+    **read_options: Unpack[ReadKeywords],
 ) -> PackedCorpus:
     """Tokenize files, folders, globs or URLs into shards in the folder `out`, and return the result, opened.
 
@@ -60,7 +59,7 @@ def pack(
         raise ValueError("the output folder's name is empty")
     folder = OutputFolder(os.path.abspath(os.path.expanduser(out)))
     size = _shard_bytes(shard_size)
-    reading = ReadOptions(field, input_format, split, separator, bool(skip_bad))
+    reading = ReadOptions(**read_options)
     request = Request(tokenizer, as_strings(files), reading, format, size, begin_token, end_token, bool(allow_special))
     plan = plan_pack(request, folder)
 
@@ -71,7 +70,7 @@ def pack(
             to = Destination(folder.path, folder.begin(recipe), format, dtype, size, recipe["tokenizer"]["name"])
             job = Job(to, reading, plan.framing)
             folder.finish(_summarize(recipe, job, plan, _run(job, plan, ray, progress)))
-        elif finished["skipped"] and not skip_bad:
+        elif finished["skipped"] and not reading.skip_bad:
             raise ValueError(f"{folder.path} was packed with --skip-bad, and lacks the records in its {SKIPPED_NAME}")
         else:
             folder.tidy()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +22,16 @@ MOST_LISTED = 1000  # of the bad records or the files left out, in a result
 _MOST_FIELDS_LISTED = 30
 
 
+class ReadKeywords(TypedDict, total=False):
+    """ReadOptions, as the keyword arguments of every function that reads a corpus. See docs/corpora.md."""
+
+    field: str
+    input_format: InputFormat | None
+    split: Split
+    separator: str | None
+    skip_bad: bool
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     field: str = "text"
@@ -31,6 +41,7 @@ class ReadOptions:
     skip_bad: bool = False
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "skip_bad", bool(self.skip_bad))  # the manifest stores it as JSON
         if self.input_format is not None:
             check_choice("input_format", self.input_format, get_args(InputFormat))
         check_choice("split", self.split, get_args(Split))

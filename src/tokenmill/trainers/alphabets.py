@@ -10,24 +10,24 @@ from tokenmill.compile.byte_level import ALPHABET
 from tokenmill.spec import Spec, normalizers, pre_tokenizers
 from tokenmill.spec.models import BPE, Model, Unigram, WordPiece
 
-# The share of a text that rare characters may make up, where they are not worth a token each.
+# Without `with_rare`, the rarest characters get no token, up to this share of the text.
 _RARE_SHARE = 0.0001
 
 
-class Marks(NamedTuple):
-    """What a model writes on a token that continues a word, and on one that ends it."""
+class Affixes(NamedTuple):
+    """A model's continuing_subword_prefix, such as "##", and its end_of_word_suffix, such as "</w>"."""
 
     prefix: str = ""
     suffix: str = ""
 
     @classmethod
-    def of(cls, model: Model) -> Marks:
+    def of(cls, model: Model) -> Affixes:
         if isinstance(model, BPE):
             return cls(model.continuing_subword_prefix or "", model.end_of_word_suffix or "")
         return cls(model.continuing_subword_prefix) if isinstance(model, WordPiece) else cls()
 
     def forms(self, character: str) -> tuple[str, str, str, str]:
-        """As a whole word, and as the first, an inner and the last character of a longer one."""
+        """Its token as a whole word, and at the start, inside and at the end of one: a</w>, a, ##a, ##a</w>."""
         return character + self.suffix, character, self.prefix + character, self.prefix + character + self.suffix
 
     def bare(self, token: str) -> str:
@@ -47,15 +47,18 @@ def fallback_tokens(model: Model) -> list[str]:
 
 def byte_symbols(spec: Spec) -> list[str]:
     """The symbols with which a byte-level model spells any text; none for another model."""
-    marks = Marks.of(spec.model)
-    return [form for letter in ALPHABET for form in dict.fromkeys(marks.forms(letter))] if is_byte_level(spec) else []
+    affixes = Affixes.of(spec.model)
+    return [form for letter in ALPHABET for form in dict.fromkeys(affixes.forms(letter))] if is_byte_level(spec) else []
 
 
-def seen_symbols(words: _core.Words, marks: Marks, *, with_rare: bool) -> list[str]:
-    """The most frequent first. A character of a longer word gets every form, since it may stand anywhere."""
+def seen_symbols(words: _core.Words, affixes: Affixes, *, with_rare: bool) -> list[str]:
+    """The one-character tokens for these words, the most frequent first.
+
+    A character that was seen in a longer word gets all its forms, since new text may have it in any position.
+    """
     counts: Counter[str] = Counter()
     for character, places in words.characters().items():
-        for form, count in zip(marks.forms(character), places, strict=True):
+        for form, count in zip(affixes.forms(character), places, strict=True):
             if count or any(places[1:]):
                 counts[form] += count
     symbols = sorted(counts, key=lambda symbol: (-counts[symbol], symbol))

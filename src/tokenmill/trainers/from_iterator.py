@@ -15,8 +15,8 @@ from tokenmill.spec.models import BPE, Unigram, WordLevel, WordPiece
 from tokenmill.state import State
 from tokenmill.trainers.blueprint import Blueprint
 from tokenmill.trainers.learner import Learner
-from tokenmill.trainers.reserved_ids import lay_out
-from tokenmill.trainers.vocabulary import build, spare_room
+from tokenmill.trainers.reserved_ids import reserve_ids
+from tokenmill.trainers.vocabulary import build_spec
 from tokenmill.trainers.word_counts import count_words
 
 _MERGING_OPTIONS = ("min_frequency", "limit_alphabet", "initial_alphabet")
@@ -26,7 +26,7 @@ _OPTIONS = {
     Unigram: ("initial_alphabet", "max_piece_length"),
     WordLevel: ("min_frequency",),
 }
-_LONGEST_PIECE = 16  # as in core/train/substrings.h
+_MAX_UNIGRAM_CHARS = 16  # as in core/train/substrings.h
 _BATCH_CHARACTERS = 1 << 20
 
 
@@ -42,8 +42,8 @@ def train_new_from_iterator(
     spec, settings = state.engine.spec, state.settings()
     for name in kwargs.keys() - {"show_progress", *_OPTIONS[type(spec.model)]}:
         raise TypeError(f"train_new_from_iterator() does not take {name!r} for a {type(spec.model).__name__} model")
-    if not 0 < kwargs.get("max_piece_length", 1) <= _LONGEST_PIECE:
-        raise ValueError(f"max_piece_length must be between 1 and {_LONGEST_PIECE}")
+    if not 0 < kwargs.get("max_piece_length", 1) <= _MAX_UNIGRAM_CHARS:
+        raise ValueError(f"max_piece_length must be between 1 and {_MAX_UNIGRAM_CHARS}")
     for name in ("min_frequency", "limit_alphabet", "max_token_length"):
         if (kwargs.get(name) or 0) < 0:
             raise ValueError(f"{name} must not be negative")
@@ -56,20 +56,18 @@ def train_new_from_iterator(
         fields: dict[str, Any] = fields_of(token) if is_added_token(token) else {"content": token, "normalized": False}
         checked_token(fields["content"], "a new special token")
         blueprint = blueprint.with_special(AddedEntry(NO_ID, **fields)._replace(special=True))
-    layout = lay_out(blueprint, vocab_size)
-    spare_room(blueprint, layout)
+    reserved = reserve_ids(blueprint, vocab_size)
 
-    # tokenizers keeps merged tokens below its limit, but for those of two characters.
+    # In tokenizers, a merged token is shorter than max_token_length, except that two characters may always merge.
     max_chars = max((kwargs.get("max_token_length") or MAX_TOKEN_LENGTH) - 1, 2)
     learner = Learner(
         count_words(blueprint.spec, _batches(text_iterator)),
         min_count=kwargs.get("min_frequency") or 1,
         max_chars=kwargs.get("max_piece_length", max_chars),
     )
+    limit = kwargs.get("limit_alphabet")
     letters = [text[0] for text in kwargs.get("initial_alphabet", ()) if text]
-    spec = build(
-        blueprint, layout, learner, may_fall_short=True, letters=letters, most_letters=kwargs.get("limit_alphabet")
-    )
+    spec = build_spec(blueprint, reserved, learner, allow_smaller=True, initial_alphabet=letters, limit_alphabet=limit)
     return Engine.from_spec(spec, lazy=True), blueprint.settings
 
 

@@ -7,17 +7,19 @@ from typing import NamedTuple
 
 from tokenmill.added import NO_ID
 from tokenmill.compile.models import MAX_ID
+from tokenmill.trainers.alphabets import byte_symbols, fallback_tokens
 from tokenmill.trainers.blueprint import Blueprint
 from tokenmill.trainers.progress import notice
 
 DEFAULT_SIZE = 32_000
-# Fewer free ids than this hold no vocabulary: they are a gap among the first tokens, as in BERT.
+# Added tokens with fewer free ids than this before them lie inside the vocabulary, as BERT's 100 to 103 do.
 _SMALLEST_VOCABULARY = 256
 
 
-class Layout(NamedTuple):
-    size: int
-    ids: dict[str, int]  # those from `size` on follow the vocabulary without a gap
+class ReservedIds(NamedTuple):
+    size: int  # of the vocabulary, without the added tokens that follow it
+    ids: dict[str, int]  # of the added, unknown and template tokens; those from `size` on follow without a gap
+    room: int  # the entries that are left for what is learned, once these and the byte tokens are in
 
 
 def check_count(name: str, value: int) -> int:
@@ -28,7 +30,7 @@ def check_count(name: str, value: int) -> int:
     return int(value)
 
 
-def lay_out(blueprint: Blueprint, vocab_size: int | None) -> Layout:
+def reserve_ids(blueprint: Blueprint, vocab_size: int | None) -> ReservedIds:
     entries = blueprint.spec.added_tokens
     ids = {entry.content: entry.id for entry in sorted(entries) if entry.id != NO_ID}
     last = _following_ids(list(ids.values()), blueprint.size)
@@ -44,18 +46,24 @@ def lay_out(blueprint: Blueprint, vocab_size: int | None) -> Layout:
             )
         ids |= dict(zip(moved, count(size)))
 
-    needed = (*(entry.content for entry in entries), blueprint.unknown, *blueprint.in_templates.values())
-    for text, usual in blueprint.usual_ids.items():
-        if text not in ids and usual not in ids.values():
-            ids[text] = usual
+    needed = (*(entry.content for entry in entries), blueprint.unknown, *blueprint.template_ids.values())
+    for text, class_id in blueprint.class_ids.items():
+        if text not in ids and class_id not in ids.values():
+            ids[text] = class_id
     taken = set(ids.values())
     free = (token_id for token_id in count() if token_id not in taken)
     ids |= {text: next(free) for text in dict.fromkeys(needed) if text is not None and text not in ids}
-    return Layout(size, ids)
+
+    byte_tokens = byte_symbols(blueprint.spec)
+    required = {text for text, token_id in ids.items() if token_id < size}
+    required |= {*fallback_tokens(blueprint.spec.model), *byte_tokens} - ids.keys()
+    if len(required) >= size + bool(byte_tokens):  # A byte-level model works with nothing learned; no other does.
+        raise ValueError(f"--vocab-size {size} is too small: special tokens and bytes alone take {len(required):,}")
+    return ReservedIds(size, ids, size - len(required))
 
 
 def _following_ids(declared: list[int], old_size: int | None) -> range:
-    """The last run of neighbouring ids, if a vocabulary lies before it and none behind."""
+    """The added tokens' ids that come after the vocabulary: of 0, 1, 65536 and 65537, the last two."""
     if not declared:
         return range(0)
     before = len(declared) - 1

@@ -1,4 +1,4 @@
-"""Gives the special tokens in templates their new ids."""
+"""Finds and changes the special tokens that post-processors insert, such as [CLS] and its id."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from tokenmill.spec.post_processors import (
     TemplateProcessing,
 )
 
-# From a token's spelling and id in a template to the new ones.
+# From a token's text and id to the new ones.
 Change = Callable[[str, int], tuple[str, int]]
 
 
@@ -37,7 +37,7 @@ def renumbered(processors: Iterable[PostProcessor], change: Change) -> tuple[Pos
 
 
 def template_tokens(processors: Iterable[PostProcessor]) -> dict[int, str]:
-    """The ids that the templates write, and how they spell them."""
+    """The ids that the post-processors insert, each with its text there."""
     found: dict[int, str] = {}
     renumbered(processors, lambda token, token_id: (found.setdefault(token_id, token), token_id))
     return found

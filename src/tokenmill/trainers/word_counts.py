@@ -20,7 +20,7 @@ NO_MEMORY_LIMIT = 1 << 62
 
 
 def count_words(spec: Spec, batches: Iterable[Any], budget: int = NO_MEMORY_LIMIT) -> _core.Words:
-    """The words that the spec's model would be given. Added tokens are no part of them."""
+    """Counts the words that the spec's normalizers and pre-tokenizers make. Added tokens are left out."""
     counter = _core.WordCounter(_word_finder(spec)._encoder, budget)
     for texts in batches:
         counter.add(native_texts(texts))
@@ -33,7 +33,7 @@ def count_words(spec: Spec, batches: Iterable[Any], budget: int = NO_MEMORY_LIMI
 
 
 def _word_finder(spec: Spec) -> Engine:
-    """With a model that looks at whole words, every cut lies between two."""
+    """The spec's pipeline with an empty WordLevel model. With BPE or Unigram, the engine could cut inside words."""
     added = tuple(entry._replace(id=number) for number, entry in enumerate(spec.added_tokens))
     spec = Spec(WordLevel({}), added, spec.normalizers, spec.pre_tokenizers, corrected=spec.corrected)
     engine = Engine.from_spec(spec)
@@ -41,6 +41,7 @@ def _word_finder(spec: Spec) -> Engine:
     space = re.search("a(.)b", words[0][0]) if len(words) == 1 else None
     if not space:
         return engine
-    # A pipeline that never splits would make each document one word. sentencepiece too trains on these parts.
+    # A pipeline that never splits, such as Llama 2's, would make each document one word. Split before spaces, as
+    # sentencepiece does in training.
     before_spaces = Split(Pattern(f"\\x{{{ord(space[1]):X}}}+", is_regex=True), "MergedWithNext")
     return Engine.from_spec(replace(spec, pre_tokenizers=(*spec.pre_tokenizers, before_spaces)))

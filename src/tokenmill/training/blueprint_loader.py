@@ -32,9 +32,9 @@ from tokenmill.load.recipes.templates import BERT_TEMPLATE
 from tokenmill.load.retemplate import lookup_in
 from tokenmill.load.write_json import spec_to_text
 from tokenmill.spec.pre_tokenizers import ByteLevel
-from tokenmill.state import state_of
-from tokenmill.trainers.blueprint import PRESETS, Blueprint, kind_of, split_role
+from tokenmill.trainers.blueprint import PRESETS, Blueprint, kind_of, parse_special_token
 from tokenmill.trainers.progress import notice
+from tokenmill.training.output import spec_and_settings
 
 _PRESET_CONFIGS = {
     "bpe": roles(eos="<|endoftext|>"),
@@ -45,7 +45,7 @@ _CONFIG_KEYS = ("tokenizer_class", "added_tokens_decoder", "model_max_length", "
 _OTHER_FILES = (*SETTINGS_FILES, *TEXT_VOCABULARIES, RANKS_SETTINGS)
 _END_KEYS = ("add_bos_token", "add_eos_token")
 # Enough of a vocabulary for every class to build its pipeline and its template.
-_STAND_IN = Vocabulary([(letter, 0.0) for letter in string.ascii_letters + string.punctuation])
+_DUMMY_VOCABULARY = Vocabulary([(letter, 0.0) for letter in string.ascii_letters + string.punctuation])
 
 
 def blueprint_for(
@@ -54,12 +54,11 @@ def blueprint_for(
     special_tokens: Sequence[str],
     imposed: Recipe | None,
 ) -> Blueprint:
-    """`imposed` is the class that the destination's config.json gives any tokenizer beside it."""
+    """`imposed` is the class that a config.json in --out forces on any tokenizer there, as model_type qwen2 does."""
     if like is None:
         blueprint = _preset(model or "bpe", special_tokens, imposed)
     elif isinstance(like, Tokenizer):
-        engine, settings = state_of(like).engine, state_of(like).settings()
-        blueprint = Blueprint.of(engine.spec, settings)
+        blueprint = Blueprint.of(*spec_and_settings(like))
     else:
         folder = _lone_config(os.fspath(like)) or locate(like)
         has_vocabulary = any(name not in SETTINGS_FILES and not name.endswith(".jinja") for name in folder.files)
@@ -69,7 +68,7 @@ def blueprint_for(
             blueprint = _from_config(folder)
     blueprint = (blueprint.with_model(model) if model else blueprint).with_special_tokens(special_tokens)
     if imposed and imposed.pipeline:
-        kind = kind_of(imposed.pipeline(_STAND_IN, dict(imposed.defaults)).model)
+        kind = kind_of(imposed.pipeline(_DUMMY_VOCABULARY, dict(imposed.defaults)).model)
         if kind != kind_of(blueprint.spec.model):
             raise ValueError(
                 f"the model_type in --out's {MODEL_CONFIG} makes any tokenizer there load as {imposed.name}, which is "
@@ -79,7 +78,7 @@ def blueprint_for(
 
 
 def _lone_config(path: str) -> Folder | None:
-    """A config is known by what it holds, and stands alone whatever lies beside it."""
+    """If the file is a tokenizer_config.json, under any name, a Folder of that file without its neighbours."""
     name = os.path.basename(path)
     is_other_file = name.endswith((".model", ".tiktoken")) or name in _OTHER_FILES
     if not os.path.isfile(path) or (is_other_file and name != CONFIG):
@@ -93,7 +92,7 @@ def _lone_config(path: str) -> Folder | None:
 
 
 def _preset(kind: str, special_tokens: Sequence[str], imposed: Recipe | None) -> Blueprint:
-    named = {role: text for role, text in map(split_role, special_tokens) if role}
+    named = {name: text for name, text in map(parse_special_token, special_tokens) if name}
     if imposed and kind == "bpe":
         notice(f"the model_type in --out's {MODEL_CONFIG} demands {imposed.name}, so that class gives the pipeline")
         named["tokenizer_class"] = imposed.name
@@ -104,21 +103,22 @@ def _preset(kind: str, special_tokens: Sequence[str], imposed: Recipe | None) ->
 
 
 def _from_config(folder: Folder) -> Blueprint:
-    """Loads the config with a stand-in vocabulary, so that every key means what it means to the loader."""
+    """Loads the config with a dummy vocabulary, so that its keys mean what they do in `from_pretrained`."""
     stored = read_object(folder.files.get(CONFIG))
     recipe = choose_recipe(folder, stored, {}, lambda: False)
     if recipe.vocab_file is None:
         raise UnsupportedError(f"{folder.name}: {recipe.name} has a fixed vocabulary, so there is nothing to train")
     config = merge_config(folder, stored, {}, None)
     if recipe.pipeline is not None:
-        stand_in = recipe.pipeline(_STAND_IN, {**recipe.defaults, **config.options})
+        dummy = recipe.pipeline(_DUMMY_VOCABULARY, {**recipe.defaults, **config.options})
     else:
-        splitter = ByteLevel(add_prefix_space=stored.get("add_prefix_space") is True)
-        stand_in = replace(PRESETS["bpe"], pre_tokenizers=(splitter,))
-    ends = {key: stored[key] for key in _END_KEYS if key in stored}  # beside a tokenizer.json they count only so
+        pre_tokenizer = ByteLevel(add_prefix_space=stored.get("add_prefix_space") is True)
+        dummy = replace(PRESETS["bpe"], pre_tokenizers=(pre_tokenizer,))
+    # Beside a tokenizer.json, the loader heeds these keys only as arguments.
+    ends = {key: stored[key] for key in _END_KEYS if key in stored}
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, TOKENIZER_JSON)
-        path.write_bytes(spec_to_text(stand_in).encode())
+        path.write_bytes(spec_to_text(dummy).encode())
         files = folder.files | {TOKENIZER_JSON: str(path)}
         spec, settings = read_tokenizer(Folder(folder.name, files), "auto", ends)
 
@@ -134,5 +134,5 @@ def _from_config(folder: Folder) -> Blueprint:
         spec=replace(spec, added_tokens=entries),
         unknown=blueprint.unknown and named.get("unk_token", "<unk>"),
         size=None,
-        usual_ids={named[role]: token_id for role, token_id in recipe.fixed_ids.items() if role in named},
+        class_ids={named[name]: token_id for name, token_id in recipe.fixed_ids.items() if name in named},
     )

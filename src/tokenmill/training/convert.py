@@ -11,10 +11,12 @@ from tokenmill.api.tokenizer import Tokenizer
 from tokenmill.corpus.records import check_choice
 from tokenmill.load.faults import shown
 from tokenmill.load.template_files import stage_templates
+from tokenmill.settings import Settings
+from tokenmill.spec import Spec
 from tokenmill.spec.models import BPE, Unigram
 from tokenmill.spec.normalizers import Precompiled
 from tokenmill.trainers.progress import notice
-from tokenmill.training.output import Destination, Made, parts_of
+from tokenmill.training.output import Destination, spec_and_settings
 from tokenmill.training.ranks import write_ranks
 
 
@@ -30,24 +32,25 @@ def convert(
     Raises ValueError, with the reason, if tiktoken would not give the same ids.
     """
     check_choice("to", to, ("json", "tiktoken"))
-    destination, made = Destination(out, force), parts_of(tokenizer)
+    destination = Destination(out, force)
+    spec, settings = spec_and_settings(tokenizer)
 
     def fill_with_ranks(folder: Path) -> list[str]:
-        write_ranks(folder, made.spec)
-        made.renumber_model(folder, destination, made.spec)
+        write_ranks(folder, spec)
+        destination.renumber_model(folder, spec, settings, spec)
         return stage_templates(folder, destination.path, {})[1]
 
     if to == "tiktoken":
         destination.write(fill_with_ranks)
         return
-    made.save(destination, made.spec)
-    for difference in _beyond_transformers(made):
-        notice(f"transformers will {difference}; --follow {made.settings['follow']} reads the new folder exactly")
+    destination.save(spec, settings, spec, {})
+    for difference in _differences_in_transformers(spec, settings):
+        notice(f"transformers will {difference}; --follow {settings['follow']} reads the new folder exactly")
 
 
-def _beyond_transformers(made: Made) -> Iterator[str]:
+def _differences_in_transformers(spec: Spec, settings: Settings) -> Iterator[str]:
     """What a SentencePiece model or a config can say, and tokenizer.json cannot."""
-    spec, model = made.spec, made.spec.model
+    model = spec.model
     if any(isinstance(step, Precompiled) and (step.longest_match or spec.corrected) for step in spec.normalizers):
         yield "normalize a grapheme at a time, which differs from sentencepiece on some combining marks"
     if isinstance(model, Unigram):
@@ -57,5 +60,5 @@ def _beyond_transformers(made: Made) -> Iterator[str]:
             yield f"match pieces such as {shown(model.vocab[min(matched)][0])} in a text that spells them out"
     if isinstance(model, BPE) and model.tied_tokens:
         yield "merge pieces of equal score in a fixed order, where sentencepiece takes the leftmost"
-    if made.settings["errors"] != "replace":
-        yield f"replace broken UTF-8 in decoding, and not use {shown(made.settings['errors'])}"
+    if settings["errors"] != "replace":
+        yield f"replace broken UTF-8 in decoding, and not use {shown(settings['errors'])}"

@@ -24,8 +24,8 @@ _ID_ENDINGS = (
     "task_to_id",
 )
 _ID_KEYS = ("bos_index", "eos_index", "pad_index", "unk_index", "mask_index")  # XLM's names
-# Parts of a config that describe a model of text. Others, such as audio_config, have vocabularies of their own.
-_TEXT_PARTS = ("text_config", "llm_config", "language_config", "thinker_config", "encoder", "decoder")
+# Nested configs that describe a model of text. Others, such as audio_config, have vocabularies of their own.
+_TEXT_CONFIGS = ("text_config", "llm_config", "language_config", "thinker_config", "encoder", "decoder")
 
 
 def read_model_configs(folder: Path) -> dict[str, dict[str, Any]]:
@@ -33,7 +33,7 @@ def read_model_configs(folder: Path) -> dict[str, dict[str, Any]]:
 
 
 def named_ids(configs: Mapping[str, dict[str, Any]]) -> set[int]:
-    """The ids that the configs give a job, such as ending a generation."""
+    """The ids under keys such as eos_token_id, but not those in lists to avoid, such as suppress_tokens."""
     found = set()
 
     def note(key: str, token_id: int) -> int:
@@ -62,7 +62,7 @@ def with_new_ids(config: dict[str, Any], new_id: NewId) -> dict[str, Any]:
             return new_id(key, value) if type(value) is int and value >= 0 else value
         if key == "forced_decoder_ids":  # pairs of a position and an id
             return [[*pair[:1], *(ids(key, old) for old in pair[1:])] for pair in value if isinstance(pair, list)]
-        if key == "bad_words_ids":  # A word with a token that is gone can no longer be made.
+        if key == "bad_words_ids":  # A word that lost a token cannot be generated, so it is dropped.
             words = ([ids(key, old) for old in word] for word in value if isinstance(word, list))
             return [word for word in words if None not in word]
         return [new for old in value if (new := ids(key, old)) is not None]
@@ -71,6 +71,6 @@ def with_new_ids(config: dict[str, Any], new_id: NewId) -> dict[str, Any]:
     for key, value in config.items():
         if key.endswith(_ID_ENDINGS) or key in (*_ID_KEYS, "forced_decoder_ids"):
             changed[key] = ids(key, value)
-        elif key in _TEXT_PARTS and isinstance(value, dict):
+        elif key in _TEXT_CONFIGS and isinstance(value, dict):
             changed[key] = with_new_ids(value, new_id)
     return changed

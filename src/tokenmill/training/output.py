@@ -1,4 +1,4 @@
-"""Writes a new tokenizer's folder whole or not at all, and never over another unasked."""
+"""Writes a new tokenizer's folder whole or not at all, and over an old tokenizer only with --force."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from tokenmill.api.tokenizer import Tokenizer, make_tokenizer
 from tokenmill.engine import Engine
@@ -39,10 +39,12 @@ NEW_TOKENS, ID_MAP = "new_tokens.json", "id_map.json"
 _TOKENIZER_FILES = {CONFIG, SPECIAL_TOKENS_MAP, ADDED_TOKENS, TOKENIZER_JSON, *TEXT_VOCABULARIES, *MODEL_FILES}
 _TOKENIZER_FILES |= {NEW_TOKENS, ID_MAP, RANKS, RANKS_SETTINGS, "tekken.json"}
 _RECORD_VERSION = 1
+# Further JSON files for the folder, such as {"id_map.json": {"old_to_new": ...}}.
+Records = Mapping[str, Mapping[str, Any]]
 
 
 class Destination:
-    """Checks the folder when it is made, so that no training is wasted, and again before it writes."""
+    """The folder --out. It is checked at once, so that no training is wasted, and again before writing."""
 
     def __init__(self, path: str | os.PathLike[str], force: bool) -> None:
         if not os.fspath(path):
@@ -54,10 +56,10 @@ class Destination:
             raise NotADirectoryError(f"{nearest} is a file, and --out needs a folder")
         if not os.access(nearest, os.W_OK | os.X_OK):
             raise PermissionError(f"{nearest} cannot be written to")
-        self.model_configs = read_model_configs(self.path)
+        self._model_configs = read_model_configs(self.path)
 
     def _old_files(self) -> list[str]:
-        """Without the chat templates: which of those go is decided as in any save."""
+        """The old tokenizer's files, to remove. `stage_templates` decides about its chat templates."""
         present = os.listdir(self.path) if self.path.is_dir() else []
         names = sorted({*_TOKENIZER_FILES, CHAT_TEMPLATE, TEMPLATE_FOLDER}.intersection(present))
         if names and not self._force:
@@ -71,15 +73,44 @@ class Destination:
         except LoadError:
             return None
 
-    def model_vocabulary(self, source: Spec | None) -> dict[int, str]:
-        """The tokens that the ids in the model's configs stand for: the folder's own, or else those of the source."""
-        spec = (self._old_spec or source) if self.model_configs else None
-        return {token_id: text for text, token_id in vocabulary_of(spec).items()} if spec else {}
+    def _model_vocabulary(self, source: Spec | None) -> dict[int, str]:
+        """What the ids in the model's configs stand for: tokens of the folder's old tokenizer, or else of `source`."""
+        spec = (self._old_spec or source) if self._model_configs else None
+        return {token_id: text for text, token_id in _vocabulary_of(spec).items()} if spec else {}
 
     def model_tokens(self, source: Spec) -> set[str]:
-        """The tokens that the model's configs give a job."""
-        vocabulary = self.model_vocabulary(source)
-        return {vocabulary[token_id] for token_id in named_ids(self.model_configs) & vocabulary.keys()}
+        """The tokens that the model's configs name, as by eos_token_id."""
+        vocabulary = self._model_vocabulary(source)
+        return {vocabulary[token_id] for token_id in named_ids(self._model_configs) & vocabulary.keys()}
+
+    def renumber_model(self, folder: Path, spec: Spec, settings: Settings, source: Spec | None) -> None:
+        """Write to `folder` those of the model's configs whose token ids differ in the new `spec`."""
+        if not self._model_configs:
+            return
+        old, new, special_tokens = self._model_vocabulary(source), _vocabulary_of(spec), settings["special_tokens"]
+
+        def new_id(key: str, old_id: int) -> int | None:
+            if old.get(old_id) in new:
+                return new[old[old_id]]
+            name = key.removesuffix("_id").replace("_index", "_token")  # eos_token, for eos_token_id or eos_index
+            if old and old_id not in old and name not in special_tokens:
+                return old_id  # No token has this id: it is an embedding row that the model has beyond the vocabulary.
+            return new.get(special_tokens.get(name, ""))
+
+        if names := write_changed(folder, self._model_configs, new_id):
+            notice(f"the token ids in {' and '.join(names)} now follow the new vocabulary; vocab_size is unchanged")
+
+    def save(self, spec: Spec, settings: Settings, source: Spec | None, records: Records) -> None:
+        """`source` is the tokenizer that the new one was made from."""
+
+        def fill(folder: Path) -> list[str]:
+            obsolete = stage(folder, self.path, spec, settings).obsolete
+            for name, fields in records.items():
+                write_record(folder / name, fields)
+            self.renumber_model(folder, spec, settings, source)
+            return obsolete
+
+        self.write(fill)
 
     def write(self, fill: Callable[[Path], list[str]]) -> None:
         """`fill` writes the new files to an empty folder, and returns the template files that they make obsolete."""
@@ -102,6 +133,7 @@ class Destination:
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:
+    """If one move fails or Ctrl-C comes, the earlier ones are undone."""
     begun = []
     try:
         for source, target in moves:
@@ -114,7 +146,7 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
         raise
 
 
-def vocabulary_of(spec: Spec) -> dict[str, int]:
+def _vocabulary_of(spec: Spec) -> dict[str, int]:
     return ids_by_token(spec.model) | {entry.content: entry.id for entry in spec.added_tokens}
 
 
@@ -122,55 +154,19 @@ def write_record(path: Path, fields: Mapping[str, Any]) -> None:
     path.write_bytes(json.dumps({"version": _RECORD_VERSION, **fields}, ensure_ascii=False).encode() + b"\n")
 
 
-class Made(NamedTuple):
-    spec: Spec
-    settings: Settings
-
-    def save(
-        self,
-        destination: Destination | None,
-        source: Spec | None,
-        records: Mapping[str, Mapping[str, Any]] | None = None,
-    ) -> None:
-        """`source` is the tokenizer that this one was made from, and `records` are further JSON files, by name."""
-        if destination is None:
-            return
-
-        def fill(folder: Path) -> list[str]:
-            obsolete = stage(folder, destination.path, self.spec, self.settings).obsolete
-            for name, fields in (records or {}).items():
-                write_record(folder / name, fields)
-            self.renumber_model(folder, destination, source)
-            return obsolete
-
-        destination.write(fill)
-
-    def renumber_model(self, folder: Path, destination: Destination, source: Spec | None) -> None:
-        """Write to `folder` the destination's model configs with this tokenizer's ids, where those differ."""
-        if not destination.model_configs:
-            return
-        old, new = destination.model_vocabulary(source), vocabulary_of(self.spec)
-        roles = self.settings["special_tokens"]
-
-        def new_id(key: str, old_id: int) -> int | None:
-            if old.get(old_id) in new:
-                return new[old[old_id]]
-            role = key.removesuffix("_id").replace("_index", "_token")
-            if old and old_id not in old and role not in roles:
-                return old_id  # It is no token's id, but a row that the model has beyond the vocabulary.
-            return new.get(roles.get(role, ""))
-
-        if names := write_changed(folder, destination.model_configs, new_id):
-            notice(f"the token ids in {' and '.join(names)} now follow the new vocabulary; vocab_size is unchanged")
-
-    def tokenizer(self) -> Tokenizer:
-        return make_tokenizer(Engine.from_spec(self.spec, lazy=True), self.settings)
+def make_and_save(
+    spec: Spec, settings: Settings, destination: Destination | None, source: Spec | None, records: Records
+) -> Tokenizer:
+    tokenizer = make_tokenizer(Engine.from_spec(spec, lazy=True), settings)
+    if destination:
+        destination.save(spec, settings, source, records)
+    return tokenizer
 
 
 def destination_for(out: str | os.PathLike[str] | None, force: bool) -> Destination | None:
     return None if out is None else Destination(out, force)
 
 
-def parts_of(tokenizer: Tokenizer | str | os.PathLike[str]) -> Made:
+def spec_and_settings(tokenizer: Tokenizer | str | os.PathLike[str]) -> tuple[Spec, Settings]:
     state = state_of(tokenizer if isinstance(tokenizer, Tokenizer) else Tokenizer.from_pretrained(tokenizer))
-    return Made(state.engine.spec, state.settings())
+    return state.engine.spec, state.settings()

@@ -7,27 +7,30 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from tokenmill.api.tokenizer import Tokenizer
 from tokenmill.compile.models import tokens_and_ids
-from tokenmill.corpus.records import InputFormat, ReadOptions, Split
-from tokenmill.corpus.sources import Paths
+from tokenmill.corpus.listing import Paths
+from tokenmill.corpus.records import ReadKeywords, ReadOptions
 from tokenmill.engine import EncodeOptions, Engine
 from tokenmill.engine.texts import native_texts
 from tokenmill.spec import Spec
 from tokenmill.spec.models import BPE, Model, Unigram, WordLevel, ids_by_token, without_sampling
-from tokenmill.trainers.alphabets import Marks, byte_symbols, fallback_tokens
-from tokenmill.trainers.blueprint import unknown_of
+from tokenmill.trainers.alphabets import Affixes, byte_symbols, fallback_tokens
+from tokenmill.trainers.blueprint import unk_token_of
 from tokenmill.trainers.progress import Progress, no_progress, notice
 from tokenmill.trainers.reserved_ids import check_count
 from tokenmill.trainers.template_ids import renumbered, template_tokens
-from tokenmill.training.merge_tree import Ancestry
+from tokenmill.training.merge_tree import MergeTree
 from tokenmill.training.model_configs import with_new_ids
-from tokenmill.training.output import ID_MAP, Made, destination_for, parts_of
+from tokenmill.training.output import ID_MAP, destination_for, make_and_save, spec_and_settings
 from tokenmill.training.words import read_texts
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class Pruned(NamedTuple):
@@ -42,42 +45,35 @@ def prune(
     vocab_size: int,
     out: str | os.PathLike[str] | None = None,
     force: bool = False,
-    field: str = "text",
-    input_format: InputFormat | None = None,
-    split: Split = "file",
-    separator: str | None = None,
-    skip_bad: bool = False,
     progress: Progress | None = None,
+    **read_options: Unpack[ReadKeywords],
 ) -> Pruned:
     """Keep the `vocab_size` tokens that serve the files best, and save the tokenizer if `out` is given."""
     size, destination = check_count("--vocab-size", vocab_size), destination_for(out, force)
     progress = progress or no_progress
-    texts = read_texts(files, ReadOptions(field, input_format, split, separator, skip_bad), progress)
-    spec, settings = parts_of(tokenizer)
+    texts = read_texts(files, ReadOptions(**read_options), progress)
+    spec, settings = spec_and_settings(tokenizer)
     if size >= len(spec.model.vocab):
         raise ValueError(f"--vocab-size {size} removes nothing: the vocabulary has {len(spec.model.vocab):,} tokens")
-    choice = _Choice(spec, size, destination.model_tokens(spec) if destination else set())
-    kept = choice.fill(_count_uses(spec, texts))
+    selection = _Selection(spec, size, destination.model_tokens(spec) if destination else set())
+    kept = selection.fill(_count_uses(spec, texts))
     kept |= {*(entry.id for entry in spec.added_tokens), *template_tokens(spec.post_processors)}
     old_to_new = {old: new for new, old in enumerate(sorted(kept))}
 
-    narrowed = replace(
+    pruned = replace(
         spec,
-        model=_narrowed(spec.model, old_to_new),
+        model=_pruned_model(spec.model, old_to_new),
         added_tokens=tuple(entry._replace(id=old_to_new[entry.id]) for entry in spec.added_tokens),
         post_processors=renumbered(spec.post_processors, lambda token, old: (token, old_to_new[old])),
     )
     settings["config"] = with_new_ids(settings["config"], lambda _, old: old_to_new.get(old))
-    made = Made(narrowed, settings)
-    pruned = Pruned(made.tokenizer(), old_to_new)
-    made.save(destination, spec, {ID_MAP: {"old_to_new": old_to_new}})
-    return pruned
+    records = {ID_MAP: {"old_to_new": old_to_new}}
+    return Pruned(make_and_save(pruned, settings, destination, spec, records), old_to_new)
 
 
 def _count_uses(spec: Spec, batches: Iterable[Any]) -> Counter[int]:
-    plan = Engine.from_spec(replace(spec, model=without_sampling(spec.model))).plan(
-        EncodeOptions(add_special_tokens=False)
-    )
+    engine = Engine.from_spec(replace(spec, model=without_sampling(spec.model)))
+    plan = engine.plan(EncodeOptions(add_special_tokens=False))
     uses = np.zeros(0, np.int64)
     for texts in batches:
         found = np.bincount(plan.flat(native_texts(texts), False)[0], minlength=len(uses))
@@ -88,36 +84,36 @@ def _count_uses(spec: Spec, batches: Iterable[Any]) -> Counter[int]:
     return Counter({int(token_id): int(uses[token_id]) for token_id in np.flatnonzero(uses)})
 
 
-class _Choice:
-    """The ids that stay. No token joins them without its ancestors."""
+class _Selection:
+    """Chooses the ids that stay. A token stays only with its ancestors, the tokens that it is merged from."""
 
     def __init__(self, spec: Spec, size: int, named: set[str]) -> None:
         """`named` are tokens that stay however little they are used."""
-        model, ancestry = spec.model, Ancestry(spec.model)
+        model, tree = spec.model, MergeTree(spec.model)
         tokens, ids = tokens_and_ids(model)
         texts, known = dict(zip(ids, tokens, strict=True)), ids_by_token(model)
         bytes_ = (*fallback_tokens(model), *byte_symbols(spec))
-        needed = {known[token] for token in (unknown_of(model), *bytes_, *named) if token in known}
+        needed = {known[token] for token in (unk_token_of(model), *bytes_, *named) if token in known}
         needed |= texts.keys() & {*(entry.id for entry in spec.added_tokens), *template_tokens(spec.post_processors)}
         if len(needed) > size:
             raise ValueError(f"--vocab-size {size} is too small: added tokens and bytes alone take {len(needed):,}")
 
         self._size, self._texts, self._kept = size, texts, needed
-        self._parents = cache(lambda child: [known[text] for text in ancestry.parents(texts[child]) if text in known])
-        bare = Marks.of(model).bare
+        self._parents = cache(lambda child: [known[text] for text in tree.parents(texts[child]) if text in known])
+        bare = Affixes.of(model).bare
         needs_letters = not (bytes_ or isinstance(model, WordLevel))
         self._letters = {token_id for token_id, text in texts.items() if needs_letters and len(bare(text)) == 1}
 
     def fill(self, uses: Counter[int]) -> set[int]:
-        worth = self._with_descendants(Counter({key: count for key, count in uses.items() if key in self._texts}))
-        ranking = sorted(self._texts, key=lambda token_id: (-worth[token_id], token_id))
-        # An added token that the model makes too needs its parents.
+        total_uses = self._with_descendants(Counter({key: count for key, count in uses.items() if key in self._texts}))
+        ranking = sorted(self._texts, key=lambda token_id: (-total_uses[token_id], token_id))
+        # An added token stays anyway. If the model makes it from the text too, its parents must stay as well.
         for token_id in sorted(self._kept):
-            if worth[token_id]:
+            if total_uses[token_id]:
                 self._keep(self._parents(token_id))
         if 2 * len(self._letters) <= self._size - len(self._kept):
             self._keep(self._letters)
-        self._keep(self._letters & worth.keys())
+        self._keep(self._letters & total_uses.keys())
         while len(self._kept) < self._size:
             for token_id in ranking:
                 if len(self._kept) < self._size and token_id not in self._kept:
@@ -135,7 +131,7 @@ class _Choice:
         return found
 
     def _with_descendants(self, uses: Counter[int]) -> Counter[int]:
-        """A token is used on the way to each of its children too."""
+        """Adds each token's uses to its ancestors': every "owl" is also a use of "ow"."""
         family = self._with_ancestors(uses, set())
         for token_id in sorted(family, key=lambda token_id: (-len(self._texts[token_id]), token_id)):
             for parent in self._parents(token_id):
@@ -143,13 +139,13 @@ class _Choice:
         return uses
 
     def _keep(self, ids: Iterable[int]) -> None:
-        """All of them, if they fit."""
+        """Keeps these ids and their ancestors if all fit, and else none."""
         family = self._with_ancestors(ids, self._kept)
         if len(self._kept) + len(family) <= self._size:
             self._kept |= family
 
 
-def _narrowed(model: Model, new_ids: dict[int, int]) -> Model:
+def _pruned_model(model: Model, new_ids: dict[int, int]) -> Model:
     if isinstance(model, Unigram):
         return replace(
             model,
@@ -160,7 +156,7 @@ def _narrowed(model: Model, new_ids: dict[int, int]) -> Model:
     vocab = {token: new_ids[token_id] for token, token_id in model.vocab.items() if token_id in new_ids}
     if not isinstance(model, BPE):
         return replace(model, vocab=vocab)
-    skipped = len(Marks.of(model).prefix)
+    skipped = len(Affixes.of(model).prefix)
     merges = [(a, b) for a, b in model.merges if a in vocab and b in vocab and a + b[skipped:] in vocab]
     groups = (tuple(token for token in group if token in vocab) for group in model.tied_tokens or ())
     tied = None if model.tied_tokens is None else tuple(group for group in groups if len(group) > 1)

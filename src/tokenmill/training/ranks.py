@@ -1,8 +1,9 @@
 """Writes a tokenizer as tiktoken's ranks, where tiktoken then gives the same ids.
 
-tiktoken knows no merges: it takes a word that is a token whole, and otherwise joins the two neighbours that spell the
-lowest id. Two neighbours that spell a token are the halves that merging makes of that token alone. So the two agree if
-those halves always merge, and the merges are in the order of their ids.
+tiktoken has no list of merges. It takes a word whole if that is a token, and otherwise keeps joining the two neighbours
+that spell the token with the lowest id. Whenever two neighbours spell a token, they are the two halves that BPE makes
+of that token alone (`MergeTree.halves`). So tiktoken and BPE agree if every token's halves are a merge, and the merges
+are in the order of their tokens' ids.
 """
 
 from __future__ import annotations
@@ -26,7 +27,7 @@ from tokenmill.regex.syntax import Chars, Choice, Concat, Node, Repeat
 from tokenmill.spec import Spec
 from tokenmill.spec.models import BPE
 from tokenmill.spec.pre_tokenizers import ByteLevel, Split
-from tokenmill.training.merge_tree import Ancestry
+from tokenmill.training.merge_tree import MergeTree
 from tokenmill.training.output import write_record
 from tokenmill.unicode.charset import CharSet
 
@@ -108,7 +109,7 @@ def _check_added_tokens(entries: tuple[AddedEntry, ...]) -> None:
     for shorter, longer in pairwise(sorted(entry.content for entry in entries)):
         if longer.startswith(shorter):
             raise _Inexact(f"it may find the added token {shown(shorter)} where {shown(longer)} stands")
-    # Tokens that are not normalized are found first here, even if another starts before them.
+    # tokenizers finds the added tokens with normalized=False first, even if another one starts before them.
     first = [entry.content for entry in entries if not entry.normalized]
     openings = {text[:end] for text in first for end in range(1, len(text) + 1)}
     for text in (entry.content for entry in entries if entry.normalized):
@@ -136,11 +137,12 @@ def _ranks(model: BPE, added: set[str]) -> dict[int, bytes]:
 
 
 def _never_merged(model: BPE, left_out: set[str]) -> Iterator[str]:
+    """The tokens that tiktoken would make and these merges do not."""
     tables = compile_model(BPE(model.vocab, model.merges, ignore_merges=True), frozenset())
-    ancestry = None
+    tree = None
     for token in map(bytes.decode, strings_of("model.unreachable", tables)):
         if token in left_out or not set(token) <= set(ALPHABET):
             continue
-        ancestry = ancestry or Ancestry(model)
-        if not model.ignore_merges or len(ancestry.halves(token)) == 2:
+        tree = tree or MergeTree(model)
+        if not model.ignore_merges or len(tree.halves(token)) == 2:
             yield token

@@ -27,11 +27,11 @@ def read_texts(files: Paths, options: ReadOptions, progress: Progress) -> Iterat
         total, done, skipped = sum(source.size for source in sources), 0, 0
         first_bad: list[BadRecord] = []
         has_texts = False
-        reading = read_batches(sources, options)
+        all_batches = read_batches(sources, options)
         with ThreadPoolExecutor(1) as reader:
-            coming = reader.submit(next, reading, None)
+            coming = reader.submit(next, all_batches, None)
             while (batch := coming.result()) is not None:
-                coming = reader.submit(next, reading, None)
+                coming = reader.submit(next, all_batches, None)
                 yield batch.texts
                 done, skipped = done + batch.input_bytes, skipped + len(batch.bad)
                 first_bad += batch.bad[: _MOST_SHOWN + 1 - len(first_bad)]
