@@ -95,3 +95,10 @@ def test_count_prints_a_table_or_json(toy_folder, tmp_path):
     counts = json.loads(done.stdout)
     assert (counts["tokens"], counts["text_bytes"], counts["lengths"]["max"], done.stderr) == (7, 10, 5, "")
     assert [(record["file"], record["line"]) for record in counts["skipped_records"]] == [(str(path), 2)]
+
+
+def test_a_misspelled_read_option_is_refused_before_anything_is_written(toy, tmp_path):
+    path = write(tmp_path / "a.txt", "a")
+    with pytest.raises(TypeError, match="unexpected keyword argument 'seperator'"):
+        tokenmill.pack(toy, path, tmp_path / "out", seperator="--")
+    assert not (tmp_path / "out").exists()

@@ -10,18 +10,16 @@ import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
-from tokenmill.corpus.documents import DocumentEncoder, Framing
+from tokenmill.api.tokenizer import Tokenizer
+from tokenmill.corpus.documents import DocumentEncoder, TokenRules
 from tokenmill.corpus.job import Job, Receipt
 from tokenmill.corpus.threads import Advance
 from tokenmill.corpus.units import Unit, size_of
 from tokenmill.corpus.urls import describe, without_secrets
 from tokenmill.state import state_of
-
-if TYPE_CHECKING:
-    from tokenmill.api.tokenizer import Tokenizer
 
 _RETRIES = 5
 _SECONDS_TO_CONNECT = 20
@@ -76,7 +74,7 @@ def pack_on_cluster(
     address: str, job: Job, tokenizer: Tokenizer, units: Sequence[tuple[int, Unit]], advance: Advance
 ) -> list[Receipt]:
     with _connected(address) as ray:
-        # Ray repeats a task whose worker or node dies. An OSError may pass too, unlike a bad record.
+        # Ray repeats a task whose worker or node dies. Retry an OSError too, but not a bad record.
         task = ray.remote(num_cpus=1, max_retries=_RETRIES, retry_exceptions=[OSError], scheduling_strategy="SPREAD")(
             _pack_unit
         )
@@ -99,12 +97,12 @@ def pack_on_cluster(
 
 
 def _pack_unit(job: Job, pickled: bytes, number: int, unit: Unit) -> Receipt:
-    if not os.path.isdir(job.to.staging):
-        raise FileNotFoundError(f"a node of the cluster does not see {job.to.folder}: use a shared file system")
-    return job.pack(_encoder(pickled, job.framing), number, unit, threads=1, advance=lambda size: None)
+    if not os.path.isdir(job.output.staging):
+        raise FileNotFoundError(f"a node of the cluster does not see {job.output.folder}: use a shared file system")
+    return job.pack(_encoder(pickled, job.rules), number, unit, threads=1, advance=lambda size: None)
 
 
 @functools.lru_cache(maxsize=1)
-def _encoder(pickled: bytes, framing: Framing) -> DocumentEncoder:
+def _encoder(pickled: bytes, rules: TokenRules) -> DocumentEncoder:
     """A worker compiles the tokenizer once, and keeps its word cache from task to task."""
-    return DocumentEncoder(state_of(pickle.loads(pickled)).engine, framing)
+    return DocumentEncoder(state_of(pickle.loads(pickled)).engine, rules)

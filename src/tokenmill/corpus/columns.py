@@ -13,87 +13,77 @@ from typing import IO
 
 import pyarrow as pa
 
-from tokenmill.corpus.opening import Opened, open_piece
-from tokenmill.corpus.records import (
-    BATCH_BYTES,
-    NOT_UTF8,
-    Batch,
-    BatchBuilder,
-    Parse,
-    ReadOptions,
-    is_sound,
-    missing_field,
-    parsed,
-    string_array,
-)
-from tokenmill.corpus.sources import Piece
+from tokenmill.corpus.records import BATCH_BYTES, NOT_UTF8, Batch, BatchBuilder, LazyBatch, ReadOptions, missing_field
+from tokenmill.corpus.sources import Segment
+from tokenmill.corpus.streams import Stream, open_segment
+from tokenmill.corpus.string_arrays import is_valid_text, string_array
 
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.null())
-# A dictionary makes a column's stored size say little about the size of its rows.
+# In one batch. With dictionary encoding, rows can be far larger than their stored size suggests.
 _MOST_PARQUET_ROWS = 2048
 
 
-def read_parquet(piece: Piece, options: ReadOptions) -> Iterator[Parse]:
-    """The row groups share out the file's bytes by their rows, and a piece has those whose share starts in it."""
+def read_parquet(segment: Segment, options: ReadOptions) -> Iterator[LazyBatch]:
+    """A row group that starts at 30% of the rows belongs to the segment with the byte at 30% of the file."""
     import pyarrow.parquet
 
-    source, field = piece.source, options.field
-    with open_piece(piece) as opened, _seekable(opened) as content:
+    source, field = segment.source, options.field
+    with open_segment(segment) as stream, _seekable(stream) as content:
         file = pyarrow.parquet.ParquetFile(content, buffer_size=1 << 20, pre_buffer=False)
         _check_field(source.name, file.schema_arrow, field)
         groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
-        rows, position = max(file.metadata.num_rows, 1), piece.start
+        rows, position = max(file.metadata.num_rows, 1), segment.start
         for index, row in enumerate(list(accumulate((group.num_rows for group in groups), initial=0))[:-1]):
             group = groups[index]
-            if not (group.num_rows and piece.start <= source.size * row // rows < piece.stop):
+            if not (group.num_rows and segment.start <= source.size * row // rows < segment.stop):
                 continue
             step = min(max(group.num_rows * BATCH_BYTES // max(group.total_byte_size, 1), 1), _MOST_PARQUET_ROWS)
             for batch in file.iter_batches(step, [index], [field], use_threads=False):
-                reached = min(source.size * (row + len(batch)) // rows, piece.stop)
-                yield partial(_checked, source.name, field, batch.column(field), row + 1, reached - position)
+                reached = min(source.size * (row + len(batch)) // rows, segment.stop)
+                yield partial(_to_batch, source.name, field, batch.column(field), row + 1, reached - position)
                 row, position = row + len(batch), reached
-        yield parsed(Batch(string_array([]), piece.stop - position))
+        yield Batch(string_array([]), segment.stop - position).lazy()
 
 
-def read_arrow(piece: Piece, options: ReadOptions) -> Iterator[Parse]:
-    name, field = piece.source.name, options.field
-    with open_piece(piece) as opened:
+def read_arrow(segment: Segment, options: ReadOptions) -> Iterator[LazyBatch]:
+    name, field = segment.source.name, options.field
+    with open_segment(segment) as stream:
         row, position = 1, 0
-        for column in _arrow_columns(piece, opened, field):
+        for column in _arrow_columns(segment, stream, field):
             step = max(len(column) * BATCH_BYTES // max(column.get_total_buffer_size(), 1), 1)
             for at in range(0, len(column), step):
-                position += (advance := opened.advance(piece.stop))
-                yield partial(_checked, name, field, column.slice(at, step), row + at, advance)
+                position += (advance := stream.advance(segment.stop))
+                yield partial(_to_batch, name, field, column.slice(at, step), row + at, advance)
             row += len(column)
-        yield parsed(Batch(string_array([]), piece.stop - position))
+        yield Batch(string_array([]), segment.stop - position).lazy()
 
 
-def _arrow_columns(piece: Piece, opened: Opened, field: str) -> Iterator[pa.Array]:
+def _arrow_columns(segment: Segment, stream: Stream, field: str) -> Iterator[pa.Array]:
     """Of Arrow's file format, or of its stream format, which `datasets` writes."""
-    source = piece.source
-    opened.content = content = io.BufferedReader(opened.content)  # type: ignore[type-var]
+    source = segment.source
+    stream.content = content = io.BufferedReader(stream.content)  # type: ignore[type-var]
     if content.peek(6).startswith(b"ARROW1"):
-        with _seekable(opened) as whole:
+        with _seekable(stream) as whole:
             file = pa.ipc.open_file(whole)
             _check_field(source.name, file.schema, field)
             yield from (file.get_batch(index).column(field) for index in range(file.num_record_batches))
         return
     while True:
-        stream = pa.ipc.open_stream(content)
-        _check_field(source.name, stream.schema, field)
-        yield from (batch.column(field) for batch in stream)
+        reader = pa.ipc.open_stream(content)
+        _check_field(source.name, reader.schema, field)
+        yield from (batch.column(field) for batch in reader)
         if not (source.is_checked and content.peek(1)):  # streams may have been joined with `cat`
             return
 
 
 @contextmanager
-def _seekable(opened: Opened) -> Iterator[IO[bytes]]:
-    """A format with its index at the end cannot be read while it is decompressed."""
-    if not opened.is_compressed:
-        yield opened.content
+def _seekable(stream: Stream) -> Iterator[IO[bytes]]:
+    """Parquet and Arrow files have their index at the end, so a compressed one is first unpacked to disk."""
+    if not stream.is_compressed:
+        yield stream.content
         return
     with tempfile.TemporaryFile() as copy:
-        shutil.copyfileobj(opened.content, copy, BATCH_BYTES)
+        shutil.copyfileobj(stream.content, copy, BATCH_BYTES)
         copy.seek(0)
         yield copy
 
@@ -108,10 +98,10 @@ def _check_field(file: str, schema: pa.Schema, field: str) -> None:
         raise ValueError(f"{file}: the field {field!r} holds {kind}, not strings")
 
 
-def _checked(file: str, field: str, column: pa.Array, first_row: int, input_bytes: int) -> Batch:
+def _to_batch(file: str, field: str, column: pa.Array, first_row: int, input_bytes: int) -> Batch:
     if column.type not in (pa.string(), pa.large_string()):
         column = column.cast(pa.large_binary()).view(pa.large_string())
-    if is_sound(column):
+    if is_valid_text(column):
         return Batch(column, input_bytes)
     raw = column.view(pa.binary() if column.type == pa.string() else pa.large_binary())
     try:

@@ -8,20 +8,12 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
-from tokenmill.corpus.records import (
-    BATCH_BYTES,
-    LARGEST_RECORD,
-    BatchBuilder,
-    Parse,
-    ReadOptions,
-    missing_field,
-    parsed,
-)
-from tokenmill.corpus.signatures import refuse_other_than_text
-from tokenmill.corpus.sources import Piece, Source
+from tokenmill.corpus.records import BATCH_BYTES, LARGEST_RECORD, BatchBuilder, LazyBatch, ReadOptions, missing_field
+from tokenmill.corpus.signatures import refuse_non_text
+from tokenmill.corpus.sources import Segment, Source
 from tokenmill.corpus.text_files import open_text
 
-_EMPTY_ROW = re.compile(r"(sep=.)?[ \t,;]*$")  # or Excel's hint
+_EMPTY_ROW = re.compile(r"(sep=.)?[ \t,;]*$")  # or Excel's first line, "sep=;"
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
 _DELIMITERS = {"csv": ",;\t|", "tsv": "\t,;|"}
 _MOST_TITLE_LINES, _MOST_HEADER_LINES = 30, 70
@@ -31,16 +23,16 @@ class _Header(NamedTuple):
     delimiter: str
     names: list[str]
     column: int  # of the field
-    start: int  # the lines that it takes
+    start: int  # the header is lines[start:stop], since a quoted name may hold line ends
     stop: int
 
 
-def read_delimited(piece: Piece, options: ReadOptions) -> Iterator[Parse]:
-    source = piece.source
+def read_delimited(segment: Segment, options: ReadOptions) -> Iterator[LazyBatch]:
+    source = segment.source
     builder = BatchBuilder(source.name)
     csv.field_size_limit(max(csv.field_size_limit(), LARGEST_RECORD))
-    with open_text(piece) as (file, start, opened):
-        refuse_other_than_text(source, start)
+    with open_text(segment) as (file, start, stream):
+        refuse_non_text(source, start)
         empty, first = next(((count, line) for count, line in enumerate(file) if not _EMPTY_ROW.match(line)), (0, ""))
         if first:
             lines = [first, *islice(file, _MOST_TITLE_LINES + _MOST_HEADER_LINES)]
@@ -72,8 +64,8 @@ def read_delimited(piece: Piece, options: ReadOptions) -> Iterator[Parse]:
                     elif not (repeated and row[-1] == repeated[-1] and _names(row) == repeated):
                         builder.add(line, row[column])
                 if builder.size >= BATCH_BYTES:
-                    yield parsed(builder.take(opened.advance(piece.stop)))
-        yield parsed(builder.take(opened.advance(piece.stop)))
+                    yield builder.take(stream.advance(segment.stop)).lazy()
+        yield builder.take(stream.advance(segment.stop)).lazy()
 
 
 def _open_quote(source: Source, first: int, last: int) -> ValueError:
@@ -124,7 +116,7 @@ def _first_row(lines: Sequence[str], delimiter: str) -> tuple[list[str], int]:
 
 
 def _is_below_title(header: _Header, lines: Sequence[str]) -> bool:
-    """A row of data may hold the field's name as a value. Then the real header above it is as wide as the row."""
+    """Whether the lines above are only a title. If one is as wide as this row, this row is data that says "text"."""
     if any(map(_NUMBER.fullmatch, header.names)):
         return False
     after = lines[header.stop : header.stop + 1]

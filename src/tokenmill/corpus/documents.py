@@ -1,64 +1,58 @@
-"""What a document's ids are: its text's, in which no control token matches, between its begin and end tokens."""
+"""Encodes documents: the begin tokens, the text with control tokens read as plain text, and the end token."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from tokenmill._core import Plan
 from tokenmill.api.tokenizer import Tokenizer
-from tokenmill.corpus.records import text_view
+from tokenmill.corpus.layouts import Array
+from tokenmill.corpus.string_arrays import text_view
 from tokenmill.corpus.unknown import UnknownCounter
-from tokenmill.engine import EncodeOptions
+from tokenmill.engine import EncodeOptions, Engine
 from tokenmill.engine.texts import native_texts
+from tokenmill.settings import Follow
 from tokenmill.spec.models import Unigram
 from tokenmill.spec.post_processors import SequenceSlot, SpecialSlot, TemplateProcessing
 
-if TYPE_CHECKING:
-    from tokenmill._core import Plan
-    from tokenmill.corpus.layouts import Array
-    from tokenmill.engine import Engine
-    from tokenmill.settings import Follow
-
 
 class Unloaded(NamedTuple):
-    """A tokenizer that the command names without `--follow`, which leaves the choice of reading to `pack`."""
+    """Lets `pack` choose `follow` for the command's tokenizer: a resumed run needs the value that it began with."""
 
     load: Callable[[Follow], Tokenizer]
 
 
 TokenizerOrName = Tokenizer | str | os.PathLike[str] | Unloaded
 # A batch is this large only if one document is.
-_WORTH_SHARING = 8 << 20
+_HUGE_BATCH_BYTES = 8 << 20
 
 
-class Framing(NamedTuple):
+class TokenRules(NamedTuple):
     begin_ids: tuple[int, ...]
     end_ids: tuple[int, ...]
-    control_ids: frozenset[int]  # which no text may give
+    control_ids: frozenset[int]  # added tokens that are not looked for in a text
     allow_special: bool
 
 
 class DocumentEncoder:
     """Its methods also return the number of unknown tokens. Threads may share it."""
 
-    def __init__(self, engine: Engine, framing: Framing) -> None:
-        self._around = framing.begin_ids + framing.end_ids
-        if self._around:  # as the template, the core writes them as it goes
-            begin, end = (SpecialSlot("", ids, ("",) * len(ids)) for ids in (framing.begin_ids, framing.end_ids))
+    def __init__(self, engine: Engine, rules: TokenRules) -> None:
+        self._around = rules.begin_ids + rules.end_ids
+        if self._around:  # as a post-processor, so that the core adds them without another copy of the ids
+            begin, end = (SpecialSlot("", ids, ("",) * len(ids)) for ids in (rules.begin_ids, rules.end_ids))
             slots = (begin, SequenceSlot("A"), end)
             engine = engine.with_post_processors((TemplateProcessing(slots, (*slots, SequenceSlot("B"))),))
-        if framing.control_ids:
-            engine = engine.without_matching(framing.control_ids)
-        is_framed, splits = bool(self._around), not framing.allow_special
-        self._alone, self._shared = (
-            engine.plan(EncodeOptions(add_special_tokens=is_framed, split_special_tokens=splits, single_threaded=alone))
-            for alone in (True, False)
-        )
-        self.unknown = UnknownCounter(engine, framing.allow_special)
+        if rules.control_ids:
+            engine = engine.without_matching(rules.control_ids)
+        options = EncodeOptions(add_special_tokens=bool(self._around), split_special_tokens=not rules.allow_special)
+        self._one_thread, self._all_threads = engine.plan(options._replace(single_threaded=True)), engine.plan(options)
+        self.unknown = UnknownCounter(engine, rules.allow_special)
 
     def encode(self, texts: pa.Array, threads: int) -> tuple[Array, Array, int]:
         """The documents' ids in one array, and where each document ends in it."""
@@ -73,11 +67,11 @@ class DocumentEncoder:
 
     def _plan(self, texts: pa.Array, threads: int) -> Plan:
         """Batches are encoded side by side, each on one thread. Only a huge document is worth the core's threads."""
-        return self._shared if threads > 1 and len(text_view(texts)) > _WORTH_SHARING else self._alone
+        return self._all_threads if threads > 1 and len(text_view(texts)) > _HUGE_BATCH_BYTES else self._one_thread
 
 
 def as_tokenizer(tokenizer: TokenizerOrName, follow: Follow = "auto") -> Tokenizer:
-    """`follow` is for one that has yet to be loaded."""
+    """Loads a name or a path with this `follow`. A Tokenizer is returned as it is."""
     if isinstance(tokenizer, (str, os.PathLike)):
         return Tokenizer.from_pretrained(tokenizer, follow=follow)
     if isinstance(tokenizer, Unloaded):

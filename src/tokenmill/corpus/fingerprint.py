@@ -17,7 +17,7 @@ def fingerprint(spec: Spec) -> str:
     model = spec.model
     large: dict[str, object] = {"merges": list(model.merges)} if isinstance(model, BPE) else {}
     if isinstance(model, Unigram):
-        large["vocab"] = [(piece, float(score)) for piece, score in model.vocab]
+        large["vocab"] = [(token, float(score)) for token, score in model.vocab]
     else:
         tokens = sorted(model.vocab)
         large["vocab"] = [tokens, list(map(model.vocab.__getitem__, tokens))]

@@ -1,4 +1,4 @@
-"""The output folder: one run at a time, one recipe for good, and a manifest once all is there."""
+"""The output folder of `pack`: its lock, the state of an unfinished run, and the manifest, which comes last."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from tokenmill.corpus import manifest
-from tokenmill.corpus.manifest import Manifest, Recipe
+from tokenmill.corpus.manifest import Manifest, PackConfig
 from tokenmill.corpus.shards import SHARD_NAME
-from tokenmill.corpus.staging import STAGED_SUFFIX, sync_names, write_json
+from tokenmill.corpus.staged_files import STAGED_SUFFIX, sync_names, write_json
 
 UNFINISHED = ".unfinished"
 _LOCK = ".lock"
@@ -23,7 +23,7 @@ class OutputFolder:
         self.path = path
         self._manifest = os.path.join(path, manifest.NAME)
         self._unfinished = os.path.join(path, UNFINISHED)
-        self._recipe = os.path.join(self._unfinished, "recipe")
+        self._config = os.path.join(self._unfinished, "recipe")  # the PackConfig, until there is a manifest
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -34,7 +34,7 @@ class OutputFolder:
             raise NotADirectoryError(f"{self.path} is a file, and the output needs a folder")
         os.makedirs(self.path, exist_ok=True)
         if not os.path.exists(os.path.join(self.path, _LOCK)):
-            self._earlier_recipe()  # leaves no lock file in a folder that is someone else's
+            self._earlier_config()  # raises for a folder of other files, before a lock file is left there
         try:
             held = filelock.FileLock(os.path.join(self.path, _LOCK)).acquire(blocking=False)
         except filelock.Timeout:
@@ -42,26 +42,26 @@ class OutputFolder:
         with held:
             yield
 
-    def adopt(self, recipe: Recipe) -> Recipe:
-        """The recipe to go on with. A run that left no shard, as after a wrong --field, binds no later one."""
-        earlier = self._earlier_recipe()
+    def adopt(self, config: PackConfig) -> PackConfig:
+        """The config to go on with. It must match an earlier run's, unless that run left no shard."""
+        earlier = self._earlier_config()
         if earlier is None:
-            return recipe
-        difference = manifest.difference(earlier, recipe)
+            return config
+        difference = manifest.difference(earlier, config)
         if difference is None:
-            return {**recipe, "tokenizer": earlier["tokenizer"]}
+            return {**config, "tokenizer": earlier["tokenizer"]}
         if self.has_output():
             raise ValueError(f"{self.path} holds the output of {difference}: use another folder, or remove this one")
-        return recipe
+        return config
 
     def has_output(self) -> bool:
         return os.path.exists(self._manifest) or any(map(SHARD_NAME.fullmatch, os.listdir(self.path)))
 
-    def stored_recipe(self) -> Recipe | None:
-        for path in (self._manifest, self._recipe):
+    def stored_config(self) -> PackConfig | None:
+        for path in (self._manifest, self._config):
             if os.path.exists(path):
-                recipe: Recipe = manifest.read_versioned(path, Recipe)
-                return recipe
+                config: PackConfig = manifest.read_versioned(path, PackConfig)
+                return config
         return None
 
     def finished(self) -> Manifest | None:
@@ -71,23 +71,24 @@ class OutputFolder:
         found: Manifest = manifest.read_versioned(self._manifest, Manifest)
         return found if all(manifest.is_intact(self.path, file) for file in manifest.files_of(found)) else None
 
-    def begin(self, recipe: Recipe) -> str:
+    def begin(self, config: PackConfig) -> str:
         """Returns the folder for staged files and receipts.
 
-        Each recipe has its own, so a cluster's task that outlives its run can publish nothing under a later recipe.
+        Each config has its own. So a Ray task that outlives its run finds its folder gone, and cannot add a shard to
+        a later run with other options.
         """
-        earlier = self._earlier_recipe()
-        staging = os.path.join(self._unfinished, _name_of(recipe))
-        if earlier is None or manifest.difference(earlier, recipe):
+        earlier = self._earlier_config()
+        staging = os.path.join(self._unfinished, _name_of(config))
+        if earlier is None or manifest.difference(earlier, config):
             self.tidy()
-        elif not os.path.exists(staging):  # as when the earlier recipe has a login in an input's name
+        elif not os.path.exists(staging):  # as when the earlier config has a login in an input's name
             with suppress(FileNotFoundError):
                 os.rename(os.path.join(self._unfinished, _name_of(earlier)), staging)
         os.makedirs(staging, exist_ok=True)
         for entry in list(os.scandir(staging)):
             if entry.name.endswith(STAGED_SUFFIX):
                 os.unlink(entry.path)
-        write_json(self._recipe, staging, recipe)
+        write_json(self._config, staging, config)
         sync_names(self._unfinished)
         if os.path.exists(self._manifest):  # some of its files are gone or damaged
             os.unlink(self._manifest)
@@ -101,14 +102,14 @@ class OutputFolder:
     def tidy(self) -> None:
         shutil.rmtree(self._unfinished, ignore_errors=True)
 
-    def _earlier_recipe(self) -> Recipe | None:
-        if (recipe := self.stored_recipe()) is not None:
-            return recipe
+    def _earlier_config(self) -> PackConfig | None:
+        if (config := self.stored_config()) is not None:
+            return config
         if others := sorted(name for name in os.listdir(self.path) if name[0] != "." and name != "lost+found"):
             raise ValueError(f"{self.path} already holds other files, such as {others[0]}: use an empty or new folder")
         return None
 
 
-def _name_of(recipe: Recipe) -> str:
-    options = {name: value for name, value in recipe["options"].items() if name != "skip_bad"}
-    return hashlib.sha256(json.dumps({**recipe, "options": options}, sort_keys=True).encode()).hexdigest()[:16]
+def _name_of(config: PackConfig) -> str:
+    options = {name: value for name, value in config["options"].items() if name != "skip_bad"}
+    return hashlib.sha256(json.dumps({**config, "options": options}, sort_keys=True).encode()).hexdigest()[:16]

@@ -5,19 +5,16 @@ from __future__ import annotations
 import os
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
+from tokenmill.corpus.manifest import ShardEntry
+from tokenmill.corpus.staged_files import StagedFile
 
-    from tokenmill.corpus.manifest import ShardEntry
-    from tokenmill.corpus.staging import StagedFile
-
-    Array = NDArray[Any]
-    Reader = Callable[[int], Array]
-
+Array = NDArray[Any]
+Reader = Callable[[int], Array]
 _INDEX_STEP = 1 << 20
 
 
@@ -62,7 +59,7 @@ class Layout:
 
 
 class Flat(Layout):
-    """The index tells the documents apart, also where there is no end token or a text may spell it."""
+    """The ids, and an index of where each document ends: end tokens may be absent, or occur inside a text."""
 
     suffixes: ClassVar[tuple[str, ...]] = (".bin", ".bin.index")
 
@@ -84,7 +81,7 @@ class Datatrove(Flat):
     suffixes = (".ds", ".ds.index", ".ds.metadata")
 
     def finish(self) -> None:
-        # datatrove splits the first line at `|`. Its readers skip the third, the count again for people.
+        # datatrove splits the first line at `|`. The third is the count for people, such as "1.50 MT".
         name = " ".join(self._tokenizer_name.replace("|", " ").splitlines()) or "Unknown Tokenizer"
         text = f"{name}|{self._dtype.itemsize}\n{self.tokens}\n{_metric(self.tokens)}T"
         self._files[2].write(text.encode(errors="replace"))
@@ -116,8 +113,8 @@ class Megatron(Layout):
         self._lengths.append(np.diff(ends, prepend=0).astype("<i4"))
 
     def finish(self) -> None:
-        for part in self._index():
-            self._files[1].write(part)
+        for block in self._index():
+            self._files[1].write(block)
 
     def _index(self) -> Iterator[bytes | Array]:
         count = self.documents

@@ -12,33 +12,32 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from tokenmill.corpus.opening import open_piece
 from tokenmill.corpus.records import (
     BATCH_BYTES,
     LARGEST_RECORD,
     Batch,
     BatchBuilder,
-    Parse,
+    LazyBatch,
     ReadOptions,
-    is_sound,
     missing_field,
-    string_array,
     too_long,
 )
-from tokenmill.corpus.signatures import refuse_other_than_text
-from tokenmill.corpus.sources import Piece
+from tokenmill.corpus.signatures import refuse_non_text
+from tokenmill.corpus.sources import Segment
+from tokenmill.corpus.streams import open_segment
+from tokenmill.corpus.string_arrays import is_valid_text, string_array
 
 _JSON_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "true or false", type(None): "null"}
 _LIST = "the line holds a list, not a JSON object: save a list's items one on a line, as `jq -c '.[]'` does"
 
 
-def read_lines(piece: Piece, options: ReadOptions) -> Iterator[Parse]:
-    """Line numbers count from the piece's first line."""
-    parse = partial(_parse_json, options.field) if piece.source.format == "jsonl" else _parse_text
+def read_lines(segment: Segment, options: ReadOptions) -> Iterator[LazyBatch]:
+    """Line numbers count from the segment's first line."""
+    parse = partial(_parse_json, options.field) if segment.source.format == "jsonl" else _parse_text
     line = 1
-    for block, input_bytes in _blocks(piece):
+    for block, input_bytes in _blocks(segment):
         lines = count_newlines(block)
-        yield partial(parse, piece.source.name, block, input_bytes, line, lines)
+        yield partial(parse, segment.source.name, block, input_bytes, line, lines)
         line += lines
 
 
@@ -48,25 +47,25 @@ def count_newlines(block: bytes) -> int:
     return sum(int(np.count_nonzero(view[at : at + step] == 10)) for at in range(0, len(view), step))
 
 
-def _blocks(piece: Piece) -> Iterator[tuple[bytes, int]]:
-    name, is_whole = piece.source.name, piece.stop - piece.start == piece.source.size
-    with open_piece(piece) as opened:
-        file, position = opened.content, piece.start
-        if position:  # the line that crosses the start belongs to the piece before
+def _blocks(segment: Segment) -> Iterator[tuple[bytes, int]]:
+    name, is_whole = segment.source.name, segment.stop - segment.start == segment.source.size
+    with open_segment(segment) as stream:
+        file, position = stream.content, segment.start
+        if position:  # the line that crosses the start belongs to the segment before
             file.seek(position - 1)
             position += len(_rest_of_line(file, name)) - 1
-        while is_whole or position < piece.stop:
-            block = file.read(BATCH_BYTES if is_whole else min(BATCH_BYTES, piece.stop - position))
+        while is_whole or position < segment.stop:
+            block = file.read(BATCH_BYTES if is_whole else min(BATCH_BYTES, segment.stop - position))
             if not block:
                 break
             if not block.endswith(b"\n"):
                 block += _rest_of_line(file, name)
             is_first, position = position == 0, position + len(block)
             if is_first:
-                refuse_other_than_text(piece.source, block)
+                refuse_non_text(segment.source, block)
                 block = block.removeprefix(codecs.BOM_UTF8)
-            yield block, opened.advance(piece.stop)
-        if rest := opened.advance(piece.stop):
+            yield block, stream.advance(segment.stop)
+        if rest := stream.advance(segment.stop):
             yield b"", rest
 
 
@@ -83,7 +82,7 @@ def _rest_of_line(file: IO[bytes], name: str) -> bytes:
 
 def _parse_text(file: str, block: bytes, input_bytes: int, first_line: int, lines: int) -> Batch:
     texts = string_array([line for line in block.splitlines() if line.strip()])
-    if is_sound(texts):
+    if is_valid_text(texts):
         return Batch(texts, input_bytes, (), lines)
     builder = BatchBuilder(file)
     for number, line in enumerate(block.splitlines(), first_line):
@@ -94,7 +93,7 @@ def _parse_text(file: str, block: bytes, input_bytes: int, first_line: int, line
 
 def _parse_json(field: str, file: str, block: bytes, input_bytes: int, first_line: int, lines: int) -> Batch:
     texts = _parse_clean_json(field, block)
-    # Arrow does not mind where lines end, so the count shows whether each has one record.
+    # Arrow accepts two records on a line, or one over two lines. Comparing the counts rules those out.
     if texts is not None and (
         len(texts) == lines + (not block.endswith(b"\n"))
         or len(texts) == sum(1 for line in block.splitlines() if line.strip())
@@ -125,14 +124,14 @@ def _parse_clean_json(field: str, block: bytes) -> pa.Array | None:
         return None
     column = table.column(0)
     texts = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    return texts if is_sound(texts) else None
+    return texts if is_valid_text(texts) else None
 
 
 def _text_of(line: bytes, field: str) -> str:
     try:
         record = json.loads(line.decode(errors="surrogateescape"), parse_int=float)
     except json.JSONDecodeError as error:
-        # Arrow overlooks some faults in the other fields, and a line's fate must not depend on its neighbours.
+        # Arrow accepts some faults in other fields. Accept them here too, or a line would be bad only if its batch is.
         if (texts := _parse_clean_json(field, line)) is not None and len(texts) == 1:
             return str(texts[0].as_py())
         if line.startswith(b"["):

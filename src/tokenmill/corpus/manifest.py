@@ -10,12 +10,10 @@ import os
 import zlib
 from collections.abc import Mapping
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import Any, TypedDict
 
 from tokenmill.corpus.urls import without_secrets
-
-if TYPE_CHECKING:
-    from tokenmill.settings import Follow
+from tokenmill.settings import Follow
 
 NAME = "manifest.json"
 VERSION = 2
@@ -33,8 +31,8 @@ class ShardEntry(TypedDict):
     files: list[FileEntry]  # the ids come first
 
 
-class Recipe(TypedDict):
-    """All that decides the shards' bytes."""
+class PackConfig(TypedDict):
+    """All that decides the shards' bytes. A run carries on only from one with the same config."""
 
     tokenmill_manifest: int  # the version
     format: str
@@ -50,7 +48,7 @@ class _SinceVersion2(TypedDict, total=False):
     left_out_files: list[dict[str, str]]
 
 
-class Manifest(Recipe, _SinceVersion2):
+class Manifest(PackConfig, _SinceVersion2):
     documents: int
     tokens: int
     text_bytes: int
@@ -60,7 +58,7 @@ class Manifest(Recipe, _SinceVersion2):
 
 
 def read_versioned(path: str, kind: Any) -> Any:
-    """A `Recipe` or a `Manifest`."""
+    """A `PackConfig` or a `Manifest`."""
     with open(path, "rb") as file:
         try:
             content = json.load(file)
@@ -75,9 +73,9 @@ def read_versioned(path: str, kind: Any) -> Any:
     return content
 
 
-def reading_of(recipe: Recipe) -> Follow:
-    """Version 1 does not name it, and its default was that of transformers."""
-    follow: Follow = recipe["tokenizer"].get("follow", "transformers")
+def reading_of(config: PackConfig) -> Follow:
+    """The `follow` that the tokenizer was loaded with. Version 1 does not store it, and used "transformers"."""
+    follow: Follow = config["tokenizer"].get("follow", "transformers")
     return follow
 
 
@@ -104,8 +102,8 @@ def is_intact(folder: str, file: FileEntry) -> bool:
     return f"{crc:08x}" == file["crc32"]
 
 
-def difference(old: Recipe, new: Recipe) -> str | None:
-    """Why the two cannot share a folder. A tokenizer may move, and `skip_bad` changes no shard."""
+def difference(old: PackConfig, new: PackConfig) -> str | None:
+    """Why a run with `new` cannot carry on from `old`, or None. The tokenizer's name and `skip_bad` may differ."""
     if old["tokenizer"]["fingerprint"] != new["tokenizer"]["fingerprint"]:
         reading = f", read with follow={reading_of(old)!r}" if reading_of(old) != reading_of(new) else ""
         if old["tokenmill_manifest"] == 1:

@@ -8,18 +8,16 @@ import os
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokenmill.corpus import manifest
 from tokenmill.corpus.folder import UNFINISHED
+from tokenmill.corpus.layouts import Reader
 from tokenmill.corpus.manifest import FileEntry, Manifest
 from tokenmill.corpus.shards import LAYOUTS
-
-if TYPE_CHECKING:
-    from tokenmill.corpus.layouts import Reader
 
 # Each mapping holds a file descriptor, of which a process may have as few as 256.
 _MOST_OPEN_SHARDS = 32

@@ -10,19 +10,19 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 
+from tokenmill.corpus.arguments import check_choice, in_bytes
 from tokenmill.corpus.documents import DocumentEncoder, TokenizerOrName
 from tokenmill.corpus.folder import OutputFolder
 from tokenmill.corpus.job import Job, Receipt
-from tokenmill.corpus.listing import Paths, as_strings
-from tokenmill.corpus.manifest import Manifest, Recipe
+from tokenmill.corpus.manifest import Manifest, PackConfig
 from tokenmill.corpus.packed import PackedCorpus, open_packed
-from tokenmill.corpus.planning import PackPlan, Request, plan_pack
-from tokenmill.corpus.records import MOST_LISTED, BadRecord, ReadKeywords, ReadOptions, check_choice
-from tokenmill.corpus.shards import LAYOUTS, Destination
-from tokenmill.corpus.sizes import in_bytes
-from tokenmill.corpus.staging import StagedFile
-from tokenmill.corpus.threads import run_in_lanes
-from tokenmill.corpus.units import Progress, Unit, line_offsets, reporter, size_of
+from tokenmill.corpus.paths import Paths, as_strings
+from tokenmill.corpus.preparation import PackArguments, PreparedPack, prepare_pack
+from tokenmill.corpus.records import MOST_LISTED, BadRecord, ReadKeywords, ReadOptions
+from tokenmill.corpus.shards import LAYOUTS, Output
+from tokenmill.corpus.staged_files import StagedFile
+from tokenmill.corpus.threads import Progress, reporter, run_in_lanes
+from tokenmill.corpus.units import Unit, line_offsets, size_of
 from tokenmill.corpus.urls import without_secrets
 from tokenmill.state import state_of
 
@@ -49,7 +49,7 @@ def pack(
 ) -> PackedCorpus:
     """Tokenize files, folders, globs or URLs into shards in the folder `out`, and return the result, opened.
 
-    After an interruption the same call carries on. `progress(done, total)` is told of the input's bytes.
+    After an interruption the same call carries on. `progress(done, total)` is called with bytes of input.
     `begin_token=""` and `end_token=""` ask for none. docs/packing.md describes the options.
     """
     check_choice("format", format, LAYOUTS)
@@ -58,19 +58,18 @@ def pack(
     if not os.fspath(out):
         raise ValueError("the output folder's name is empty")
     folder = OutputFolder(os.path.abspath(os.path.expanduser(out)))
-    size = _shard_bytes(shard_size)
-    reading = ReadOptions(**read_options)
-    request = Request(tokenizer, as_strings(files), reading, format, size, begin_token, end_token, bool(allow_special))
-    plan = plan_pack(request, folder)
+    size, options, paths = _shard_bytes(shard_size), ReadOptions(**read_options), as_strings(files)
+    arguments = PackArguments(tokenizer, paths, options, format, size, begin_token, end_token, bool(allow_special))
+    prepared = prepare_pack(arguments, folder)
 
     with folder.locked():
-        recipe = folder.adopt(plan.recipe)
+        config = folder.adopt(prepared.config)
         if (finished := folder.finished()) is None:
-            dtype = np.dtype(recipe["dtype"]).newbyteorder("<")
-            to = Destination(folder.path, folder.begin(recipe), format, dtype, size, recipe["tokenizer"]["name"])
-            job = Job(to, reading, plan.framing)
-            folder.finish(_summarize(recipe, job, plan, _run(job, plan, ray, progress)))
-        elif finished["skipped"] and not reading.skip_bad:
+            dtype = np.dtype(config["dtype"]).newbyteorder("<")
+            output = Output(folder.path, folder.begin(config), format, dtype, size, config["tokenizer"]["name"])
+            job = Job(output, options, prepared.rules)
+            folder.finish(_summarize(config, job, prepared, _run(job, prepared, ray, progress)))
+        elif finished["skipped"] and not options.skip_bad:
             raise ValueError(f"{folder.path} was packed with --skip-bad, and lacks the records in its {SKIPPED_NAME}")
         else:
             folder.tidy()
@@ -87,14 +86,14 @@ def _shard_bytes(size: int | str) -> int:
     return count
 
 
-def _run(job: Job, plan: PackPlan, ray: str | None, progress: Progress | None) -> list[Receipt]:
-    units, tokenizer = plan.units, plan.tokenizer
+def _run(job: Job, prepared: PreparedPack, ray: str | None, progress: Progress | None) -> list[Receipt]:
+    units, tokenizer = prepared.units, prepared.tokenizer
     receipts = list(map(job.receipt, range(len(units))))
     to_do = [(number, unit) for number, unit in enumerate(units) if not receipts[number]["is_done"]]
     total = sum(map(size_of, units))
     advance = reporter(progress, total - sum(size_of(unit) for _, unit in to_do), total)
     if ray is None:
-        encoder = DocumentEncoder(state_of(tokenizer).engine, job.framing)
+        encoder = DocumentEncoder(state_of(tokenizer).engine, job.rules)
         done = run_in_lanes(lambda task, threads, note: job.pack(encoder, *task, threads, note), to_do, advance)
     else:
         from tokenmill.corpus.cluster import pack_on_cluster
@@ -105,19 +104,19 @@ def _run(job: Job, plan: PackPlan, ray: str | None, progress: Progress | None) -
     return receipts
 
 
-def _summarize(recipe: Recipe, job: Job, plan: PackPlan, receipts: Sequence[Receipt]) -> Manifest:
-    units = plan.units
+def _summarize(config: PackConfig, job: Job, prepared: PreparedPack, receipts: Sequence[Receipt]) -> Manifest:
+    units = prepared.units
     shards = [shard for receipt in receipts for shard in receipt["shards"]]
     skipped, skipped_file = sum(receipt["skipped"] for receipt in receipts), None
     if skipped and not shards:
         raise next(_skipped_records(job, units, receipts)).nothing_else_error()
     if skipped:
-        with StagedFile(os.path.join(job.to.folder, SKIPPED_NAME), job.to.staging) as file:
+        with StagedFile(os.path.join(job.output.folder, SKIPPED_NAME), job.output.staging) as file:
             for record in _skipped_records(job, units, receipts):
                 file.write(json.dumps(record._asdict()).encode() + b"\n")
             skipped_file = file.publish()
     content: Any = {
-        **recipe,
+        **config,
         "documents": sum(shard["documents"] for shard in shards),
         "tokens": sum(shard["tokens"] for shard in shards),
         "text_bytes": sum(receipt["text_bytes"] for receipt in receipts),
@@ -125,17 +124,17 @@ def _summarize(recipe: Recipe, job: Job, plan: PackPlan, receipts: Sequence[Rece
         "skipped_file": skipped_file,
         "shards": shards,
     }
-    if recipe["tokenmill_manifest"] > 1:
+    if config["tokenmill_manifest"] > 1:
         content["unknown_tokens"] = sum(receipt["unknown_tokens"] for receipt in receipts)
-        content["left_out"] = len(plan.left_out)
-        content["left_out_files"] = [file._asdict() for file in plan.left_out[:MOST_LISTED]]
+        content["left_out"] = len(prepared.left_out)
+        content["left_out_files"] = [file._asdict() for file in prepared.left_out[:MOST_LISTED]]
     return cast(Manifest, content)
 
 
 def _skipped_records(job: Job, units: Sequence[Unit], receipts: Sequence[Receipt]) -> Iterator[BadRecord]:
-    for number, offset in enumerate(line_offsets(units, (receipt["lines_in_last_piece"] for receipt in receipts))):
+    for number, offset in enumerate(line_offsets(units, receipts)):
         if receipts[number]["skipped"]:
             with open(job.skipped_path(number), "rb") as lines:
-                for in_first_piece, file, line, reason in map(json.loads, lines):
+                for in_first_segment, file, line, reason in map(json.loads, lines):
                     # Version 1 left some logins in these names.
-                    yield BadRecord(without_secrets(file), line + offset * in_first_piece, reason)
+                    yield BadRecord(without_secrets(file), line + offset * in_first_segment, reason)

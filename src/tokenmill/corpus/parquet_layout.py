@@ -7,19 +7,16 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from tokenmill.corpus.layouts import Layout
-
-if TYPE_CHECKING:
-    from tokenmill.corpus.layouts import Array, Reader
-    from tokenmill.corpus.manifest import ShardEntry
+from tokenmill.corpus.layouts import Array, Layout, Reader
+from tokenmill.corpus.manifest import ShardEntry
 
 _SCHEMA = pa.schema([("input_ids", pa.list_(pa.int32()))])
-# A row group ends with the document that reaches this, however the documents arrived.
+# A row group ends with the document that reaches this many tokens, so the bytes do not depend on the batches.
 _GROUP_TOKENS = 1 << 20
 
 
@@ -39,7 +36,7 @@ class Parquet(Layout):
 
         @functools.lru_cache(maxsize=1)
         def load(group: int) -> tuple[Array, Array]:
-            # Opened anew, since threads and forked processes cannot share an open file.
+            # Stream anew, since threads and forked processes cannot share an open file.
             with pyarrow.parquet.ParquetFile(paths[0], metadata=metadata) as file:
                 rows = file.read_row_group(group, use_threads=False).column(0).combine_chunks()
             return _to_numpy(rows.values), _to_numpy(rows.offsets)

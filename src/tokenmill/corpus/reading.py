@@ -14,9 +14,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 
 from tokenmill.corpus import columns, delimited, lines, text_files
-from tokenmill.corpus.opening import open_piece
-from tokenmill.corpus.records import BATCH_BYTES, BadRecord, Batch, LeftOut, Parse, ReadOptions
-from tokenmill.corpus.sources import Paths, Piece, Source, choose_sources
+from tokenmill.corpus.paths import Paths
+from tokenmill.corpus.records import BATCH_BYTES, BadRecord, Batch, LazyBatch, LeftOut, ReadOptions
+from tokenmill.corpus.sources import Segment, Source, choose_sources
+from tokenmill.corpus.streams import open_segment
 
 __all__ = ["BadRecord", "Batch", "LeftOut", "Paths", "ReadOptions", "Source", "find_sources", "read_batches"]
 
@@ -28,9 +29,9 @@ def find_sources(
     *,
     outside: str | None = None,
 ) -> list[Source]:
-    """The files to read, none of them under the folder `outside`. `leave_out` is told of the others."""
+    """The files to read, none of them under the folder `outside`. `leave_out` is called for each README or the like."""
     sources = choose_sources(paths, options, outside, leave_out)
-    # An option that no file uses means that a file is not what its owner thinks.
+    # If no file uses an option that was given, the user probably expects another format.
     texts = [source for source in sources if source.format == "text"]
     if len(texts) == len(sources) and options.field != "text":
         raise ValueError(f"{sources[0].name} is read as plain text, which has no --field: give --input-format")
@@ -43,35 +44,35 @@ def find_sources(
 
 def read_batches(sources: Iterable[Source], options: ReadOptions) -> Iterator[Batch]:
     for source in sources:
-        for parse in read_piece(Piece(source, 0, source.size), options):
+        for parse in read_segment(Segment(source, 0, source.size), options):
             batch = parse()
             if batch.bad and not options.skip_bad:
                 raise batch.bad[0].error()
             yield batch
 
 
-def read_piece(piece: Piece, options: ReadOptions) -> Iterator[Parse]:
-    if _has_a_record_a_line(piece.source, options):
-        return lines.read_lines(piece, options)
+def read_segment(segment: Segment, options: ReadOptions) -> Iterator[LazyBatch]:
+    if _is_line_based(segment.source, options):
+        return lines.read_lines(segment, options)
     readers = {"parquet": columns.read_parquet, "arrow": columns.read_arrow, "text": text_files.read_text}
-    return readers.get(piece.source.format, delimited.read_delimited)(piece, options)
+    return readers.get(segment.source.format, delimited.read_delimited)(segment, options)
 
 
 def is_divisible(source: Source, options: ReadOptions) -> bool:
-    """Whether a piece may be less than the whole file."""
-    return not source.compression and (source.format == "parquet" or _has_a_record_a_line(source, options))
+    """Whether a segment may be less than the whole file."""
+    return not source.compression and (source.format == "parquet" or _is_line_based(source, options))
 
 
-def lines_before(piece: Piece, options: ReadOptions) -> int:
-    """What to add to the line numbers of a piece's bad records. It reads all that comes before."""
-    if not (piece.start and _has_a_record_a_line(piece.source, options)):
+def lines_before(segment: Segment, options: ReadOptions) -> int:
+    """A segment numbers its lines from 1. This reads the file up to the segment, to find what to add."""
+    if not (segment.start and _is_line_based(segment.source, options)):
         return 0
-    count, left = 1, piece.start - 1  # the first newline from here on ends the last line of the piece before
-    with open_piece(piece) as opened:
-        while left and (block := opened.content.read(min(left, BATCH_BYTES))):
+    count, left = 1, segment.start - 1  # the first newline from here on ends the last line of the segment before
+    with open_segment(segment) as stream:
+        while left and (block := stream.content.read(min(left, BATCH_BYTES))):
             count, left = count + lines.count_newlines(block), left - len(block)
     return count
 
 
-def _has_a_record_a_line(source: Source, options: ReadOptions) -> bool:
+def _is_line_based(source: Source, options: ReadOptions) -> bool:
     return source.format == "jsonl" or (source.format == "text" and options.split == "line")

@@ -1,16 +1,15 @@
-"""What readers are told, and what they hand back."""
+"""What the readers of all input formats share: their options, batches of texts, and bad records."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict, get_args
+from typing import Literal, NamedTuple, TypedDict, get_args
 
-import numpy as np
 import pyarrow as pa
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
+from tokenmill.corpus.arguments import check_choice
+from tokenmill.corpus.string_arrays import string_array
 
 InputFormat = Literal["jsonl", "parquet", "arrow", "csv", "tsv", "text"]
 Split = Literal["file", "line", "paragraph"]
@@ -35,9 +34,9 @@ class ReadKeywords(TypedDict, total=False):
 @dataclass(frozen=True)
 class ReadOptions:
     field: str = "text"
-    input_format: InputFormat | None = None  # None goes by each file's name
+    input_format: InputFormat | None = None  # None: by each file's suffix
     split: Split = "file"  # what one document of plain text is
-    separator: str | None = None  # or the text that stands between two
+    separator: str | None = None  # in place of `split`: the text between two documents
     skip_bad: bool = False
 
     def __post_init__(self) -> None:
@@ -74,16 +73,14 @@ class Batch(NamedTuple):
     texts: pa.Array  # string or large_string, valid UTF-8, no nulls; may be empty
     input_bytes: int  # how much more of the stored file is now read
     bad: Sequence[BadRecord] = ()
-    lines: int = 0  # newlines passed, in the formats whose pieces count lines from their own start
+    lines: int = 0  # the newlines read; only in JSON Lines and --split line, where a segment may start inside a file
+
+    def lazy(self) -> LazyBatch:
+        return lambda: self
 
 
-# Reading is sequential and parsing need not be, so a reader yields the work that makes each batch.
-Parse = Callable[[], Batch]
-
-
-def check_choice(name: str, value: object, choices: Iterable[str]) -> None:
-    if value not in (choices := list(choices)):
-        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+# Readers yield functions that parse a batch, so that one thread reads while others parse.
+LazyBatch = Callable[[], Batch]
 
 
 def missing_field(field: str, fields: Sequence[str]) -> str:
@@ -94,30 +91,6 @@ def missing_field(field: str, fields: Sequence[str]) -> str:
 
 def too_long(file: str) -> ValueError:
     return ValueError(f"{file} has a record of over 1 GiB; plain text can be divided with --split or --separator")
-
-
-def string_array(texts: Sequence[bytes]) -> pa.Array:
-    """Unchecked. `pa.array` would import pandas where that is installed, which takes longer than many a run."""
-    starts = np.zeros(len(texts) + 1, np.int64)
-    np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)), out=starts[1:])
-    return pa.LargeStringArray.from_buffers(len(texts), pa.py_buffer(starts), pa.py_buffer(b"".join(texts)))
-
-
-def text_view(texts: pa.Array) -> NDArray[np.uint8]:
-    """The bytes of all the texts, not copied."""
-    if not len(texts):
-        return np.zeros(0, np.uint8)
-    _, offsets, data = texts.buffers()
-    starts = np.frombuffer(offsets, np.int32 if texts.type == pa.string() else np.int64, texts.offset + len(texts) + 1)
-    return np.frombuffer(data or b"", np.uint8)[starts[texts.offset] : starts[-1]]
-
-
-def is_sound(texts: pa.Array) -> bool:
-    try:
-        texts.validate(full=True)
-    except pa.ArrowInvalid:
-        return False
-    return not texts.null_count
 
 
 class BatchBuilder:
@@ -145,7 +118,3 @@ class BatchBuilder:
         batch = Batch(string_array(self._texts), input_bytes, self._bad, lines)
         self._texts, self._bad, self.size = [], [], 0
         return batch
-
-
-def parsed(batch: Batch) -> Parse:
-    return lambda: batch

@@ -1,4 +1,4 @@
-"""Knows by a file's first bytes that it is not the text that its name or --input-format promises."""
+"""Tells from a file's first bytes that it is not text: an archive, a PDF, UTF-16, a Git LFS pointer."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def refuse_pointer(file: str, content: bytes) -> None:
             raise ValueError(f"{file} is {what}")
 
 
-def what_instead_of_text(source: Source, start: bytes, separator: str = "") -> str | None:
+def describe_non_text(source: Source, start: bytes, separator: str = "") -> str | None:
     """What a file with these first bytes is, or None if it may be text. Raises for text that is marked as UTF-16."""
     if start.startswith(_WIDE_MARKS):
         raise ValueError(f"{source.name} is UTF-16 or UTF-32 text: convert it to UTF-8 first")
@@ -44,18 +44,18 @@ def what_instead_of_text(source: Source, start: bytes, separator: str = "") -> s
         return None
     if found := _NOT_TEXT.match(start):
         return _ADVICE[str(found.lastgroup)]
-    if "\0" not in separator and _has_telling_zeros(source, start[:START_BYTES]):
+    if "\0" not in separator and _has_binary_zeros(source, start[:START_BYTES]):
         return "binary or UTF-16, since it holds zero bytes: only UTF-8 text can be read"
     return None
 
 
-def _has_telling_zeros(source: Source, start: bytes) -> bool:
-    """Records show by their form that they are text, so a stray zero byte in one says nothing of the file."""
+def _has_binary_zeros(source: Source, start: bytes) -> bool:
+    """Zero bytes mean a binary file, but for stray ones in what looks like JSON, or below a CSV header."""
     if source.format == "jsonl":
         return start.count(0) > _MOST_STRAY_ZEROS and b'{"' not in start
     return b"\0" in (start if source.format == "text" else start.partition(b"\n")[0])
 
 
-def refuse_other_than_text(source: Source, start: bytes, separator: str = "") -> None:
-    if what := what_instead_of_text(source, start, separator):
+def refuse_non_text(source: Source, start: bytes, separator: str = "") -> None:
+    if what := describe_non_text(source, start, separator):
         raise ValueError(f"{source.name} is {what}")

@@ -5,21 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
-from tokenmill.corpus.listing import Listed, Paths, as_strings, list_files
-from tokenmill.corpus.names import ARCHIVES, FORMAT_OF, MARKUP, suffix_and_compression, why_not_data
+from tokenmill.corpus.file_names import ARCHIVES, FORMAT_OF, MARKUP, suffix_and_compression, why_not_data
+from tokenmill.corpus.paths import ListedFile, Paths, as_strings, list_files
 from tokenmill.corpus.records import InputFormat, LeftOut, ReadOptions
 from tokenmill.corpus.urls import without_secrets
 
-__all__ = ["Paths", "Piece", "Source", "choose_sources"]
-
 
 class Source(NamedTuple):
+    """One input file."""
+
     location: str  # an absolute path or a URL
     size: int
-    version: str
+    version: str  # its modification time or ETag
     format: InputFormat
     compression: str | None
-    is_checked: bool = True  # false only to finish a pack of manifest version 1: see version1.py
+    is_checked: bool = True  # False skips the checks for lost documents, which version1.py must do without
 
     @property
     def name(self) -> str:
@@ -27,8 +27,8 @@ class Source(NamedTuple):
         return without_secrets(self.location)
 
 
-class Piece(NamedTuple):
-    """The records that start in a range of a file's bytes."""
+class Segment(NamedTuple):
+    """A range of a file's bytes. A record belongs to the segment in which it starts."""
 
     source: Source
     start: int
@@ -61,7 +61,7 @@ def choose_sources(
     return list(sources.values())
 
 
-def _source(file: Listed, size: int, version: str, options: ReadOptions) -> Source:
+def _source(file: ListedFile, size: int, version: str, options: ReadOptions) -> Source:
     name = without_secrets(file.location)
     suffix, compression = suffix_and_compression(file.location)
     if suffix in ARCHIVES:

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-from tokenmill.corpus.opening import Opened, open_piece
-from tokenmill.corpus.records import BATCH_BYTES, LARGEST_RECORD, BatchBuilder, Parse, ReadOptions, parsed, too_long
-from tokenmill.corpus.signatures import START_BYTES, refuse_other_than_text, what_instead_of_text
-from tokenmill.corpus.sources import Piece, Source
+from tokenmill.corpus.records import BATCH_BYTES, LARGEST_RECORD, BatchBuilder, LazyBatch, ReadOptions, too_long
+from tokenmill.corpus.signatures import START_BYTES, describe_non_text, refuse_non_text
+from tokenmill.corpus.sources import Segment, Source
+from tokenmill.corpus.streams import Stream, open_segment
 
 _BLANK_LINE = re.compile(r"\n[ \t]*\n")
 _ESCAPE = re.compile(r"\\(?:[nrtfv0\\]|x[0-9a-fA-F]{2})")
@@ -20,11 +20,11 @@ _SURE_ESCAPE = re.compile(r"\\(?:[nrtfv0](?![a-z])|x[0-9a-fA-F]{2})")  # which L
 
 
 @contextmanager
-def open_text(piece: Piece) -> Iterator[tuple[TextIO, bytes, Opened]]:
+def open_text(segment: Segment) -> Iterator[tuple[TextIO, bytes, Stream]]:
     """Also gives the content's first bytes."""
-    with open_piece(piece) as opened:
-        content = io.BufferedReader(opened.content, START_BYTES)  # type: ignore[type-var]
-        yield io.TextIOWrapper(content, "utf-8-sig", "surrogateescape"), content.peek(START_BYTES), opened
+    with open_segment(segment) as stream:
+        content = io.BufferedReader(stream.content, START_BYTES)  # type: ignore[type-var]
+        yield io.TextIOWrapper(content, "utf-8-sig", "surrogateescape"), content.peek(START_BYTES), stream
 
 
 def _as_in_text(separator: str) -> str:
@@ -38,8 +38,8 @@ def check_separator_occurs(sources: Iterable[Source], typed: str) -> None:
     """Reads up to the first one. A file with a single document needs none, as long as another file has one."""
     separator, first = _as_in_text(typed), None
     for source in sources:
-        with open_text(Piece(source, 0, source.size)) as (file, start, _):
-            refuse_other_than_text(source, start, separator)
+        with open_text(Segment(source, 0, source.size)) as (file, start, _):
+            refuse_non_text(source, start, separator)
             text = ""
             while more := file.read(BATCH_BYTES):
                 first, text = first or source.name, text[-len(separator) :] + more
@@ -52,20 +52,20 @@ def check_separator_occurs(sources: Iterable[Source], typed: str) -> None:
         )
 
 
-def read_text(piece: Piece, options: ReadOptions) -> Iterator[Parse]:
-    source, name = piece.source, piece.source.name
+def read_text(segment: Segment, options: ReadOptions) -> Iterator[LazyBatch]:
+    source, name = segment.source, segment.source.name
     builder = BatchBuilder(name)
     separator = _as_in_text(options.separator or "") if source.is_checked else options.separator or ""
     between = re.compile(re.escape(separator)) if separator else _BLANK_LINE
     is_whole = not separator and options.split == "file"
     if is_whole and source.size > LARGEST_RECORD:
         raise too_long(name)
-    with open_text(piece) as (file, first_bytes, opened):
+    with open_text(segment) as (file, first_bytes, stream):
         if not is_whole:
-            refuse_other_than_text(source, first_bytes, separator)
-        elif what := what_instead_of_text(source, first_bytes):
+            refuse_non_text(source, first_bytes, separator)
+        elif what := describe_non_text(source, first_bytes):
             builder.reject(1, f"the file is {what}")
-            yield parsed(builder.take(source.size))
+            yield builder.take(source.size).lazy()
             return
         line, rest, has_ended = 1, "", False
         while not has_ended:
@@ -77,12 +77,12 @@ def read_text(piece: Piece, options: ReadOptions) -> Iterator[Parse]:
             if len(rest := rest[start:]) > LARGEST_RECORD:
                 raise too_long(name)
             if builder.size >= BATCH_BYTES // 2:
-                yield parsed(builder.take(opened.advance(piece.stop)))
+                yield builder.take(stream.advance(segment.stop)).lazy()
         if not is_whole:
             _add_trimmed(builder, line, rest)
         elif rest.strip(" \t\n"):
             builder.add(_line_of_fault(1, rest), rest)
-        yield parsed(builder.take(opened.advance(piece.stop)))
+        yield builder.take(stream.advance(segment.stop)).lazy()
 
 
 def _add_trimmed(builder: BatchBuilder, line: int, text: str) -> None:

@@ -12,9 +12,11 @@ from tokenmill.engine import get_num_threads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Advance = Callable[[int], None]  # told of each number of input bytes that is done
+Progress = Callable[[int, int], object]  # called with the bytes of input that are done, and their total
+Advance = Callable[[int], None]  # called with how many more bytes of input are done
 
-# A lane reads, decompresses and writes on one thread, which can keep about this many others busy.
+# A lane works through one item at a time. Its one thread reads, decompresses and writes, and keeps about this many
+# threads busy with encoding. So 16 threads make four lanes.
 _THREADS_A_LANE = 4
 _SECONDS_BETWEEN_REPORTS = 0.1
 
@@ -70,3 +72,14 @@ def run_in_lanes(work: Callable[[Item, int, Advance], Result], items: Sequence[I
         finally:
             stopping.set()
     return [results[index] for index in range(len(items))]
+
+
+def reporter(progress: Progress | None, done: int, total: int) -> Advance:
+    def advance(size: int) -> None:
+        nonlocal done
+        done += size
+        if progress is not None:
+            progress(done, total)
+
+    advance(0)
+    return advance

@@ -1,19 +1,28 @@
-"""Divides a corpus into units of work, which depend on the files alone and never on who does the work."""
+"""Divides a corpus into units of work, which do not depend on the number of threads or workers."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from typing import TypedDict
 
-from tokenmill.corpus.reading import is_divisible, lines_before, read_piece
-from tokenmill.corpus.records import BadRecord, Parse, ReadOptions
-from tokenmill.corpus.sources import Piece, Source
-from tokenmill.corpus.threads import Advance
+from tokenmill.corpus.reading import is_divisible, lines_before, read_segment
+from tokenmill.corpus.records import Batch, LazyBatch, ReadOptions
+from tokenmill.corpus.sources import Segment, Source
+from tokenmill.corpus.string_arrays import text_view
 
-Unit = list[Piece]  # only the first can start, and only the last can stop, in the middle of a file
-Progress = Callable[[int, int], object]  # told of the input bytes that are done, and of all
+Unit = list[Segment]  # only the first can start, and only the last can stop, in the middle of a file
 
 
-def divide(sources: Iterable[Source], options: ReadOptions, unit_size: int) -> Iterator[Unit]:
+class Totals(TypedDict):
+    """The counts of one unit. `pack` stores them in its receipts, so the keys must stay."""
+
+    text_bytes: int
+    unknown_tokens: int  # absent from receipts of version 1
+    skipped: int
+    lines_in_last_piece: int  # in the unit's last segment, to number the next unit's lines
+
+
+def split_into_units(sources: Iterable[Source], options: ReadOptions, unit_size: int) -> Iterator[Unit]:
     """Each has at most `unit_size` stored bytes, or else is one file that must be read from its start."""
     unit: Unit = []
     room = unit_size
@@ -24,7 +33,7 @@ def divide(sources: Iterable[Source], options: ReadOptions, unit_size: int) -> I
                 yield unit
                 unit, room = [], unit_size
             stop = min(start + room, source.size) if may_divide else source.size
-            unit.append(Piece(source, start, stop))
+            unit.append(Segment(source, start, stop))
             room, start = room - (stop - start), stop
             if start == source.size:
                 break
@@ -32,32 +41,26 @@ def divide(sources: Iterable[Source], options: ReadOptions, unit_size: int) -> I
 
 
 def size_of(unit: Unit) -> int:
-    return sum(piece.stop - piece.start for piece in unit)
+    return sum(segment.stop - segment.start for segment in unit)
 
 
-def read_unit(unit: Unit, options: ReadOptions) -> Iterator[tuple[Piece, Parse]]:
-    return ((piece, parse) for piece in unit for parse in read_piece(piece, options))
+def read_unit(unit: Unit, options: ReadOptions) -> Iterator[tuple[Segment, LazyBatch]]:
+    return ((segment, parse) for segment in unit for parse in read_segment(segment, options))
 
 
-def bad_record_error(piece: Piece, record: BadRecord, options: ReadOptions) -> ValueError:
-    return record._replace(line=record.line + lines_before(piece, options)).error()
+def add_batch(totals: Totals, unit: Unit, segment: Segment, batch: Batch, options: ReadOptions) -> None:
+    """Raises for a bad record, unless `options.skip_bad` is set."""
+    if batch.bad and not options.skip_bad:
+        raise batch.bad[0]._replace(line=batch.bad[0].line + lines_before(segment, options)).error()
+    totals["text_bytes"] += len(text_view(batch.texts))
+    totals["skipped"] += len(batch.bad)
+    totals["lines_in_last_piece"] += batch.lines if segment is unit[-1] else 0
 
 
-def line_offsets(units: Iterable[Unit], lines_in_last_pieces: Iterable[int]) -> Iterator[int]:
-    """What to add to the line numbers of each unit's first piece."""
+def line_offsets(units: Iterable[Unit], totals_by_unit: Iterable[Totals]) -> Iterator[int]:
+    """For each unit, the lines that its first file had in earlier units. A segment numbers its own from 1."""
     carried = 0
-    for unit, lines in zip(units, lines_in_last_pieces, strict=True):
+    for unit, totals in zip(units, totals_by_unit, strict=True):
         offset = carried if unit[0].start else 0
         yield offset
-        carried = lines + (offset if len(unit) == 1 else 0)
-
-
-def reporter(progress: Progress | None, done: int, total: int) -> Advance:
-    def advance(size: int) -> None:
-        nonlocal done
-        done += size
-        if progress is not None:
-            progress(done, total)
-
-    advance(0)
-    return advance
+        carried = totals["lines_in_last_piece"] + (offset if len(unit) == 1 else 0)

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from tokenmill.compile.byte_level import ALPHABET, LETTERS_OF_UTF8
-from tokenmill.corpus.records import text_view
+from tokenmill.corpus.layouts import Array
+from tokenmill.corpus.string_arrays import text_view
 from tokenmill.engine import EncodeOptions, Engine
 from tokenmill.engine.texts import native_texts
 from tokenmill.spec.models import BPE, Unigram
 from tokenmill.spec.pre_tokenizers import ByteLevel
-
-if TYPE_CHECKING:
-    from tokenmill.corpus.layouts import Array
 
 _STAND_IN = "\0unknown\0"
 
@@ -27,7 +24,7 @@ class UnknownCounter:
     def __init__(self, engine: Engine, allow_special: bool) -> None:
         model = engine.spec.model
         self._dropped_bytes: list[int] = []
-        self._needs_own_encoding = False
+        self._needs_own_encoding = False  # with a copy of the model that has an unknown token
         if isinstance(model, Unigram):
             self._id = model.unk_id
         else:

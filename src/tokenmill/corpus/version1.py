@@ -13,16 +13,17 @@ from typing import Any
 
 from tokenmill.added import AddedEntry
 from tokenmill.api.tokenizer import Tokenizer, make_tokenizer
+from tokenmill.corpus.file_names import FORMAT_OF, suffix_and_compression
 from tokenmill.corpus.fingerprint import fingerprint
-from tokenmill.corpus.listing import Listed, Paths, as_strings, list_files
-from tokenmill.corpus.names import FORMAT_OF, suffix_and_compression
+from tokenmill.corpus.paths import ListedFile, Paths, as_strings, list_files
 from tokenmill.corpus.records import ReadOptions
 from tokenmill.corpus.sources import Source
 from tokenmill.engine import Engine, open_engine
 from tokenmill.load.folder import Folder, locate
 from tokenmill.load.sentencepiece_pipelines import BEFORE_SPACES, TENTH
+from tokenmill.spec import Spec
 from tokenmill.spec.models import BPE, Unigram
-from tokenmill.state import state_of
+from tokenmill.state import State, state_of
 
 _SUFFIXES = ("jsonl", "ndjson", "json", "parquet", "arrow", "feather", "csv", "tsv", "txt")
 _NOT_DATA = ("dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json")
@@ -40,68 +41,67 @@ def find_sources(paths: Paths, options: ReadOptions, outside: str) -> list[Sourc
 
 
 def as_stored(tokenizer: Tokenizer, stored_fingerprint: str) -> Tokenizer:
-    """The caller's tokenizer as version 1 loaded it. One that has really changed is left to be refused."""
-    follow = state_of(tokenizer).follow
-    if follow == "transformers" or fingerprint(state_of(tokenizer).engine.spec) == stored_fingerprint:
+    """The caller's tokenizer as version 1 loaded it. If it has really changed, `pack` refuses it later."""
+    state = state_of(tokenizer)
+    if state.follow == "transformers" or fingerprint(state.engine.spec) == stored_fingerprint:
         return tokenizer
-    return _with_old_sentencepiece(tokenizer) if follow == "files" else _in_old_default_reading(tokenizer)
-
-
-def _with_old_sentencepiece(tokenizer: Tokenizer) -> Tokenizer:
-    """Version 1 did not split into words, gave tied merges an order, and did not round user-defined pieces' scores."""
-    engine, settings = state_of(tokenizer).engine, state_of(tokenizer).settings()
-    spec, model = engine.spec, engine.spec.model
-    if isinstance(model, BPE):
-        model = replace(model, tied_tokens=None)
-    elif isinstance(model, Unigram):
-        model = replace(model, vocab=[(piece, _unrounded(piece, score)) for piece, score in model.vocab])
-    splitters = tuple(step for step in spec.pre_tokenizers if step != BEFORE_SPACES)
-    old = make_tokenizer(Engine.from_spec(replace(spec, model=model, pre_tokenizers=splitters)), settings)
+    if state.follow == "files":
+        old = make_tokenizer(_with_old_sentencepiece(state.engine.spec), state.settings())
+    elif (reloaded := _in_old_default_reading(state, tokenizer.name_or_path)) is not None:
+        old = reloaded
+        old.eos_token, old.sep_token = tokenizer.eos_token, tokenizer.sep_token
+    else:
+        return tokenizer
     old.name_or_path = tokenizer.name_or_path
     return old
 
 
-def _unrounded(piece: str, score: float) -> float:
-    tenths = len(piece.encode()) - 1
+def _with_old_sentencepiece(spec: Spec) -> Engine:
+    """Version 1 did not split into words, gave tied merges an order, and did not round user-defined tokens' scores."""
+    model = spec.model
+    if isinstance(model, BPE):
+        model = replace(model, tied_tokens=None)
+    elif isinstance(model, Unigram):
+        model = replace(model, vocab=[(token, _unrounded(token, score)) for token, score in model.vocab])
+    pre_tokenizers = tuple(step for step in spec.pre_tokenizers if step != BEFORE_SPACES)
+    return Engine.from_spec(replace(spec, model=model, pre_tokenizers=pre_tokenizers))
+
+
+def _unrounded(token: str, score: float) -> float:
+    tenths = len(token.encode()) - 1
     return 0.1 * tenths if score == TENTH * tenths else score
 
 
-def _in_old_default_reading(tokenizer: Tokenizer) -> Tokenizer:
+def _in_old_default_reading(state: State, name: str) -> Tokenizer | None:
     """Loaded again with `follow="transformers"`, and the same arguments and added tokens.
 
-    If those do not make the caller's tokenizer in today's reading, the caller's is returned.
+    None if loading it that way with `follow="auto"` does not give `state`: the user has changed it in some other way.
     """
-    engine = state_of(tokenizer).engine
     try:
-        folder, arguments = state_of(tokenizer).origin or _guessed_origin(tokenizer)
-        today = make_tokenizer(*open_engine(folder, "auto", arguments))
-        before = make_tokenizer(*open_engine(folder, "transformers", arguments))
+        folder, arguments = state.origin or _guessed_origin(state, name)
+        today = open_engine(folder, "auto", arguments)[0]
+        before, settings = open_engine(folder, "transformers", arguments)
     except (OSError, ValueError, TypeError):
-        return tokenizer
-    loaded = set(state_of(today).engine.added_tokens)
-    since = {entry.id: entry for entry in engine.added_tokens if entry not in loaded}
-    today, before = (_with_entries(twin, since) for twin in (today, before))
-    before.eos_token, before.sep_token = tokenizer.eos_token, tokenizer.sep_token
-    before.name_or_path = tokenizer.name_or_path
-    return before if fingerprint(state_of(today).engine.spec) == fingerprint(engine.spec) else tokenizer
+        return None
+    added_later = set(state.engine.added_tokens) - set(today.added_tokens)
+    if fingerprint(_with_entries(today, added_later).spec) != fingerprint(state.engine.spec):
+        return None
+    return make_tokenizer(_with_entries(before, added_later), settings)
 
 
-def _with_entries(tokenizer: Tokenizer, added: dict[int, AddedEntry]) -> Tokenizer:
-    state = state_of(tokenizer)
-    entries = {entry.id: entry for entry in state.engine.added_tokens} | added
-    return make_tokenizer(state.engine.with_added_tokens(tuple(sorted(entries.values()))), state.settings())
+def _with_entries(engine: Engine, added: set[AddedEntry]) -> Engine:
+    entries = {entry.id: entry for entry in (*engine.added_tokens, *added)}
+    return engine.with_added_tokens(tuple(sorted(entries.values())))
 
 
-def _guessed_origin(tokenizer: Tokenizer) -> tuple[Folder, dict[str, Any]]:
+def _guessed_origin(state: State, name: str) -> tuple[Folder, dict[str, Any]]:
     """For a tokenizer from a pickle, which knows only its name and its config."""
-    folder = locate(tokenizer.name_or_path, local_files_only=True)
+    folder = locate(name, local_files_only=True)
     plain = open_engine(folder, "auto", {})[1]["config"]
-    return folder, {
-        key: value for key, value in state_of(tokenizer).settings()["config"].items() if plain.get(key) != value
-    }
+    return folder, {key: value for key, value in state.settings()["config"].items() if plain.get(key) != value}
 
 
-def _is_read(file: Listed, options: ReadOptions) -> bool:
+def _is_read(file: ListedFile, options: ReadOptions) -> bool:
     if not file.is_from_folder:
         return True
     name = os.path.basename(file.below)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from tokenmill.api.tokenizer import Tokenizer
-from tokenmill.corpus.records import check_choice
+from tokenmill.corpus.arguments import check_choice
 from tokenmill.load.faults import shown
 from tokenmill.load.template_files import stage_templates
 from tokenmill.settings import Settings
@@ -57,7 +57,7 @@ def _differences_in_transformers(spec: Spec, settings: Settings) -> Iterator[str
         if model.sampling:
             yield "not sample"
         if matched := model.unmatched_ids - {entry.id for entry in spec.added_tokens}:
-            yield f"match pieces such as {shown(model.vocab[min(matched)][0])} in a text that spells them out"
+            yield f"match tokens such as {shown(model.vocab[min(matched)][0])} in a text that spells them out"
     if isinstance(model, BPE) and model.tied_tokens:
         yield "merge pieces of equal score in a fixed order, where sentencepiece takes the leftmost"
     if settings["errors"] != "replace":

@@ -8,7 +8,7 @@ from itertools import accumulate, chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from tokenmill.api.tokenizer import Tokenizer
-from tokenmill.corpus.listing import Paths
+from tokenmill.corpus.paths import Paths
 from tokenmill.corpus.records import ReadKeywords, ReadOptions
 from tokenmill.engine import Engine
 from tokenmill.spec import Spec

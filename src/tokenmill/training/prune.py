@@ -13,7 +13,7 @@ import numpy as np
 
 from tokenmill.api.tokenizer import Tokenizer
 from tokenmill.compile.models import tokens_and_ids
-from tokenmill.corpus.listing import Paths
+from tokenmill.corpus.paths import Paths
 from tokenmill.corpus.records import ReadKeywords, ReadOptions
 from tokenmill.engine import EncodeOptions, Engine
 from tokenmill.engine.texts import native_texts
@@ -55,9 +55,9 @@ def prune(
     spec, settings = spec_and_settings(tokenizer)
     if size >= len(spec.model.vocab):
         raise ValueError(f"--vocab-size {size} removes nothing: the vocabulary has {len(spec.model.vocab):,} tokens")
-    selection = _Selection(spec, size, destination.model_tokens(spec) if destination else set())
-    kept = selection.fill(_count_uses(spec, texts))
-    kept |= {*(entry.id for entry in spec.added_tokens), *template_tokens(spec.post_processors)}
+    fixed_ids = {*(entry.id for entry in spec.added_tokens), *template_tokens(spec.post_processors)}
+    selection = _Selection(spec, size, fixed_ids, destination.model_tokens(spec) if destination else set())
+    kept = selection.fill(_count_uses(spec, texts)) | fixed_ids
     old_to_new = {old: new for new, old in enumerate(sorted(kept))}
 
     pruned = replace(
@@ -87,14 +87,14 @@ def _count_uses(spec: Spec, batches: Iterable[Any]) -> Counter[int]:
 class _Selection:
     """Chooses the ids that stay. A token stays only with its ancestors, the tokens that it is merged from."""
 
-    def __init__(self, spec: Spec, size: int, named: set[str]) -> None:
-        """`named` are tokens that stay however little they are used."""
+    def __init__(self, spec: Spec, size: int, fixed_ids: set[int], named: set[str]) -> None:
+        """The `fixed_ids` and the `named` tokens stay however little they are used."""
         model, tree = spec.model, MergeTree(spec.model)
         tokens, ids = tokens_and_ids(model)
         texts, known = dict(zip(ids, tokens, strict=True)), ids_by_token(model)
         bytes_ = (*fallback_tokens(model), *byte_symbols(spec))
         needed = {known[token] for token in (unk_token_of(model), *bytes_, *named) if token in known}
-        needed |= texts.keys() & {*(entry.id for entry in spec.added_tokens), *template_tokens(spec.post_processors)}
+        needed |= texts.keys() & fixed_ids
         if len(needed) > size:
             raise ValueError(f"--vocab-size {size} is too small: added tokens and bytes alone take {len(needed):,}")
 

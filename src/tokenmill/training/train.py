@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 from tokenmill.api.tokenizer import Tokenizer
-from tokenmill.corpus.listing import Paths
-from tokenmill.corpus.records import ReadKeywords, ReadOptions, check_choice
+from tokenmill.corpus.arguments import check_choice
+from tokenmill.corpus.paths import Paths
+from tokenmill.corpus.records import ReadKeywords, ReadOptions
 from tokenmill.load.reader import collector_paused
 from tokenmill.load.saving import imposed_class
 from tokenmill.trainers.blueprint import PRESETS

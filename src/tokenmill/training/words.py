@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from tokenmill.corpus.arguments import in_bytes
 from tokenmill.corpus.reading import BadRecord, LeftOut, Paths, ReadOptions, find_sources, read_batches
-from tokenmill.corpus.sizes import in_bytes
 from tokenmill.trainers.progress import Progress as Progress
 from tokenmill.trainers.progress import notice
 from tokenmill.trainers.word_counts import NO_MEMORY_LIMIT

@@ -6,7 +6,7 @@ import json
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 from tokenmill.corpus.manifest import FileEntry
@@ -15,7 +15,7 @@ STAGED_SUFFIX = ".tmp"
 _WRITE_BACK_BYTES = 8 << 20
 
 
-class StagedFile:
+class StagedFile(AbstractContextManager["StagedFile"]):
     """Written under a name of its own in `staging`, so that two attempts at one file never meet.
 
     Leaving the `with` block before `publish` removes it.
@@ -27,9 +27,6 @@ class StagedFile:
         self._size = self._written_back = self._crc = 0
         with self._naming_the_file():
             self._file = open(self._staged, "xb")  # noqa: SIM115
-
-    def __enter__(self) -> StagedFile:
-        return self
 
     def __exit__(self, *_: object) -> None:
         with suppress(OSError):

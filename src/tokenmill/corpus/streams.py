@@ -12,15 +12,15 @@ from typing import IO, Any
 import pyarrow as pa
 
 from tokenmill.corpus.compression import decompressed
-from tokenmill.corpus.listing import remote_error
+from tokenmill.corpus.paths import remote_error
 from tokenmill.corpus.signatures import POINTER_BYTES, refuse_pointer
-from tokenmill.corpus.sources import Piece, Source
+from tokenmill.corpus.sources import Segment, Source
 from tokenmill.corpus.urls import describe, is_url
 
 _REMOTE_BUFFER = 4 << 20
 
 
-class Opened:
+class Stream:
     """A source's content, decompressed."""
 
     def __init__(self, content: IO[bytes], stored: IO[bytes], position: int) -> None:
@@ -36,8 +36,8 @@ class Opened:
 
 
 @contextmanager
-def open_piece(piece: Piece) -> Iterator[Opened]:
-    source, is_remote = piece.source, is_url(piece.source.location)
+def open_segment(segment: Segment) -> Iterator[Stream]:
+    source, is_remote = segment.source, is_url(segment.source.location)
     with ExitStack() as stack:
         if is_remote:
             stored = _open_remote(source, stack)
@@ -45,7 +45,7 @@ def open_piece(piece: Piece) -> Iterator[Opened]:
             stored = stack.enter_context(open(source.location, "rb"))
             _check_unchanged(source)
         try:
-            yield Opened(_content(source, stored), stored, piece.start)
+            yield Stream(_content(source, stored), stored, segment.start)
         except (OSError, EOFError, lzma.LZMAError, pa.ArrowException) as error:
             kind = OSError if getattr(error, "errno", None) else ValueError
             what = " in ".join(filter(None, (source.format, source.compression)))

@@ -46,7 +46,7 @@ _NOT_DATA_FILES = {
 
 
 def suffix_and_compression(location: str) -> tuple[str, str | None]:
-    """Numbers of shards are passed over.
+    """Shard numbers in the name are ignored.
 
     >>> suffix_and_compression("data/train.jsonl-00001-of-00008.gz")
     ('jsonl', 'gzip')
@@ -59,7 +59,7 @@ def suffix_and_compression(location: str) -> tuple[str, str | None]:
 
 
 def why_not_data(below: str, argument: str) -> str | None:
-    """For a file that the folder or glob `argument` gave, by its path below that."""
+    """Why to leave out a file, such as "a picture", or None. `below` is its path in the folder or glob `argument`."""
     *folders, name = below.split("/")
     for part, patterns in [*((folder, _NOT_DATA_FOLDERS) for folder in folders), (name, _NOT_DATA_FILES)]:
         if (reason := _first_match(part, patterns)) and not _is_asked_for(part, argument, patterns):

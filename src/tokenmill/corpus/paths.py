@@ -18,17 +18,17 @@ Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 _VERSION_KEYS = ("ETag", "etag", "blob_id", "mtime", "LastModified", "last_modified", "updated", "created")
 
 
-class Status(NamedTuple):
+class FileStatus(NamedTuple):
     size: int
     version: str
     identity: Hashable  # equal for two names of one file
 
 
-class Listed(NamedTuple):
+class ListedFile(NamedTuple):
     location: str  # an absolute path or a URL
-    below: str  # its path below the folder, or below a glob's first wildcard; empty if it was named in full
+    below: str  # "en/a.txt" for data/en/a.txt, found by `data` or `data/*/*.txt`; empty if it was named in full
     is_from_folder: bool
-    status: Callable[[], Status]  # asked only of files that are read: others may be broken links or sockets
+    status: Callable[[], FileStatus]  # called only for files to read; others may be broken links or sockets
 
 
 def as_strings(paths: Paths) -> list[str]:
@@ -38,7 +38,7 @@ def as_strings(paths: Paths) -> list[str]:
     return strings
 
 
-def list_files(path: str, outside: str | None) -> list[Listed]:
+def list_files(path: str, outside: str | None) -> list[ListedFile]:
     """Sorted by location. Hidden folders and the folder `outside` are not entered."""
     files = sorted(_list_remote(path) if is_url(path) else _list_local(path), key=lambda file: file[:3])
     if files and outside is not None:
@@ -49,14 +49,16 @@ def list_files(path: str, outside: str | None) -> list[Listed]:
     return files
 
 
-def local_status(path: str) -> Status:
+def local_status(path: str) -> FileStatus:
     status = os.stat(path)
     if not stat.S_ISREG(status.st_mode):
         raise ValueError(f"{path} is not a regular file: save it as one first")
     size, version = status.st_size, str(status.st_mtime_ns)
     # Some mounted file systems have no inode numbers, or repeat them.
     is_linked = status.st_nlink > 1 and status.st_ino
-    return Status(size, version, (status.st_dev, status.st_ino, size, version) if is_linked else os.path.realpath(path))
+    return FileStatus(
+        size, version, (status.st_dev, status.st_ino, size, version) if is_linked else os.path.realpath(path)
+    )
 
 
 def remote_error(error: Exception, url: str) -> Exception:
@@ -79,7 +81,7 @@ def _fixed_part(pattern: str) -> str:
     return os.path.dirname(re.split(r"[*?[]", pattern)[0])
 
 
-def _list_local(path: str) -> Iterator[Listed]:
+def _list_local(path: str) -> Iterator[ListedFile]:
     is_pattern = glob.has_magic(path) and not os.path.lexists(path)
     path = os.path.expanduser(path)
     top = os.path.join(os.path.abspath(_fixed_part(path) if is_pattern else path), "")
@@ -87,7 +89,9 @@ def _list_local(path: str) -> Iterator[Listed]:
         is_folder = stat.S_ISDIR(os.stat(match).st_mode) if not is_pattern else os.path.isdir(match)
         for file in _files_under(match) if is_folder else [match]:
             location = os.path.abspath(file)
-            yield Listed(location, location[len(top) :].replace(os.sep, "/"), is_folder, partial(local_status, file))
+            yield ListedFile(
+                location, location[len(top) :].replace(os.sep, "/"), is_folder, partial(local_status, file)
+            )
 
 
 def _files_under(folder: str, parents: tuple[str, ...] = ()) -> Iterator[str]:
@@ -100,7 +104,7 @@ def _files_under(folder: str, parents: tuple[str, ...] = ()) -> Iterator[str]:
             yield from _files_under(entry.path, (*parents, real))
 
 
-def _list_remote(url: str) -> list[Listed]:
+def _list_remote(url: str) -> list[ListedFile]:
     import fsspec
 
     try:
@@ -121,16 +125,18 @@ def _list_remote(url: str) -> list[Listed]:
     for name, (info, is_from_folder) in files.items():
         location = url if name == path else _url_of(name, url, system)
         below = name.strip("/")[len(top) :].lstrip("/")
-        listed.append(Listed(location, below, is_from_folder, partial(_remote_status, location, (system, name), info)))
+        listed.append(
+            ListedFile(location, below, is_from_folder, partial(_remote_status, location, (system, name), info))
+        )
     return listed
 
 
-def _remote_status(url: str, identity: Hashable, info: dict[str, Any]) -> Status:
+def _remote_status(url: str, identity: Hashable, info: dict[str, Any]) -> FileStatus:
     if info.get("size") is None:
         raise ValueError(f"the server does not tell the size of {without_secrets(url)}: download it first")
     if url.startswith("file:///"):
         identity = local_status(_as_path(url)).identity
-    return Status(info["size"], next((str(info[key]) for key in _VERSION_KEYS if info.get(key)), ""), identity)
+    return FileStatus(info["size"], next((str(info[key]) for key in _VERSION_KEYS if info.get(key)), ""), identity)
 
 
 def _url_of(name: str, url: str, system: Any) -> str:

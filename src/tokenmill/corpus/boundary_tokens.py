@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from itertools import takewhile
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tokenmill.chat.control_tokens import templates_of
 from tokenmill.compile.templates import compile_templates
-from tokenmill.state import state_of
-
-if TYPE_CHECKING:
-    from tokenmill.api.tokenizer import Tokenizer
-    from tokenmill.engine import Engine
+from tokenmill.engine import Engine
+from tokenmill.state import State
 
 # The likeliest first: Gemma ends texts with `<eos>`, and has `</s>` as an HTML tag.
 _ENDS_OF_TEXT = (
@@ -37,30 +34,30 @@ def begin_tokens(engine: Engine, chosen: str | None) -> list[Token]:
     return [Token(slot.text, slot.id) for slot in takewhile(lambda slot: slot.sequence < 0, slots)]
 
 
-def end_tokens(tokenizer: Tokenizer, chosen: str | None) -> list[Token]:
+def end_tokens(state: State, chosen: str | None) -> list[Token]:
     """One, or none if `chosen` is empty."""
-    if chosen is None and (chosen := _end_of_text(tokenizer) or tokenizer.sep_token) is None:
+    if chosen is None and (chosen := _end_of_text(state) or state.special_tokens["sep_token"]) is None:
         raise ValueError("the tokenizer has no eos_token or sep_token to end documents with: give --end-token")
-    return _named(state_of(tokenizer).engine, chosen, "end")
+    return _named(state.engine, chosen, "end")
 
 
-def _end_of_text(tokenizer: Tokenizer) -> str | None:
-    """A chat model's `eos_token` ends a turn, and its pretraining ended documents with another token."""
-    eos: str | None = tokenizer.eos_token
+def _end_of_text(state: State) -> str | None:
+    """The eos_token, unless that ends a chat turn: Qwen's is <|im_end|>, and its documents end in <|endoftext|>."""
+    eos = state.special_tokens["eos_token"]
     if eos is None or eos in _ENDS_OF_TEXT:
         return eos
-    if eos not in _ENDS_OF_TURN and not any(eos in template for template in templates_of(state_of(tokenizer))):
+    if eos not in _ENDS_OF_TURN and not any(eos in template for template in templates_of(state)):
         return eos
-    added = {entry.content for entry in state_of(tokenizer).engine.added_tokens}
+    added = {entry.content for entry in state.engine.added_tokens}
     return next((token for token in _ENDS_OF_TEXT if token in added), eos)
 
 
-def _named(engine: Engine, token: str, role: str) -> list[Token]:
+def _named(engine: Engine, token: str, which: str) -> list[Token]:
     if not isinstance(token, str):
-        raise TypeError(f"the {role} token is given by its text, not as {type(token).__name__}")
+        raise TypeError(f"the {which} token is given by its text, not as {type(token).__name__}")
     if not token:
         return []
     token_id = engine.token_to_id(token)
     if token_id is None:
-        raise ValueError(f"the {role} token {token!r} is not in the vocabulary")
+        raise ValueError(f"the {which} token {token!r} is not in the vocabulary")
     return [Token(token, token_id)]

@@ -1,9 +1,15 @@
-"""Sizes in bytes, as people type them."""
+"""Checks arguments that several commands take: a choice among names, and a size such as 500MB."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from decimal import Decimal
+
+
+def check_choice(name: str, value: object, choices: Iterable[str]) -> None:
+    if value not in (choices := list(choices)):
+        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
 
 
 def in_bytes(option: str, size: int | str) -> int:
