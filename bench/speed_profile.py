@@ -28,10 +28,11 @@ SAMPLES_A_SECOND = 10_000
 # A symbol of the core belongs to the first stage that matches its name.
 STAGES = {
     "reading strings": r"\bText::|Inputs::|text_of|encode_(ascii|utf8)",
-    "cutting": r"Cutter::|cut_(ascii|bmp)|AddedTokens::|skip_rejected|find_division|PieceEncoder::add_",
+    "cutting": r"Cutter::|cut_(ascii|bmp)|AddedTokens::|skip_rejected|find_part_boundary|PieceEncoder::add_",
     "hits": r"WordTable::|look_up_words|fill_from_cache|find_records",
-    "misses": r"add_miss|fill_from_model|WordCache::|Pipeline::|OneWord|Automaton|::apply|UnicodeForm::|Charsmap::"
-    r"|Merger::|MergeTable::|Bpe::|CharTokens::|Lexicon::|Unigram::|Lattice::|Trie::|WordByWord::|WordPiece::",
+    "misses": r"add_cache_miss|fill_from_model|WordCache::|Pipeline::|OneWord|Automaton|::apply|UnicodeForm::"
+    r"|Charsmap::|Merger::|MergeTable::|Bpe::|CharTokens::|Lexicon::|Unigram::|Lattice::|Trie::"
+    r"|WordByWord::|WordPiece::",
     "writing": r"Writer::|Collector::|Rows::",
 }
 PAGE_FAULTS, OTHER = "page faults", "other"

@@ -3,7 +3,7 @@
 import sys
 
 import atheris
-from subjects import REFUSED, attempt
+from common import REFUSED, attempt
 
 from tokenmill import _core
 from tokenmill.compile.stages import Charsmap
@@ -21,7 +21,7 @@ def tables_that_try_every_character(longest_match):
     return tables | {"properties.values": bytes(value | 0x20 for value in tables["properties.values"])}
 
 
-READINGS = [tables_that_try_every_character(longest_match) for longest_match in (False, True)]
+BOTH_MAPS = [tables_that_try_every_character(longest_match) for longest_match in (False, True)]
 
 
 def check(blob):
@@ -30,7 +30,7 @@ def check(blob):
         return
     # A map that was accepted must not fail later.
     text = TEXT + "".join(map(chr, [*summary[0], *summary[1]][:100]))
-    for tables in READINGS:
+    for tables in BOTH_MAPS:
         _core.Rewriter(numbered([tables | {"charsmap": blob}])).apply(text)
     # Compiling takes a hundred times as long.
     if (draw := _core.checksum(blob) % 200) < 2:

@@ -7,7 +7,7 @@ import sys
 
 import atheris
 import numpy as np
-from subjects import REFUSED, all_results, attempt, drawn_specs
+from common import REFUSED, all_results, attempt, drawn_specs
 
 from tokenmill._core import PackedTexts
 from tokenmill.engine import IDS, SHORTCUTS, EncodeOptions, Engine
@@ -64,11 +64,11 @@ def results(engine, head, raw):
 def check(data):
     if len(data) < 6:
         return
-    quick, plain = ENGINES[data[0] % len(ENGINES)]
-    found = results(quick, data[:6], data[6:])
+    fast, exact = ENGINES[data[0] % len(ENGINES)]
+    found = results(fast, data[:6], data[6:])
     # A text that needs a missing unknown token is refused only if truncation lets the encoder get that far.
-    if not quick.is_random and found["one call"] != REFUSED:
-        expected = results(plain, data[:6], data[6:])
+    if not fast.is_random and found["one call"] != REFUSED:
+        expected = results(exact, data[:6], data[6:])
         assert found == expected, [(found[name], expected[name]) for name in found if found[name] != expected[name]]
 
 

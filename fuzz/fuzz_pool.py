@@ -8,7 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
-from subjects import all_results, drawn_specs
+from common import all_results, drawn_specs
 
 from tokenmill.engine import EncodeOptions, Engine, set_num_threads, set_word_cache_size
 
@@ -36,11 +36,11 @@ def run_job(job):
 
 def main(seconds, seed):
     random, rounds = Random(seed), 0
-    subjects = [(Engine.from_spec(spec, part_size=256), texts) for spec, texts in drawn_specs()]
+    engines = [(Engine.from_spec(spec, part_size=256), texts) for spec, texts in drawn_specs()]
     deadline = time.monotonic() + seconds
     with ThreadPoolExecutor(CALLERS) as callers:
         while time.monotonic() < deadline:
-            engine, texts = random.choice(subjects)
+            engine, texts = random.choice(engines)
             job = draw_job(random, engine, texts)
             set_num_threads(random.randint(2, 6))
             together = callers.map(run_job, [job] * CALLERS)

@@ -8,7 +8,7 @@ import sys
 
 import atheris
 import numpy as np
-from subjects import REFUSED, all_results, attempt, drawn_specs
+from common import REFUSED, all_results, attempt, drawn_specs
 
 from tokenmill.engine import EncodeOptions, Engine
 
@@ -16,13 +16,13 @@ EDIT = struct.Struct("<BBHI")
 MOST_EDITS = 6
 
 
-def subject(spec, texts):
+def compiled(spec, texts):
     tables = Engine.from_spec(spec, part_size=64).to_tables()
-    read_by_core = [name for name in tables if name.startswith(("base.", "search.", "decoder."))]
+    read_by_core = [name for name in tables if name.startswith(("base.", "overlay.", "decoder."))]
     return tables, sorted(read_by_core), [*texts[6:11], "<s>ab  a\n[X]é中e\u0301ﬁ😀\x01"]
 
 
-SUBJECTS = [subject(spec, texts) for spec, texts in drawn_specs()]
+COMPILED = [compiled(spec, texts) for spec, texts in drawn_specs()]
 
 
 def edited(table, kind, position, value):
@@ -47,7 +47,7 @@ def edited(table, kind, position, value):
 def check(data):
     if len(data) <= EDIT.size:
         return
-    tables, names, texts = SUBJECTS[data[0] % len(SUBJECTS)]
+    tables, names, texts = COMPILED[data[0] % len(COMPILED)]
     tables = dict(tables)
     for at in range(1, len(data) - EDIT.size + 1, EDIT.size)[:MOST_EDITS]:
         which, *edit = EDIT.unpack_from(data, at)

@@ -1,4 +1,4 @@
-// Hashes for look-up tables and checksums. None of them resists an adversary: every hit is confirmed by its bytes.
+// Hashes for lookup tables and checksums. None of them resists an adversary: every hit is confirmed by its bytes.
 #pragma once
 
 #include <bit>
@@ -17,7 +17,7 @@ inline uint64_t mix(uint64_t value) {
   return (value ^ value >> 32) * kOddA;
 }
 
-// Up to eight bytes as a number that differs between strings of one length.
+// Packs up to eight bytes into a number. Two different strings of the same length get different numbers.
 inline uint64_t load_short(const uint8_t* at, size_t size) {
   if (size >= 4) return load<uint32_t>(at) | uint64_t{load<uint32_t>(at + size - 4)} << 32;
   return size == 0 ? 0 : at[0] | at[size / 2] << 8 | at[size - 1] << 16;

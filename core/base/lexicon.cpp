@@ -18,7 +18,7 @@ std::vector<Lexicon::Slot> Lexicon::build(const StringList& keys, std::span<cons
 
 Lexicon::Lexicon(const Tables& tables) {
   const Bytes bytes = tables.array<uint8_t>("bytes");
-  bool has_empty_slot = false;  // which ends every probe
+  bool has_empty_slot = false;  // a probe for a missing key stops only at an empty slot
   slots_ = tables.array<Slot>("slots", [&](const Slot& slot) {
     has_empty_slot |= slot.id == kNoId;
     return is_id_or_none(slot.id) & (size_t{slot.start} + slot.length <= bytes.size());

@@ -25,7 +25,7 @@ class Lexicon {
 
   uint32_t find(Bytes key) const { return slots_[probe(slots_, bytes_, key, hash_bytes(key))].id; }
 
-  // Many look-ups, whose waits for the slots overlap. `hashes` is scratch memory.
+  // Many lookups, whose waits for the slots overlap. `hashes` is scratch memory.
   void find_all(std::span<const Bytes> keys, uint64_t* hashes, uint32_t* ids) const {
     for (size_t i = 0; i < keys.size(); ++i) {
       hashes[i] = hash_bytes(keys[i]);

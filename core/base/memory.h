@@ -1,4 +1,4 @@
-// Raw memory. Large blocks lie on huge pages, because page faults and TLB misses are dear on virtual machines.
+// Raw memory. Large blocks lie on huge pages, because page faults and TLB misses are slow on virtual machines.
 #pragma once
 
 #include <cstddef>

@@ -24,7 +24,8 @@ constexpr size_t kUnit = 64 << 10;  // the largest size of a small page on any C
 
 bool shares_pages(size_t size) { return size >= 2 * kUnit && size < kHugePage; }
 
-// Arrays are cut from the front of this. Each is unmapped by itself, so one that is kept holds no other's memory.
+// Arrays are taken from the front of this slab. Each is unmapped by itself, so an array that the caller keeps does not
+// hold on to the rest.
 char* slab = nullptr;
 size_t slab_used = 0;
 constexpr size_t kSlabSize = 8 * kHugePage;
@@ -32,7 +33,7 @@ constexpr size_t kSlabSize = 8 * kHugePage;
 Result dropped[6];
 size_t next_dropped = 0;
 
-Result cut_from_slab(size_t size) {
+Result take_from_slab(size_t size) {
   if (!slab || slab_used + size > kSlabSize) {
     char* const old = std::exchange(slab, static_cast<char*>(allocate(kSlabSize)));
     if (old && slab_used < kSlabSize) munmap(old + slab_used, kSlabSize - slab_used);
@@ -51,7 +52,7 @@ Result allocate_result(size_t size) {
     for (Result& old : dropped) {
       if (old.size >= size && old.size <= 2 * size) return std::exchange(old, {});
     }
-    return cut_from_slab(rounded);
+    return take_from_slab(rounded);
   }
   if (shares_pages(size)) size = kHugePage;
 #endif

@@ -5,14 +5,14 @@
 namespace tokenmill {
 namespace {
 
-// An endless row of places, all free at first.
-class Places {
+// A bit set of the node indices that are in use. It grows as needed.
+class UsedIndices {
  public:
-  void take(size_t place) {
-    if (place / 64 >= taken_.size()) taken_.resize(place / 64 + 1);
-    taken_[place / 64] |= uint64_t{1} << place % 64;
+  void take(size_t index) {
+    if (index / 64 >= taken_.size()) taken_.resize(index / 64 + 1);
+    taken_[index / 64] |= uint64_t{1} << index % 64;
   }
-  // A bit for each of the 64 places from `first` on.
+  // A bit for each of the 64 indices from `first` on, set where the index is free.
   uint64_t free_from(size_t first) const {
     const auto word = [this](size_t index) { return index < taken_.size() ? taken_[index] : 0; };
     return ~(word(first / 64) >> first % 64 | word(first / 64 + 1) << 1 << (63 - first % 64));
@@ -27,13 +27,14 @@ class Placer {
  public:
   explicit Placer(size_t label_count) : nodes(label_count), label_count_(label_count) {
     used_nodes_.take(0);  // the root
-    used_bases_.take(0);  // that of the leaves
+    used_bases_.take(0);  // all leaves have base 0
   }
 
   std::vector<Trie::Node> nodes;
 
   uint32_t place(std::span<const uint32_t> labels) {
-    // Where a family of some size has failed, few later ones of that size would fit, and trying would be quadratic.
+    // Where one node's children did not fit, a similar number of children seldom fits later. So each size class resumes
+    // near its last success: starting from 0 each time would be quadratic.
     constexpr size_t kRetried = 512;
     size_t& start = search_starts_[std::bit_width(labels.size())];
     for (size_t first = start;; first += 64) {
@@ -52,7 +53,7 @@ class Placer {
 
  private:
   size_t label_count_;
-  Places used_nodes_, used_bases_;
+  UsedIndices used_nodes_, used_bases_;
   size_t search_starts_[64] = {};
 };
 

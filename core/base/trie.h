@@ -36,7 +36,7 @@ class Trie {
   Trie(const Tables& tables, const std::string& name, size_t value_limit, size_t label_count = kByteLabels);
 
   Node root() const { return nodes_[0]; }
-  // It is the child only if it carries the label.
+  // The caller must compare the result's label with `label`. If they differ, there is no such child.
   Node child(uint32_t base, uint32_t label) const { return nodes_[base + label]; }
   void prefetch_child(uint32_t base, uint32_t label) const { memory::prefetch(&nodes_[base + label]); }
 
@@ -51,7 +51,7 @@ class Trie {
       if (node.label() != byte) break;
       if (node.value() != kNoValue) match = {node.value(), length};
     }
-    // Sound keys end between characters; damaged ones must not leave a caller inside one.
+    // A key from a damaged table could end inside a UTF-8 character. Report no match then.
     const bool splits_char = match.length < text.size() && utf8::is_continuation(text[match.length]);
     return splits_char ? Match{kNoId, 0} : match;
   }

@@ -30,12 +30,12 @@ bool AddedTokens::next(Search& search, size_t taken, Match& match) const {
     const size_t begin = search.at;
     const Trie::Match hit =
         starts_token_[text[begin]] ? trie_.longest_prefix(trie_.root(), text.subspan(begin)) : Trie::Match{kNoId, 0};
-    // The search resumes behind the token itself: a refused match is not retried shorter, and white space that one
-    // token strips can still match another.
+    // The search resumes right after the token's own text. So a match that the checks below refuse is not retried with
+    // a shorter token, and white space that this token strips can still match another token.
     search.at += std::max<size_t>(hit.length, 1);
     if (hit.length == 0) continue;
     const auto [id, flags] = rules_[hit.value];
-    if (flags & kSpecial && search.recognize == Recognize::kOrdinary) continue;
+    if (flags & kSpecial && search.added_token_mode == AddedTokenMode::kNonSpecial) continue;
     if (flags & kSingleWord && !stands_alone(text, begin, search.at)) continue;
 
     match = {id, begin, search.at};

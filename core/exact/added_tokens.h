@@ -7,8 +7,8 @@
 
 namespace tokenmill {
 
-// Which added tokens a call recognizes in its text.
-enum class Recognize : uint8_t { kAll, kOrdinary, kNone };
+// Which added tokens a call matches in its text. `split_special_tokens=True` is kNonSpecial.
+enum class AddedTokenMode : uint8_t { kAll, kNonSpecial, kNone };
 
 class AddedTokens {
  public:
@@ -30,10 +30,11 @@ class AddedTokens {
 
   // Calls `between(begin, end)` for the text between tokens, where there is any, and `found(match)` for each token.
   template <class Between, class Found>
-  void split(Bytes text, Recognize recognize, Between between, Found found) const {
-    Search search = {text, recognize};
+  void split(Bytes text, AddedTokenMode added_token_mode, Between between, Found found) const {
+    Search search = {text, added_token_mode};
     size_t taken = 0;
-    for (Match match; !empty() && recognize != Recognize::kNone && next(search, taken, match); taken = match.end) {
+    for (Match match; !empty() && added_token_mode != AddedTokenMode::kNone && next(search, taken, match);
+         taken = match.end) {
       if (taken < match.begin) between(taken, match.begin);
       found(match);
     }
@@ -48,7 +49,7 @@ class AddedTokens {
   };
   struct Search {
     Bytes text;
-    Recognize recognize;
+    AddedTokenMode added_token_mode;
     size_t at = 0;
     size_t spaces_end = 0;  // of the last run stripped on the right, so that a long run is read once
   };

@@ -1,13 +1,13 @@
 // Runs a compiled pattern in two linear passes. docs/design.md explains the pair of automata.
 #pragma once
 
-#include "exact/passage.h"
+#include "exact/aligned_text.h"
 
 namespace tokenmill {
 
 class Automaton {
  public:
-  // What a step says about its position. A splitter uses the first two, a replacement all three.
+  // The actions that a step can ask for at its position. A Split uses the first two, and a Replace all three.
   static constexpr uint32_t kBreak = 1;       // a word, or a match, ends before this character
   static constexpr uint32_t kDrop = 2;        // this character is left out
   static constexpr uint32_t kEmptyMatch = 4;  // an empty match lies before this character
@@ -32,6 +32,7 @@ class Automaton {
   void run(Bytes text, Buffer<uint16_t>& states, Act act) const {
     if (!looks_ahead_) return run_in_one_pass(text, act);
     states.resize(text.size() + 1);
+    // A "future" is a state of the backward automaton: it sums up the text from its position to the end.
     uint32_t future = states[text.size()] = 0;
     const uint16_t* const backward = backward_.data();
     uint16_t* const future_at = states.data();

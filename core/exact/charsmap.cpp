@@ -58,15 +58,15 @@ std::optional<Charsmap::Match> Charsmap::find(Bytes text, Prefer prefer) const {
 
 // Calls `visit(code, cursor)` for each whole character that leads on from a cursor.
 template <class Visit>
-void Charsmap::for_each_char(Cursor from, uint8_t (&spelling)[4], size_t depth, Visit& visit) const {
+void Charsmap::for_each_char(Cursor from, uint8_t (&encoded)[4], size_t depth, Visit& visit) const {
   for (int byte = depth == 0 ? 1 : 0x80; byte < (depth == 0 ? 0x100 : 0xC0); ++byte) {
-    spelling[depth] = static_cast<uint8_t>(byte);
-    const std::optional<Cursor> next = step(from, spelling[depth]);
+    encoded[depth] = static_cast<uint8_t>(byte);
+    const std::optional<Cursor> next = step(from, encoded[depth]);
     if (!next) continue;
-    if (depth + 1 < utf8::length_from(spelling[0])) {
-      for_each_char(*next, spelling, depth + 1, visit);
-    } else if (utf8::is_valid({spelling, depth + 1})) {
-      visit(utf8::decode(spelling).code, *next);
+    if (depth + 1 < utf8::length_from(encoded[0])) {
+      for_each_char(*next, encoded, depth + 1, visit);
+    } else if (utf8::is_valid({encoded, depth + 1})) {
+      visit(utf8::decode(encoded).code, *next);
     }
   }
 }
@@ -87,12 +87,12 @@ Charsmap::Summary Charsmap::summarize() const {
     if (!is_first) continuing.insert(code);
     if (seen.insert(cursor.children).second) pending.push_back(cursor);
   };
-  uint8_t spelling[4] = {};
-  for_each_char(root(), spelling, 0, visit);
+  uint8_t encoded[4] = {};
+  for_each_char(root(), encoded, 0, visit);
   for (is_first = false; !pending.empty();) {
     const Cursor cursor = pending.back();
     pending.pop_back();
-    for_each_char(cursor, spelling, 0, visit);
+    for_each_char(cursor, encoded, 0, visit);
   }
   summary.continuing.assign(continuing.begin(), continuing.end());
   return summary;

@@ -42,7 +42,7 @@ class Charsmap {
   std::optional<Cursor> step(Cursor from, uint8_t byte) const;
   Bytes replacement(Cursor at) const;
   template <class Visit>
-  void for_each_char(Cursor from, uint8_t (&spelling)[4], size_t depth, Visit& visit) const;
+  void for_each_char(Cursor from, uint8_t (&encoded)[4], size_t depth, Visit& visit) const;
 
   Bytes trie_, replacements_;
 };

@@ -15,22 +15,22 @@ namespace tokenmill {
 // How much a call wants to know about each token. Each includes those before it; the last adds the token's text.
 enum class Detail : uint8_t { kIds, kOffsets, kWords, kTokens };
 
-struct Place {
+struct TokenOffsets {
   Span span;
-  uint32_t leading_spaces, trailing_spaces;  // of the token's text, for trimming its span
+  uint32_t leading_spaces, trailing_spaces;  // of the token's text, for `trim_offsets`
 };
 
-// Columns with an entry for each token, as far as the detail asks for them.
+// Columns with an entry for each token. Those that the Detail does not ask for stay empty.
 struct Tokens {
   Buffer<uint32_t> ids;
-  Buffer<Place> places;
+  Buffer<TokenOffsets> offsets;
   Buffer<uint32_t> words;
   std::vector<std::string> texts;
 
   void clear() { truncate(0); }
   void truncate(size_t size) {
     ids.resize(size);
-    places.resize(std::min(size, places.size()));
+    offsets.resize(std::min(size, offsets.size()));
     words.resize(std::min(size, words.size()));
     texts.resize(std::min(size, texts.size()));
   }
@@ -38,20 +38,20 @@ struct Tokens {
 
 class Pipeline {
  public:
-  // One thread's memory, and the call that it is working on.
-  struct Run {
-    explicit Run(const Pipeline& pipeline);
+  // One thread's scratch memory, and the options of the call that it is working on.
+  struct Context {
+    explicit Context(const Pipeline& pipeline);
     Detail detail = Detail::kIds;
-    Recognize recognize = Recognize::kAll;
-    bool counts_spaces = false;  // which takes the text of each token, and serves only to trim spans
+    AddedTokenMode added_token_mode = AddedTokenMode::kAll;
+    bool counts_spaces = false;  // for `trim_offsets`; off otherwise, as it has to read each token's text
     uint32_t next_word = 0;
     PieceState piece;
     std::unique_ptr<Segmenter> segmenter;
     WordQueue queue;
-    std::vector<Draft> drafts;
-    Buffer<Span> origins;
+    std::vector<RewriteBuffer> buffers;
+    Buffer<Span> alignments;
   };
-  // Text that holds no raw added token.
+  // Text between two cuts. The added tokens with `normalized=False` ("raw" tokens) are already split off.
   struct Piece {
     Bytes text;
     bool starts_section, ends_section, starts_text;
@@ -68,33 +68,33 @@ class Pipeline {
   const CharKinds& kinds() const { return kinds_; }
 
   // Appends the piece's tokens. Spans count from its first character.
-  void encode(const Piece& piece, Run& run, Tokens& out) const;
-  // Does all but the model's work, and leaves the words in `run.queue`.
-  void enqueue(const Piece& piece, Run& run) const;
-  // Once the queue is encoded: the tokens, places and words of its entries in [begin, end).
-  void append_queued(size_t begin, size_t end, Run& run, Tokens& out) const;
-  void append_added(uint32_t id, Bytes text, Span span, Run& run, Tokens& out) const;
+  void encode(const Piece& piece, Context& context, Tokens& out) const;
+  // Does all but the model's work, and leaves the words in `context.queue`.
+  void enqueue(const Piece& piece, Context& context) const;
+  // Once the queue is encoded: appends the ids, offsets and word ids of its entries in [begin, end).
+  void append_queued(size_t begin, size_t end, Context& context, Tokens& out) const;
+  void append_added(uint32_t id, Bytes text, Span span, Context& context, Tokens& out) const;
 
   std::vector<Word> pre_tokenize(Bytes normalized) const;
 
  private:
-  using Step = std::variant<std::unique_ptr<Rewrite>, Automaton>;
+  using Stage = std::variant<std::unique_ptr<Rewrite>, Automaton>;
 
-  Passage begin(Bytes text, bool with_origins, Run& run) const;
+  AlignedText begin(Bytes text, bool with_alignments, Context& context) const;
   template <class OnWord, class OnAdded>
-  void find_words(const Piece& piece, Run& run, OnWord on_word, OnAdded on_added) const;
+  void find_words(const Piece& piece, Context& context, OnWord on_word, OnAdded on_added) const;
   template <class Finish>
-  void split(size_t step, const Passage& in, Run& run, Finish& finish) const;
-  void append_word(const Passage& word, std::span<const Subword> tokens, Run& run, Tokens& out) const;
-  void describe(Bytes token_text, Span span, Run& run, Tokens& out) const;
+  void split(size_t stage, const AlignedText& in, Context& context, Finish& finish) const;
+  void append_word(const AlignedText& word, std::span<const Subword> tokens, Context& context, Tokens& out) const;
+  void append_offsets(Bytes token_text, Span span, Context& context, Tokens& out) const;
 
   CharKinds kinds_;
   AddedTokens raw_tokens_, normalized_tokens_;
   std::vector<std::unique_ptr<Rewrite>> normalizers_;
-  std::vector<Step> steps_;
+  std::vector<Stage> pre_tokenizers_;
   std::unique_ptr<Model> model_;
   Vocabulary vocabulary_;
-  bool start_needs_origins_;  // a prefix depends on whether its word starts at offset 0
+  bool start_needs_alignments_;  // Metaspace's "first" asks whether a word starts at offset 0
   bool corrects_offsets_;
 };
 

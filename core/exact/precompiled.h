@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/trie.h"
+#include "exact/aligned_text.h"
 #include "exact/charsmap.h"
-#include "exact/passage.h"
 
 namespace tokenmill {
 
@@ -12,10 +12,10 @@ class GraphemeMap final : public Rewrite {
  public:
   explicit GraphemeMap(const Tables& tables);
 
-  Passage apply(const Passage& in, Draft& draft, PieceState& piece) const override;
+  AlignedText apply(const AlignedText& in, RewriteBuffer& buffer, PieceState& piece) const override;
 
  private:
-  bool replace(Bytes part, Draft& draft, PieceState& piece) const;
+  bool replace(Bytes part, RewriteBuffer& buffer, PieceState& piece) const;
 
   Charsmap charsmap_;
   CodeTable<uint8_t> properties_;
@@ -26,7 +26,7 @@ class LongestMatchMap final : public Rewrite {
  public:
   explicit LongestMatchMap(const Tables& tables);
 
-  Passage apply(const Passage& in, Draft& draft, PieceState& piece) const override;
+  AlignedText apply(const AlignedText& in, RewriteBuffer& buffer, PieceState& piece) const override;
 
  private:
   Charsmap charsmap_;

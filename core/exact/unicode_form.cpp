@@ -20,24 +20,25 @@ char32_t hangul_composite(char32_t first, char32_t second) {
 UnicodeForm::UnicodeForm(const Tables& tables)
     : decompositions_(StringList::of_text(tables.group("decompositions"))),
       properties_(tables.group("properties"),
-                  [this](uint32_t word) { return word >> kDecompositionShift < decompositions_.size(); }),
+                  [this](uint32_t bits) { return bits >> kDecompositionShift < decompositions_.size(); }),
       compositions_(tables.array<uint64_t>(
           "compositions", [](uint64_t entry) { return entry % (1 << kCodeBits) < utf8::kCodePoints; })),
       spans_marks_(tables.flag("spans_marks")) {}
 
-Passage UnicodeForm::apply(const Passage& in, Draft& draft, PieceState&) const {
+AlignedText UnicodeForm::apply(const AlignedText& in, RewriteBuffer& buffer, PieceState&) const {
   if (is_certainly_normal(in.text)) return in;
-  draft.begin(in);
-  decompose(in.text, draft.edits);
-  reorder_marks(draft.edits);
-  if (!compositions_.empty()) compose(draft.edits);
-  spans_marks_&& in.origins ? write_with_sources(draft) : draft.apply_edits();
-  return draft.finish();
+  buffer.begin(in);
+  decompose(in.text, buffer.edits);
+  reorder_marks(buffer.edits);
+  if (!compositions_.empty()) compose(buffer.edits);
+  spans_marks_&& in.alignments ? write_with_sources(buffer) : buffer.apply_edits();
+  return buffer.finish();
 }
 
-// Where marks have changed places, each takes in the others' sources, so that origins still run left to right.
-void UnicodeForm::write_with_sources(Draft& draft) {
-  Buffer<Edit>& edits = draft.edits;
+// Aligns each character to all those that it was made of. Marks that were reordered share one span, so that spans still
+// run from left to right.
+void UnicodeForm::write_with_sources(RewriteBuffer& buffer) {
+  Buffer<Edit>& edits = buffer.edits;
   for (size_t i = edits.size() - 1; i > 0; --i) {
     edits[i - 1].first_source = std::min(edits[i - 1].first_source, edits[i].first_source);
   }
@@ -45,16 +46,16 @@ void UnicodeForm::write_with_sources(Draft& draft) {
   for (const Edit& edit : edits) {
     last_source = std::max(last_source, edit.last_source);
     uint8_t encoded[4];
-    draft.insert({encoded, utf8::encode(edit.code, encoded)},
-                 {draft.origin(edit.first_source).start, draft.origin(last_source).end});
+    buffer.insert({encoded, utf8::encode(edit.code, encoded)},
+                  {buffer.alignment(edit.first_source).start, buffer.alignment(last_source).end});
   }
 }
 
 bool UnicodeForm::is_certainly_normal(Bytes text) const {
   uint32_t class_before = 0;
   for (const uint8_t *at = text.data(), *end = at + text.size(); at < end;) {
-    const uint32_t word = properties_.next(at), mark_class = word & kCombiningClass;
-    if (word & kMayChange || (mark_class != 0 && mark_class < class_before)) return false;
+    const uint32_t bits = properties_.next(at), mark_class = bits & kCombiningClass;
+    if (bits & kMayChange || (mark_class != 0 && mark_class < class_before)) return false;
     class_before = mark_class;
   }
   return true;

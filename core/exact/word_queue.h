@@ -1,7 +1,7 @@
 // Words that wait for the model, in order with the added tokens between them.
 #pragma once
 
-#include "exact/passage.h"
+#include "exact/aligned_text.h"
 #include "model/model.h"
 
 namespace tokenmill {
@@ -16,22 +16,22 @@ class WordQueue {
 
   size_t size() const { return entries_.size(); }
   std::span<const Entry> entries(size_t begin, size_t end) const { return entries_.view().subspan(begin, end - begin); }
-  // Only where every passage came with its origins.
-  Passage passage(const Entry& entry) const {
-    return Passage{bytes_.view(), origins_.data(), true, true}.slice(entry.begin, entry.end);
+  // Valid only if every entry was added with its alignments.
+  AlignedText aligned(const Entry& entry) const {
+    return AlignedText{bytes_.view(), alignments_.data(), true, true}.slice(entry.begin, entry.end);
   }
 
   void clear() {
     entries_.clear();
     bytes_.clear();
-    origins_.clear();
+    alignments_.clear();
     word_count_ = 0;
   }
-  void add(uint32_t id, Bytes text = {}, const Span* origins = nullptr) {
+  void add(uint32_t id, Bytes text = {}, const Span* alignments = nullptr) {
     entries_.push_back({id, word_count_, bytes_.size(), bytes_.size() + text.size()});
     word_count_ += id == kNoId;
     bytes_.append(text);
-    if (origins) origins_.append({origins, text.size()});
+    if (alignments) alignments_.append({alignments, text.size()});
   }
 
   void append_words(Buffer<Bytes>& words) const {
@@ -45,7 +45,8 @@ class WordQueue {
     segmenter.encode(words_.view());
   }
 
-  // The ids of the entries in [begin, end), once the segmenter has taken the queue's words behind `skipped` others.
+  // Appends the ids of the entries in [begin, end). The segmenter must have encoded `skipped` other words first, and
+  // then this queue's.
   void append_ids(size_t begin, size_t end, const Segmenter& segmenter, size_t skipped, Buffer<uint32_t>& out) const {
     for (const Entry& entry : entries(begin, end)) {
       if (entry.id != kNoId) {
@@ -59,7 +60,7 @@ class WordQueue {
  private:
   Buffer<Entry> entries_;
   Buffer<uint8_t> bytes_;
-  Buffer<Span> origins_;
+  Buffer<Span> alignments_;
   uint32_t word_count_ = 0;
   Buffer<Bytes> words_;
 };

@@ -1,4 +1,4 @@
-// The parts of a compiled tokenizer that all threads share.
+// What all threads share of a compiled tokenizer.
 #pragma once
 
 #include <optional>
@@ -12,9 +12,9 @@ namespace tokenmill {
 struct Compiled {
   explicit Compiled(const Tables& tables);
 
-  // The best for a text of this size, or for a part between cuts of `cutter`. May be null.
+  // The cutter with the most cuts that hold for a text, or a part of one, of this size. May be null.
   const Cutter* cutter_for(size_t bytes) const {
-    if (short_cutter && bytes <= longest_short_text) return &*short_cutter;
+    if (unigram_cutter && bytes <= longest_exact_text) return &*unigram_cutter;
     return cutter ? &*cutter : nullptr;
   }
 
@@ -26,21 +26,22 @@ struct Compiled {
   const Kernel& kernel;
   Pipeline pipeline;
   std::optional<Cutter> cutter;  // absent where nothing could be proved
-  // Has more cuts, which hold only in a text of limited size: Unigram's seams.
-  std::optional<Cutter> short_cutter;
-  size_t longest_short_text = 0;
+  // Also cuts at Unigram's seams. Those hold only while sums of scores do not round: up to `longest_exact_text`.
+  std::optional<Cutter> unigram_cutter;
+  size_t longest_exact_text = 0;
   std::optional<Cutter> word_cutter;  // cuts only between words
   std::optional<OneWord> one_word;
   WordTable vocabulary_words;  // may be absent
-  // By what is kept (ids, spans too, spaces too), and by the added tokens that are recognized.
+  // The first index is what a record holds: ids, ids and offsets, or those and the counts of spaces for `trim_offsets`.
+  // The second is the AddedTokenMode.
   mutable WordCache::Shared caches[3][3];
   bool may_cache, may_learn_words;
-  bool origins_may_slip;
+  bool alignment_may_shift;
   uint32_t edges_that_matter;  // which of a piece's flags can change its tokens
 };
 
-// The slots of `vocabulary_words`. `spellings` has the bytes of each token, and `is_whole` tells whether the model
-// makes that token of them.
-std::vector<WordTable::Slot> build_word_table(const Compiled& compiled, const StringList& spellings, Bytes is_whole);
+// Builds the slots of `vocabulary_words`. By id, `token_texts` has each token's bytes, and `is_whole` tells whether the
+// model encodes those bytes to just that token.
+std::vector<WordTable::Slot> build_word_table(const Compiled& compiled, const StringList& token_texts, Bytes is_whole);
 
 }  // namespace tokenmill

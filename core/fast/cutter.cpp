@@ -50,8 +50,9 @@ inline size_t Cutter::cut_at_edge(const uint8_t* text, size_t begin, size_t end,
   return at + 1;
 }
 
-// The four places of a membership are the four stages of a shift register. Each character that enters moves every
-// window on by one place and takes away the products that it is not in, so the last stage holds a whole window's.
+// `windows` is a shift register with 16 bits for each place of a window. Each new character shifts it by one place and
+// clears the products whose set for that place lacks the character. So the top 16 bits are the products that accept all
+// of the last four characters.
 TOKENMILL_HOT_LOOP size_t Cutter::cut_chars(const uint8_t* text, size_t begin, size_t end, size_t at, size_t stop,
                                             uint32_t*& cuts) const {
   const auto enter = [](Membership windows, Membership bits) { return (windows << 16 | 0xFFFF) & bits; };
@@ -77,11 +78,12 @@ TOKENMILL_HOT_LOOP size_t Cutter::cut_chars(const uint8_t* text, size_t begin, s
     before = std::exchange(here, after);
     at = std::exchange(after_at, after_at + after.length);
   };
-  // The longer the kernel cannot take over again, the less often that is worth asking.
-  size_t stretch = 4;
+  // Go back to the SIMD kernel when 32 ASCII bytes lie ahead. In text with little ASCII, check for that ever less
+  // often.
+  size_t check_interval = 4;
   do {
-    stretch = std::min<size_t>(2 * stretch, 256);
-    const size_t limit = std::min({at + stretch, stop + 1, end});
+    check_interval = std::min<size_t>(2 * check_interval, 256);
+    const size_t limit = std::min({at + check_interval, stop + 1, end});
     while (after_at < limit) {
       if (const uint8_t byte = text[after_at]; byte < 0x80) {
         decide({byte, 1}, ascii_memberships_[byte]);

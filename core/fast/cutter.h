@@ -1,8 +1,10 @@
 // Finds cuts: positions where encoding the two sides apart gives what encoding them together gives.
 //
 // A window is the two characters on each side of a position. The compiler proves which windows are cuts, and covers
-// them with products of four character sets. Each product is a bit: a character has it, for a place in the window, if
-// it is in the product's set for that place. A position is a cut if one bit survives all four places.
+// them with products of four character sets. For example, (any, letter, space, letter) cuts "to| be".
+//
+// Each product is a bit: a character has it, for a place in the window, if it is in the product's set for that place. A
+// position is a cut if one bit survives all four places.
 #pragma once
 
 #include "base/hash.h"

@@ -4,32 +4,32 @@ namespace tokenmill {
 
 PieceEncoder::PieceEncoder(const Compiled& compiled)
     : compiled_(compiled),
-      run_(compiled.pipeline),
-      id_writer_(compiled, run_),
-      place_writer_(compiled.pipeline, run_) {}
+      context_(compiled.pipeline),
+      id_writer_(compiled, context_),
+      offset_writer_(compiled.pipeline, context_) {}
 
-void PieceEncoder::prepare(Detail detail, Recognize recognize, bool counts_spaces, size_t text_to_come) {
-  run_.detail = detail;
-  run_.recognize = recognize;
-  run_.counts_spaces = counts_spaces;
+void PieceEncoder::prepare(Detail detail, AddedTokenMode added_token_mode, bool counts_spaces, size_t text_to_come) {
+  context_.detail = detail;
+  context_.added_token_mode = added_token_mode;
+  context_.counts_spaces = counts_spaces;
   cache_ = nullptr;
   if (!compiled_.may_cache || detail == Detail::kTokens) return;
   const int kept = detail == Detail::kIds ? 0 : 1 + counts_spaces;
-  const int recognized = compiled_.pipeline.normalized_tokens().empty() ? 0 : static_cast<int>(recognize);
-  cache_ = &caches_[kept][recognized];
-  shared_cache_ = &compiled_.caches[kept][recognized];
+  const int mode = compiled_.pipeline.normalized_tokens().empty() ? 0 : static_cast<int>(added_token_mode);
+  cache_ = &caches_[kept][mode];
+  shared_cache_ = &compiled_.caches[kept][mode];
   cache_->make_room(*shared_cache_, text_to_come);
 }
 
-bool PieceEncoder::encode(const Part& part, Tokens& out) {
+bool PieceEncoder::encode(const Utf8Part& part, Tokens& out) {
   part_ = part;
   out_ = &out;
   const size_t size_before = out.ids.size();
-  // Words are counted piece by piece, so there no cut may lie inside one.
+  // Word ids are counted piece by piece, so they need a cutter that never cuts inside a word.
   const Cutter* cutter = compiled_.cutter_for(part.text.size());
-  if (run_.detail >= Detail::kWords) cutter = cache_ && compiled_.word_cutter ? &*compiled_.word_cutter : nullptr;
+  if (context_.detail >= Detail::kWords) cutter = cache_ && compiled_.word_cutter ? &*compiled_.word_cutter : nullptr;
   encode_sections(cutter);
-  if (!cutter || !run_.piece.origins_slipped) return true;
+  if (!cutter || !context_.piece.alignment_shifted) return true;
   out.truncate(size_before);
   if (!part.starts_text || !part.ends_text) return false;
   encode_sections(nullptr);
@@ -41,7 +41,7 @@ bool PieceEncoder::encode_group(Bytes texts, std::span<const uint32_t> sizes, st
   part_ = {texts};
   out_ = &out;
   start();
-  // One search of all the texts spares most groups a search of each.
+  // Most groups hold no added token. One search of the whole group shows that, and saves a search of each text.
   const bool has_added_tokens = compiled_.pipeline.raw_tokens().any_in(texts);
   for (size_t end = 0; const uint32_t size : sizes) {
     const size_t begin = std::exchange(end, end + size);
@@ -57,7 +57,7 @@ bool PieceEncoder::encode_group(Bytes texts, std::span<const uint32_t> sizes, st
     pieces_.text_ends.push_back(static_cast<uint32_t>(pieces_.count));
   }
   flush();
-  return !run_.piece.origins_slipped;
+  return !context_.piece.alignment_shifted;
 }
 
 void PieceEncoder::encode_sections(const Cutter* cutter) {
@@ -67,10 +67,10 @@ void PieceEncoder::encode_sections(const Cutter* cutter) {
 }
 
 void PieceEncoder::start() {
-  run_.piece.origins_slipped = false;
-  run_.next_word = 0;
+  context_.piece.alignment_shifted = false;
+  context_.next_word = 0;
   text_ends_.clear();
-  place_writer_.reset(part_.first_char);
+  offset_writer_.reset(part_.first_char);
   pieces_.text = part_.text.data();
   pieces_.clear(0);
 }
@@ -80,7 +80,7 @@ void PieceEncoder::add_part(const Cutter* cutter) {
   const uint32_t starts_part = part_.starts_text ? Pieces::kStartsSection | Pieces::kStartsText : 0;
   const uint32_t ends_part = part_.ends_text ? Pieces::kEndsSection : 0;
   compiled_.pipeline.raw_tokens().split(
-      part_.text, run_.recognize,
+      part_.text, context_.added_token_mode,
       [&](size_t begin, size_t end) {
         add_section(offset + begin, offset + end, begin == 0 ? starts_part : Pieces::kStartsSection,
                     end == part_.text.size() ? ends_part : Pieces::kEndsSection, cutter);
@@ -117,7 +117,7 @@ void PieceEncoder::flush() {
   if (writes_ids_only()) {
     id_writer_.write(pieces_, *cache_, out_->ids, text_ends_);
   } else {
-    place_writer_.write(pieces_, cache_, *out_);
+    offset_writer_.write(pieces_, cache_, *out_);
   }
   pieces_.clear(pieces_.bounds[pieces_.count]);
 }

@@ -9,7 +9,7 @@ namespace tokenmill {
 // Pieces go through each step in batches, so that their waits for memory overlap.
 struct Pieces {
   static constexpr size_t kBatch = 4096;
-  static constexpr size_t kStride = 2048;  // bytes that are cut between two looks at the count
+  static constexpr size_t kStride = 2048;  // the cutter takes this many bytes between checks for a full batch
   static constexpr size_t kCapacity = kBatch + kStride + 4 * Cutter::kSlack;
 
   // A piece's flags. The first three can change its tokens, so they are part of its key.
@@ -37,7 +37,7 @@ inline Pipeline::Piece piece_for_pipeline(Bytes text, uint32_t flags) {
           (flags & Pieces::kStartsText) != 0};
 }
 
-// For each size up to 16, the masks that keep so many bytes of two words.
+// For each size up to 16, the masks that keep the first so many bytes of two uint64_t.
 struct ByteMasks {
   uint64_t low[17] = {}, high[17] = {};
   constexpr ByteMasks() {

@@ -12,15 +12,15 @@
 
 namespace tokenmill {
 
-// One thread's way to the cache. What it has found stays valid until its next `make_room`.
+// One thread's handle on the shared cache. The values that it finds stay valid until its next `make_room`.
 class WordCache {
   struct Index;
 
  public:
   static constexpr size_t kLongestPiece = 256, kLongestValue = (1 << 20) - 1;
-  static constexpr size_t kSpare = 8;  // words that may be read behind any value
+  static constexpr size_t kSpare = 8;  // cells that may be read past the end of any value
 
-  // Holds the index that is in use, for the threads to take up.
+  // The current index of a cache. Each thread copies this pointer in `make_room`.
   class Shared {
     friend WordCache;
     std::mutex mutex_;
@@ -45,9 +45,8 @@ class WordCache {
     Value value;
   };
 
-  // The bound on every cache, in bytes.
+  // The most memory that one cache may use, in bytes. The setting is for the whole process.
   static void set_budget(size_t bytes);
-  static size_t budget();
 
   // Reads 16 bytes. The piece is at most kLongestPiece long.
   static Key key_of(Bytes piece, uint32_t flags) {
@@ -59,14 +58,16 @@ class WordCache {
     return {low, high, piece.data(), static_cast<uint32_t>(hash >> 32), size, static_cast<uint16_t>(flags)};
   }
 
-  // Takes up the shared index. Replaces it if it is full, or if that much text is likely to fill it.
+  // Call before each batch. Switches this thread to the cache's current index. If that is full, or too small for
+  // `text_to_come` more bytes of text, replaces it first.
   void make_room(Shared& shared, size_t text_to_come = 0) {
-    if (!index_ || index_->is_spent.load(std::memory_order_relaxed) || text_to_come != 0) [[unlikely]]
+    if (!index_ || index_->needs_renewal.load(std::memory_order_relaxed) || text_to_come != 0) [[unlikely]]
       renew(shared, text_to_come);
   }
   size_t capacity() const { return index_->slots.size(); }
 
-  // A look-up waits for memory twice. Call each of these three for a whole batch before the next.
+  // A lookup has two likely CPU cache misses: the slot and the record. To overlap them, call `prefetch_slot` for a
+  // whole batch of keys, then `find_record` for all, and then `value_in`.
   void prefetch_slot(const Key& key) const { memory::prefetch(&slots_[key.hash >> shift_]); }
   // The first record with the key's hash, or null.
   const uint32_t* find_record(const Key& key) const {
@@ -76,30 +77,31 @@ class WordCache {
       if (found >> 32 != key.hash) continue;
       const uint32_t* const record = arena_ + static_cast<uint32_t>(found);
       memory::prefetch(record);
-      memory::prefetch(record + key_words(key.size) + kSpare);
+      memory::prefetch(record + key_cells(key.size) + kSpare);
       return record;
     }
   }
-  // The data of the result is null unless the record is the key's.
+  // The record's value if the record is for this key. Otherwise a span whose data is null.
   static Value value_in(const uint32_t* record, const Key& key) {
-    return record && holds(record, key) ? Value(record + 1 + key_words(key.size), *record >> kCountShift) : Value();
+    return record && holds(record, key) ? Value(record + 1 + key_cells(key.size), *record >> kCountShift) : Value();
   }
 
   void add(std::span<const Entry> entries);
 
  private:
-  // A record is a word with the piece's size, its flags and the value's length; the piece, padded; and the value.
+  // The arena is an array of 32-bit cells. A record is a header cell (the piece's size, its flags and the value's
+  // length), the piece's bytes padded to at least 16, and the value.
   static constexpr int kFlagShift = 9, kCountShift = 12;
 
   struct Arena;
   struct Index {
     std::shared_ptr<Arena> arena;
-    Buffer<uint64_t> slots;  // a hash above an offset; 0 where empty
-    std::atomic<bool> is_spent = false;
+    Buffer<uint64_t> slots;  // hash << 32 | the record's offset in the arena; 0 where empty
+    std::atomic<bool> needs_renewal = false;
     alignas(64) std::atomic<size_t> count = 0;
   };
 
-  static size_t key_words(size_t size) { return (std::max<size_t>(size, 16) + 3) / 4; }
+  static size_t key_cells(size_t size) { return (std::max<size_t>(size, 16) + 3) / 4; }
   static uint32_t header_of(const Key& key) { return key.size | key.flags << kFlagShift; }
   static bool holds(const uint32_t* record, const Key& key) {
     const uint64_t differences = (load<uint64_t>(record + 1) ^ key.low) | (load<uint64_t>(record + 3) ^ key.high) |
@@ -111,12 +113,12 @@ class WordCache {
   static uint64_t load_shared(const uint64_t& slot) {
     return reinterpret_cast<const std::atomic<uint64_t>&>(slot).load(std::memory_order_acquire);
   }
-  void place(uint64_t slot);
+  void publish(uint64_t slot);
   void renew(Shared& shared, size_t text_to_come);
-  void take_up(std::shared_ptr<Index> index);
+  void switch_to(std::shared_ptr<Index> index);
 
   std::shared_ptr<Index> index_;
-  // Copies of its fields, for the loops.
+  // Copied from `index_`, to save the hot loops an indirection.
   uint64_t* slots_ = nullptr;
   uint32_t* arena_ = nullptr;
   size_t mask_ = 0;

@@ -1,6 +1,6 @@
-// The short pieces that are one token, which most of a text is. A look-up is one load and no branch.
+// The short pieces that are one token, which most of a text is. A lookup is one load and no branch.
 //
-// Each piece has one slot that it can be in. One that finds its slot taken is left to the word cache.
+// There is no probing: each piece hashes to one slot. If another piece has taken that slot, the word cache serves it.
 #pragma once
 
 #include "fast/pieces.h"

@@ -7,7 +7,7 @@ namespace {
 
 constexpr uint32_t kNoPair = MergeTable::kNoRank << BatchMerger::kPositionBits;
 
-// Copying from this numbers a block of positions in one move.
+// The numbers -1, 0, 1, 2 and so on. One memcpy from here fills a block of `previous_` or `next_` links.
 struct Counting {
   uint16_t from_minus_one[BatchMerger::kPositions + 2] = {};
   constexpr Counting() {
@@ -92,7 +92,7 @@ TOKENMILL_HOT_LOOP void BatchMerger::merge() {
       next_[left] = after;
       previous_[after] = left;
       pairs_[left] = pairs_[right] = kNoPair;
-      // A pair with the sentinel is written over by the next one.
+      // Look up the two new pairs. At a word's edge there is no pair, so the count stays and the entry is overwritten.
       to_look_up_[lookups] = before;
       lookups += before != active[i].end;
       to_look_up_[lookups] = left;
@@ -103,7 +103,8 @@ TOKENMILL_HOT_LOOP void BatchMerger::merge() {
   }
 }
 
-// The symbol that the last merge took in is the only one whose own links still reach from the first to the end.
+// A symbol that is merged away keeps its old links. The last merge's right side is the only one whose links point to
+// both the word's first symbol and its end.
 std::optional<uint32_t> BatchMerger::last_right_part(size_t word) const {
   const auto [first, end] = words_[word];
   for (size_t at = first + 1; next_[first] == end && at < end; ++at) {

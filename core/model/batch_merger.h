@@ -11,7 +11,7 @@
 
 namespace tokenmill {
 
-// The rank of every pair of ASCII characters, which spares a word's first look-ups their hashing.
+// The rank of every pair of ASCII characters, so that an ASCII word's first round of lookups needs no hashing.
 struct AsciiPairs {
   uint32_t ids[128];
   uint32_t ranks[128][128];
@@ -65,7 +65,7 @@ class BatchMerger {
   void open_blocks(size_t symbol_count);
 
   const MergeTable& table_;
-  // The rank of the pair that starts at a position, above that position: the least in a word is the one to merge.
+  // rank << kPositionBits | position, for the pair that starts at each position. A word's minimum is its next merge.
   alignas(64) uint32_t pairs_[kPositions];
   uint32_t ids_[kPositions + 1], starts_[kPositions + 1];
   uint16_t previous_[kPositions], next_[kPositions];

@@ -38,7 +38,7 @@ Bpe::Bpe(const Tables& tables)
   symbol_ids_[true][true] = {tables.group("only"), is_bpe_id_or_none};
   if (!tables.has("chars.entries")) return;
 
-  // The bytes that have no token occur in no text.
+  // Only bytes that never occur in UTF-8, such as 0xFF, may lack a token here.
   for (char32_t byte = 0; byte < 256; ++byte) byte_ids_[byte] = symbol_ids_[false][false][byte] & MergeTable::kSentinel;
   char_tokens_.emplace(tables.group("chars"), byte_ids_);
   AsciiPairs& pairs = ascii_pairs_.emplace();
@@ -50,9 +50,9 @@ Bpe::Bpe(const Tables& tables)
   }
 }
 
-class Bpe::Run final : public Segmenter {
+class Bpe::BpeSegmenter final : public Segmenter {
  public:
-  explicit Run(const Bpe& model) : model_(model), batch_(model.merges_) {}
+  explicit BpeSegmenter(const Bpe& model) : model_(model), batch_(model.merges_) {}
 
  private:
   static constexpr size_t kGroup = 256;
@@ -95,16 +95,16 @@ class Bpe::Run final : public Segmenter {
       if (word.size() <= BatchMerger::kMostSymbols && is_ascii(word)) {
         return batch_.add_ascii_word(word, *model_.ascii_pairs_);
       }
-      const size_t count = model_.char_tokens_->spell(word, batch_.next_symbols());
+      const size_t count = model_.char_tokens_->initial_symbols(word, batch_.next_symbols());
       return count > BatchMerger::kMostSymbols ? kLong : batch_.add_word(count, word.size());
     }
-    model_.spell(word, spelling_);
-    const size_t count = spelling_.ids.size();
+    model_.initial_symbols(word, symbols_);
+    const size_t count = symbols_.ids.size();
     if (count == 0 || count > BatchMerger::kMostSymbols) return kLong;
     if (!batch_.has_room_for(count)) return std::nullopt;
-    std::ranges::copy(spelling_.ids, batch_.next_symbols().ids);
-    std::ranges::copy(spelling_.starts, batch_.next_symbols().starts);
-    return batch_.add_word(count, spelling_.starts.back());
+    std::ranges::copy(symbols_.ids, batch_.next_symbols().ids);
+    std::ranges::copy(symbols_.starts, batch_.next_symbols().starts);
+    return batch_.add_word(count, symbols_.starts.back());
   }
 
   void append_word(Bytes word, uint8_t number, uint32_t whole_id) {
@@ -117,15 +117,15 @@ class Bpe::Run final : public Segmenter {
       batch_.append_tokens(number, tokens_);
     }
     if (model_.corrects_offsets_ && tokens_.size() > first && tokens_.back().end < word.size()) {
-      model_.step_over_vanished(word, {tokens_.data() + first, tokens_.end()});
+      model_.skip_dropped_chars(word, {tokens_.data() + first, tokens_.end()});
     }
     end_word();
   }
 
   void merge_alone(Bytes word) {
     if (!long_words_) long_words_ = std::make_unique<LongWordMerger>(model_.merges_);
-    model_.spell(word, spelling_);
-    const LongWordMerger::Symbols symbols = {spelling_.ids.view(), spelling_.starts.view()};
+    model_.initial_symbols(word, symbols_);
+    const LongWordMerger::Symbols symbols = {symbols_.ids.view(), symbols_.starts.view()};
     if (model_.uses_windows_ && model_.dropout_ == 0) return long_words_->merge_in_windows(symbols, tokens_);
     long_words_->merge_by_heap(symbols, model_.dropout_, random, tokens_);
   }
@@ -133,22 +133,24 @@ class Bpe::Run final : public Segmenter {
   const Bpe& model_;
   BatchMerger batch_;
   std::unique_ptr<LongWordMerger> long_words_;
-  Spelling spelling_;
+  InitialSymbols symbols_;
 };
 
-std::unique_ptr<Segmenter> Bpe::make_segmenter() const { return std::make_unique<Run>(*this); }
+std::unique_ptr<Segmenter> Bpe::make_segmenter() const { return std::make_unique<BpeSegmenter>(*this); }
 
-void Bpe::spell(Bytes word, Spelling& out) const {
+void Bpe::initial_symbols(Bytes word, InitialSymbols& out) const {
   out.ids.clear();
   out.starts.clear();
   if (char_tokens_) {
-    const size_t count = char_tokens_->spell(word, {out.ids.room(word.size() + 1), out.starts.room(word.size() + 1)});
+    const size_t count =
+        char_tokens_->initial_symbols(word, {out.ids.room(word.size() + 1), out.starts.room(word.size() + 1)});
     out.ids.resize(count);
     out.starts.resize(count);
     return out.starts.push_back(static_cast<uint32_t>(word.size()));
   }
   out.starts.push_back(0);
-  // An unknown token waits for the next known character, even behind byte tokens: the reference orders them so.
+  // As in tokenizers, an unknown token is written only at the next known character. So byte-fallback tokens that follow
+  // it in the text come before it in the result.
   uint32_t unknown_size = 0;
   const auto flush_unknown = [&] {
     if (unknown_size != 0) out.add(required_unknown(unknown_), std::exchange(unknown_size, 0));
@@ -172,17 +174,17 @@ void Bpe::spell(Bytes word, Spelling& out) const {
   flush_unknown();
 }
 
-// Byte fallback spells the subword prefix and suffix too.
+// Byte fallback also covers the subword prefix and suffix: an inner "é" falls back to the bytes of "##é".
 bool Bpe::has_byte_tokens(Bytes character, bool first, bool last) const {
-  const auto is_spelled = [this](Bytes part) {
+  const auto has_tokens = [this](Bytes part) {
     return std::ranges::all_of(part, [this](uint8_t byte) { return fallback_ids_[byte] != kNoId; });
   };
-  return is_spelled(character) && (first || is_spelled(prefix_)) && (!last || is_spelled(suffix_));
+  return has_tokens(character) && (first || has_tokens(prefix_)) && (!last || has_tokens(suffix_));
 }
 
-// With no unknown token, a character that has no symbol vanishes. The tokens' bounds count only the bytes that are
-// left, and this moves them to the bytes that they really came from.
-void Bpe::step_over_vanished(Bytes word, std::span<Subword> tokens) const {
+// With no unknown token, BPE drops a character that is not in the vocabulary, and the tokens' bounds count only the
+// bytes that are left. This maps them back: if ? is dropped from "a?b", b moves from (1, 2) to (2, 3).
+void Bpe::skip_dropped_chars(Bytes word, std::span<Subword> tokens) const {
   Buffer<uint32_t> kept;
   for (uint32_t at = 0; at < word.size();) {
     const auto [code, length] = reads_bytes_ ? utf8::Char{word[at], 1} : utf8::decode(&word[at]);

@@ -16,10 +16,10 @@ class Bpe final : public Model {
   std::unique_ptr<Segmenter> make_segmenter() const override;
 
  private:
-  class Run;
+  class BpeSegmenter;
 
   // The symbols that a word starts from, laid end to end.
-  struct Spelling {
+  struct InitialSymbols {
     Buffer<uint32_t> ids, starts;  // `starts` has one more entry, for the end
 
     void add(uint32_t id, uint32_t size) {
@@ -28,9 +28,9 @@ class Bpe final : public Model {
     }
   };
 
-  void spell(Bytes word, Spelling& out) const;
+  void initial_symbols(Bytes word, InitialSymbols& out) const;
   bool has_byte_tokens(Bytes character, bool first, bool last) const;
-  void step_over_vanished(Bytes word, std::span<Subword> tokens) const;
+  void skip_dropped_chars(Bytes word, std::span<Subword> tokens) const;
 
   MergeTable merges_;
   // Words that are one token: under ignore_merges those that merging would miss, and maybe others, to save merging.

@@ -7,7 +7,8 @@
 namespace tokenmill {
 namespace {
 
-// Bytes share the bits of a mask. The space has one of its own, since many tokens join it to the first byte of a word.
+// Maps each byte to a bit of a 32-bit mask, so several bytes share a bit. The space has its own, since many tokens join
+// a space to the first byte of a word.
 struct ByteBits {
   uint32_t of[256] = {};
   constexpr ByteBits() {
@@ -17,7 +18,7 @@ struct ByteBits {
 };
 constexpr ByteBits kBits;
 constexpr uint32_t kWordEdge = uint32_t{1} << 31, kAlways = ~uint32_t{0};
-constexpr CharTokens::Entry kFromBytes = {0, MergeTable::kSentinel, 0, 0};  // risk 0 is beside any byte
+constexpr CharTokens::Entry kFromBytes = {0, MergeTable::kSentinel, 0, 0};  // risk number 0 matches every neighbour
 
 // For each token that is part of a character: the merges that join it to a neighbour on one side.
 class Crossings {
@@ -52,12 +53,12 @@ bool is_end_of_char(Bytes token) { return token.size() <= 2 && std::ranges::all_
 }  // namespace
 
 CharTokens::Built CharTokens::build(const MergeTable& table, std::span<const Merge> merges,
-                                    std::span<const uint32_t, 256> byte_ids, const StringList& spellings) {
+                                    std::span<const uint32_t, 256> byte_ids, const StringList& token_texts) {
   Crossings leftwards, rightwards;
-  std::vector<uint32_t> first_use(spellings.size(), MergeTable::kNoRank);  // the lowest rank that takes in a token
+  std::vector<uint32_t> first_use(token_texts.size(), MergeTable::kNoRank);  // the lowest rank that takes in a token
   for (const auto [left, right, merged, rank] : merges) {
-    const Bytes left_bytes = spellings[left], right_bytes = spellings[right];
-    if (left_bytes.empty() || right_bytes.empty()) continue;  // no text spells such a token
+    const Bytes left_bytes = token_texts[left], right_bytes = token_texts[right];
+    if (left_bytes.empty() || right_bytes.empty()) continue;  // no text can produce such a token
     for (const uint32_t part : {left, right}) first_use[part] = std::min(first_use[part], rank);
     if (utf8::is_continuation(right_bytes[0])) continue;
     if (is_start_of_char(right_bytes)) leftwards.add(right, rank, left_bytes.back());
@@ -80,7 +81,7 @@ CharTokens::Built CharTokens::build(const MergeTable& table, std::span<const Mer
                                 count > 2 ? table.rank(ids[1], ids[2]) : MergeTable::kNoRank};
       const size_t at = ranks[1] < ranks[0];
       if (ranks[at] == MergeTable::kNoRank) break;
-      // Until this merge, the parts that it takes in lie open to the neighbours.
+      // Until this merge happens, its two sides could merge with the neighbouring characters' bytes instead.
       latest_rank = std::max(latest_rank, ranks[at]);
       if (at == 0) risk.before |= leftwards.up_to(ids[0], latest_rank);
       if (at + 2 == count) risk.after |= rightwards.up_to(ids[at + 1], latest_rank);
@@ -88,12 +89,14 @@ CharTokens::Built CharTokens::build(const MergeTable& table, std::span<const Mer
       sizes[at] += sizes[at + 1];
       if (at + 2 < count) ids[1] = ids[2];
     }
-    // Of two tokens, one is a single byte. Until the other is complete, the outer side of that one lies open too.
+    // The character ends as two tokens, of one byte and of two. The single byte could also merge with its neighbour
+    // before the other token is complete.
     if (count == 2 && size == 3) {
       if (sizes[0] == 1) risk.before |= leftwards.up_to(ids[0], latest_rank);
       if (sizes[0] == 2) risk.after |= rightwards.up_to(ids[1], latest_rank);
     }
-    // A token that is there from the start must not be wanted by a merge that comes before its own.
+    // If a merge of lower rank uses the character's token, starting from that token would let the merge happen too
+    // soon. Such a character always starts from its bytes.
     const auto is_wanted_early = [&](size_t i) {
       return i < count && sizes[i] > 1 && first_use[ids[i]] <= latest_rank;
     };
@@ -117,7 +120,7 @@ CharTokens::CharTokens(const Tables& tables, std::span<const uint32_t, 256> byte
   tables.require(entries_.size() == kCodeLimit && risks_[0] == Risk{kAlways, kAlways}, "entries");
 }
 
-TOKENMILL_HOT_LOOP size_t CharTokens::spell(Bytes word, BatchMerger::Symbols out) const {
+TOKENMILL_HOT_LOOP size_t CharTokens::initial_symbols(Bytes word, BatchMerger::Symbols out) const {
   const uint32_t size = static_cast<uint32_t>(word.size());
   size_t count = 0;
   for (uint32_t at = 0, before = kWordEdge; at < size;) {

@@ -26,15 +26,15 @@ class CharTokens {
     std::vector<Entry> entries;
     std::vector<Risk> risks;
   };
-  // `byte_ids` has the token of each byte, and `spellings` the bytes of each token, by id.
+  // `byte_ids` has the token of each byte, and `token_texts` the bytes of each token, by id.
   static Built build(const MergeTable& table, std::span<const Merge> merges, std::span<const uint32_t, 256> byte_ids,
-                     const StringList& spellings);
+                     const StringList& token_texts);
 
   CharTokens(const Tables& tables, std::span<const uint32_t, 256> byte_ids);
 
   // Writes the symbols that a word of valid UTF-8 starts from, and returns their number. Needs room for one more symbol
   // than the word has bytes.
-  size_t spell(Bytes word, BatchMerger::Symbols out) const;
+  size_t initial_symbols(Bytes word, BatchMerger::Symbols out) const;
 
  private:
   std::span<const Risk> risks_;

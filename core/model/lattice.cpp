@@ -4,15 +4,15 @@
 
 namespace tokenmill {
 
-PieceTrie::PieceTrie(const Tables& tables, size_t id_limit)
+TokenTrie::TokenTrie(const Tables& tables, size_t id_limit)
     : label_count_(static_cast<size_t>(tables.number("label_count"))),
       alphabet_(tables.group("alphabet"), [this](size_t label) { return label < label_count_; }),
       trie_(tables, "trie", id_limit, label_count_) {
-  // That is what stops a walk at the end of a word.
-  tables.array<Trie::Node>("trie", [](Trie::Node node) { return node.label() != kInNoPiece; });
+  // No node may have the label of the separator between words, or a walk would run on into the next word.
+  tables.array<Trie::Node>("trie", [](Trie::Node node) { return node.label() != kInNoToken; });
 }
 
-uint32_t PieceTrie::find(Bytes text) const {
+uint32_t TokenTrie::find(Bytes text) const {
   Trie::Node node = trie_.root();
   for (const uint8_t *at = text.data(), *end = at + text.size(); at < end;) {
     const uint32_t label = alphabet_.next(at);
@@ -25,18 +25,18 @@ uint32_t PieceTrie::find(Bytes text) const {
 void Lattice::read(const Trie::Alphabet& shared_alphabet, std::span<const Bytes> words) {
   const Trie::Alphabet alphabet = shared_alphabet;  // a copy that no store below can alias
   chars_.clear();
-  uint32_t origin = 0;
+  uint32_t word_start = 0;
   for (const Bytes word : words) {
     Char* next = chars_.room(word.size() + 1);
     for (const uint8_t *at = word.data(), *end = at + word.size(); at < end;) {
-      const uint32_t position = origin + static_cast<uint32_t>(at - word.data());
+      const uint32_t position = word_start + static_cast<uint32_t>(at - word.data());
       *next++ = {alphabet.next(at), false, position};
     }
-    origin += static_cast<uint32_t>(word.size());
-    *next++ = {PieceTrie::kInNoPiece, true, origin++};
+    word_start += static_cast<uint32_t>(word.size());
+    *next++ = {TokenTrie::kInNoToken, true, word_start++};
     chars_.set_end(next);
   }
-  chars_.push_back({PieceTrie::kInNoPiece, true, origin});
+  chars_.push_back({TokenTrie::kInNoToken, true, word_start});
 }
 
 TOKENMILL_HOT_LOOP std::span<const Lattice::Edge> Lattice::find_edges(const Trie& shared_trie, size_t from, size_t to) {
@@ -48,10 +48,10 @@ TOKENMILL_HOT_LOOP std::span<const Lattice::Edge> Lattice::find_edges(const Trie
     const Trie::Node node = trie.child(root, chars[start].label);
     const bool goes_on = node.label() == chars[start].label;
     single_ids_[start] = node.value() | (0 - uint32_t{!goes_on || node.value() == Trie::kNoValue});
-    edge_counts_[start] = !chars[start].is_gap;
+    edge_counts_[start] = !chars[start].is_separator;
     trie.prefetch_child(node.base(), chars[start + 1].label);
     walks_[walking] = {node.base(), start};
-    walking += goes_on & (node.base() != 0) & !chars[start + 1].is_gap;
+    walking += goes_on & (node.base() != 0) & !chars[start + 1].is_separator;
   }
 
   found_.clear();
@@ -61,13 +61,13 @@ TOKENMILL_HOT_LOOP std::span<const Lattice::Edge> Lattice::find_edges(const Trie
     for (const Walk walk : std::span(walks_, walking)) {
       const uint32_t label = chars[walk.start + length - 1].label, next_label = chars[walk.start + length].label;
       const Trie::Node node = trie.child(walk.base, label);
-      const bool goes_on = node.label() == label, is_piece = goes_on & (node.value() != Trie::kNoValue);
+      const bool goes_on = node.label() == label, is_token = goes_on & (node.value() != Trie::kNoValue);
       *found = {node.value(), walk.start, length, edge_counts_[walk.start]};
-      found += is_piece;
-      edge_counts_[walk.start] += is_piece;
+      found += is_token;
+      edge_counts_[walk.start] += is_token;
       trie.prefetch_child(node.base(), next_label);
       *still_walking = {node.base(), walk.start};
-      still_walking += goes_on & (node.base() != 0) & (next_label != PieceTrie::kInNoPiece);
+      still_walking += goes_on & (node.base() != 0) & (next_label != TokenTrie::kInNoToken);
     }
     found_.set_end(found);
     walking = static_cast<size_t>(still_walking - walks_);
@@ -79,8 +79,8 @@ TOKENMILL_HOT_LOOP std::span<const Lattice::Edge> Lattice::find_edges(const Trie
     edges[edge_count] = {single_ids_[start], chars[start].position, chars[start + 1].position};
     edge_count += std::exchange(edge_counts_[start], edge_count);
   }
-  for (const auto [id, start, length, place] : found_) {
-    edges[edge_counts_[start] + place] = {id, chars[start].position, chars[start + length].position};
+  for (const auto [id, start, length, index] : found_) {
+    edges[edge_counts_[start] + index] = {id, chars[start].position, chars[start + length].position};
   }
   return {edges, edge_count};
 }

@@ -1,4 +1,4 @@
-// Finds every piece of the vocabulary in some words.
+// Finds every occurrence of a Unigram token in some words.
 //
 // One walk down the trie starts at each character. Followed one by one, they would mispredict at every end and wait
 // for every node; so a block of them takes one step at a time, without branches.
@@ -10,15 +10,15 @@
 namespace tokenmill {
 
 // A trie whose labels are characters, so that a step in Thai or Russian goes as far as one in English.
-class PieceTrie {
+class TokenTrie {
  public:
-  static constexpr uint32_t kInNoPiece = 0;  // the label of other characters, and of the gap between words
+  static constexpr uint32_t kInNoToken = 0;  // the label of other characters, and of the separator between words
 
-  PieceTrie(const Tables& tables, size_t id_limit);
+  TokenTrie(const Tables& tables, size_t id_limit);
 
   const Trie& trie() const { return trie_; }
   const Trie::Alphabet& alphabet() const { return alphabet_; }
-  // The id of the piece with this text, or kNoId.
+  // The id of the token with this text, or kNoId.
   uint32_t find(Bytes text) const;
 
  private:
@@ -31,16 +31,16 @@ class Lattice {
  public:
   // Positions are bytes, and run through all the words with one to spare between them: a word of n bytes takes n + 1.
   struct Edge {
-    uint32_t id;  // kNoId for a character that is no piece
+    uint32_t id;  // kNoId for a character that is not in the vocabulary
     uint32_t begin, end;
   };
 
   // Calls `visit(edges)` until all edges have been seen, in order of `begin`.
   template <class Visit>
-  void for_each_block(const PieceTrie& pieces, std::span<const Bytes> words, Visit visit) {
-    read(pieces.alphabet(), words);
+  void for_each_block(const TokenTrie& tokens, std::span<const Bytes> words, Visit visit) {
+    read(tokens.alphabet(), words);
     for (size_t at = 0, count = chars_.size() - 1; at < count; at += kBlock) {
-      visit(find_edges(pieces.trie(), at, std::min(at + kBlock, count)));
+      visit(find_edges(tokens.trie(), at, std::min(at + kBlock, count)));
     }
   }
 
@@ -48,7 +48,7 @@ class Lattice {
   static constexpr size_t kBlock = 512;
 
   struct Char {
-    uint32_t label : 31, is_gap : 1;
+    uint32_t label : 31, is_separator : 1;
     uint32_t position;
   };
   struct Walk {
@@ -57,7 +57,7 @@ class Lattice {
   };
   struct Found {
     uint32_t id, start, length;
-    uint32_t place;  // among its start's edges, where 0 is that of the single character
+    uint32_t index;  // among its start's edges, where 0 is that of the single character
   };
 
   void read(const Trie::Alphabet& alphabet, std::span<const Bytes> words);

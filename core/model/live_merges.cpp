@@ -5,10 +5,10 @@
 namespace tokenmill {
 
 LiveMerges find_live_merges(const MergeTable& table, std::span<const Merge> merges,
-                            std::span<const uint32_t, 256> byte_ids, const StringList& spellings) {
+                            std::span<const uint32_t, 256> byte_ids, const StringList& token_texts) {
   constexpr uint32_t kAny = kNoId - 1;
-  std::vector<uint32_t> right_parts(spellings.size(), kNoId);
-  LiveMerges live = {{}, std::vector<uint8_t>(spellings.size())};
+  std::vector<uint32_t> right_parts(token_texts.size(), kNoId);
+  LiveMerges live = {{}, std::vector<uint8_t>(token_texts.size())};
   const auto batch = std::make_unique<BatchMerger>(table);
   std::vector<size_t> waiting;
   const auto merge_waiting = [&] {
@@ -21,8 +21,8 @@ LiveMerges find_live_merges(const MergeTable& table, std::span<const Merge> merg
     waiting.clear();
   };
 
-  for (size_t id = 0; id < spellings.size(); ++id) {
-    const Bytes token = spellings[id];
+  for (size_t id = 0; id < token_texts.size(); ++id) {
+    const Bytes token = token_texts[id];
     if (token.size() == 1) live.is_made[id] = true;
     if (token.size() > BatchMerger::kMostSymbols) right_parts[id] = kAny;
     if (token.size() <= 1 || token.size() > BatchMerger::kMostSymbols) continue;
@@ -33,7 +33,7 @@ LiveMerges find_live_merges(const MergeTable& table, std::span<const Merge> merg
   }
   merge_waiting();
 
-  live.merges.reserve(spellings.size());
+  live.merges.reserve(token_texts.size());
   for (const Merge& merge : merges) {
     if (right_parts[merge.merged] == merge.right || right_parts[merge.merged] == kAny) live.merges.push_back(merge);
   }

@@ -1,7 +1,8 @@
 // Finds out which merges of a byte-level vocabulary can ever apply.
 //
-// Wherever a token is made, the merges inside it go as they do in its own text alone. So only one of the merges that
-// spell a token makes it. Vocabularies that come from tiktoken list them all, which is more than twice as many.
+// "abc" may be listed both as "ab" + "c" and as "a" + "bc". Wherever BPE makes a token, the merges inside it go as they
+// do on the token's text alone, so only one of the two ever applies. Vocabularies that come from tiktoken list all such
+// merges, which is more than twice as many as needed.
 #pragma once
 
 #include "model/merge_table.h"
@@ -13,8 +14,8 @@ struct LiveMerges {
   std::vector<uint8_t> is_made;  // by id: whether the token's own text merges to it
 };
 
-// `byte_ids` has the token of each byte, and `spellings` the bytes of each token, by id.
+// `byte_ids` has the token of each byte, and `token_texts` the bytes of each token, by id.
 LiveMerges find_live_merges(const MergeTable& table, std::span<const Merge> merges,
-                            std::span<const uint32_t, 256> byte_ids, const StringList& spellings);
+                            std::span<const uint32_t, 256> byte_ids, const StringList& token_texts);
 
 }  // namespace tokenmill

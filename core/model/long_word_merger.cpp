@@ -2,8 +2,9 @@
 
 namespace tokenmill {
 
-// The tokens so far are always those of the symbols so far. The next window begins a few tokens back. If its first
-// token comes out as it did before, all earlier ones stand too. If not, it begins again from twice as far back.
+// `out` always holds the BPE result of the first `done` symbols. Each window merges the last few tokens again, together
+// with some new symbols. If the window's first token is unchanged, the tokens before it are still right. If it changed,
+// the window is retried from twice as far back.
 void LongWordMerger::merge_in_windows(Symbols symbols, Buffer<Subword>& out) {
   constexpr size_t kNewSymbols = 96, kTokensBack = 3;
   const size_t first_token = out.size();
@@ -11,7 +12,7 @@ void LongWordMerger::merge_in_windows(Symbols symbols, Buffer<Subword>& out) {
     const size_t again = out.size() - std::min(back, out.size() - first_token);
     size_t begin = done;
     while (again < out.size() && symbols.starts[begin] > out[again].begin) --begin;
-    // Going on as far as it went back keeps the total work linear.
+    // A window that reaches far back also takes that many new symbols, which keeps the total work linear.
     const size_t end = std::min(symbols.ids.size(), done + std::max(kNewSymbols, done - begin));
     merge_window(symbols.slice(begin, end));
     if (again > first_token && window_tokens_[0].end != out[again].end) {
@@ -62,7 +63,8 @@ void LongWordMerger::merge_by_heap(Symbols symbols, double dropout, Random& rand
     std::pop_heap(heap_.begin(), heap_.end(), std::greater{});
     const uint64_t entry = heap_.back();
     heap_.resize(heap_.size() - 1);
-    // An outdated pair takes part in the draw too, and so gives the dropped ones another chance, as in the reference.
+    // As in tokenizers, dropout is drawn before the check for an outdated pair. So an outdated pair that survives the
+    // draw also puts the dropped pairs back on the heap.
     if (dropout != 0 && random.next() < dropout) {
       dropped_.push_back(entry);
       continue;

@@ -1,7 +1,8 @@
-// The ranks of BPE merges, under a perfect hash: a look-up is two loads and no branch.
+// The ranks of BPE merges, under a perfect hash: a lookup is two loads and no branch.
 //
-// A pair's hash picks a bucket. Each bucket has a pilot, chosen at build time, that sends its pairs to free slots. It
-// also has a Bloom filter of its pairs, so that most pairs with no merge touch nothing but the small table of buckets.
+// A pair's hash picks a bucket. Each bucket has a pilot (as in PTHash): a byte that is mixed into the hash, chosen at
+// build time so that the bucket's pairs land in free slots. It also has a Bloom filter of its pairs, so that most pairs
+// with no merge touch nothing but the small table of buckets.
 #pragma once
 
 #include <vector>
@@ -25,7 +26,7 @@ class MergeTable {
   static constexpr uint32_t kNoRank = (1 << kRankBits) - 1;
 
   struct Built {
-    std::vector<uint32_t> buckets;  // the filter, above the pilot
+    std::vector<uint32_t> buckets;  // filter << 8 | pilot
     std::vector<uint64_t> slots;
     std::vector<uint32_t> merged;  // for each slot; empty where each merge's rank is the id that it makes
   };
@@ -35,7 +36,7 @@ class MergeTable {
   explicit MergeTable(const Tables& tables);
   explicit MergeTable(const Built& built) : buckets_(built.buckets), slots_(built.slots), merged_(built.merged) {}
 
-  // A look-up whose slot is on its way from memory.
+  // A lookup whose slot is on its way from memory.
   struct Probe {
     const uint64_t* slot;
     uint64_t pair;

@@ -13,12 +13,12 @@ template <class Self>
 class WordByWord : public Model {
  public:
   std::unique_ptr<Segmenter> make_segmenter() const override {
-    return std::make_unique<Run>(static_cast<const Self&>(*this));
+    return std::make_unique<WordSegmenter>(static_cast<const Self&>(*this));
   }
 
  private:
-  struct Run final : Segmenter {
-    explicit Run(const Self& owner) : model(owner) {}
+  struct WordSegmenter final : Segmenter {
+    explicit WordSegmenter(const Self& owner) : model(owner) {}
 
     void segment(std::span<const Bytes> words) override {
       for (const Bytes word : words) {

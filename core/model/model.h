@@ -51,7 +51,7 @@ class Model {
 
   virtual std::unique_ptr<Segmenter> make_segmenter() const = 0;
 
-  // Whether a token with this id shows the text that it covers, in place of its entry in the vocabulary.
+  // Whether `tokens()` gives the text that this token covers, and not its vocabulary entry. Unigram's unknown does.
   virtual bool shows_text(uint32_t /*id*/) const { return false; }
 };
 

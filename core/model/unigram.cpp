@@ -7,7 +7,7 @@ namespace tokenmill {
 
 Unigram::Unigram(const Tables& tables)
     : scores_(tables.array<double>("scores")),
-      pieces_(tables, scores_.size()),
+      trie_(tables, scores_.size()),
       byte_tokens_(byte_token_ids(tables)),
       unknown_(tables.id("unknown")),
       unknown_score_(tables.value<double>("unknown_score")),
@@ -17,9 +17,9 @@ Unigram::Unigram(const Tables& tables)
   tables.require(candidates_ != 0 && candidates_ <= kMostCandidates, "candidates");
 }
 
-class Unigram::Run final : public Segmenter {
+class Unigram::UnigramSegmenter final : public Segmenter {
  public:
-  explicit Run(const Unigram& model) : model_(model) {}
+  explicit UnigramSegmenter(const Unigram& model) : model_(model) {}
 
  private:
   // The last token of a path through a word, and the whole path's score.
@@ -53,17 +53,17 @@ class Unigram::Run final : public Segmenter {
     } else {
       draw_among_best(words[0]);
     }
-    uint32_t origin = 0;
+    uint32_t word_start = 0;
     for (const Bytes word : words) {
-      append_path(word, origin);
-      origin += static_cast<uint32_t>(word.size()) + 1;
+      append_path(word, word_start);
+      word_start += static_cast<uint32_t>(word.size()) + 1;
     }
   }
 
-  // Calls `visit(id, score, begin, end)` for every piece, in order of `begin`.
+  // Calls `visit(id, score, begin, end)` for every token that occurs in the words, in order of `begin`.
   template <class Visit>
-  void for_each_piece(std::span<const Bytes> words, Visit visit) {
-    lattice_.for_each_block(model_.pieces_, words, [&](std::span<const Lattice::Edge> edges) {
+  void for_each_edge(std::span<const Bytes> words, Visit visit) {
+    lattice_.for_each_block(model_.trie_, words, [&](std::span<const Lattice::Edge> edges) {
       // Fetched ahead, so that the sums do not wait for them one by one.
       edge_scores_.resize(edges.size());
       std::ranges::transform(edges, edge_scores_.begin(), [this](Lattice::Edge edge) {
@@ -78,20 +78,20 @@ class Unigram::Run final : public Segmenter {
   void find_best(std::span<const Bytes> words) {
     PathEnd* const paths = paths_.data();
     PathEnd discarded;
-    for_each_piece(words, [&](uint32_t id, double score, uint32_t begin, uint32_t end) {
+    for_each_edge(words, [&](uint32_t id, double score, uint32_t begin, uint32_t end) {
       const double total = paths[begin].score + score;
       const bool is_better = (paths[end].begin == kUnreached) | (total > paths[end].score);
       if (id == kNoId && is_better) required_unknown(id);
-      // Which piece wins cannot be predicted, so the choice is made in the address.
+      // A branch on `is_better` would mispredict, so always store: to the path, or to a dummy.
       PathEnd* const targets[] = {&discarded, &paths[end]};
       *targets[is_better] = {total, id, begin};
     });
   }
 
-  // Here a score is the log of the summed weight of all paths to a position. Each arriving piece replaces the one that
-  // is held with the chance of its share of the weight so far, which draws one in proportion to its weight.
+  // Here a score is the log of the summed weight of all paths to a position. The last token is chosen by weighted
+  // reservoir sampling: each new one replaces the current one with probability weight / total weight so far.
   void draw_among_all(std::span<const Bytes> words) {
-    for_each_piece(words, [&](uint32_t id, double score, uint32_t begin, uint32_t end) {
+    for_each_edge(words, [&](uint32_t id, double score, uint32_t begin, uint32_t end) {
       const double weight = paths_[begin].score + model_.alpha_ * score, held = paths_[end].score;
       const bool is_first = paths_[end].begin == kUnreached;
       const double total = is_first ? weight : std::max(held, weight) + std::log1p(std::exp(-std::abs(held - weight)));
@@ -103,14 +103,14 @@ class Unigram::Run final : public Segmenter {
   void draw_among_best(Bytes word) {
     struct Candidate {
       PathEnd last;
-      size_t place_before;  // among the candidates at `last.begin`
+      size_t rank_before;  // among the candidates at `last.begin`
     };
     std::vector<std::vector<Candidate>> best(word.size() + 1);
     best[0].push_back({});
-    for_each_piece({&word, 1}, [&](uint32_t id, double score, uint32_t begin, uint32_t end) {
+    for_each_edge({&word, 1}, [&](uint32_t id, double score, uint32_t begin, uint32_t end) {
       std::vector<Candidate>& here = best[end];
-      for (size_t place = 0; place < best[begin].size(); ++place) {
-        here.push_back({{best[begin][place].last.score + score, id, begin}, place});
+      for (size_t rank = 0; rank < best[begin].size(); ++rank) {
+        here.push_back({{best[begin][rank].last.score + score, id, begin}, rank});
       }
       std::ranges::stable_sort(here, std::greater{}, [](const Candidate& candidate) { return candidate.last.score; });
       here.resize(std::min(here.size(), static_cast<size_t>(model_.candidates_)));
@@ -118,26 +118,26 @@ class Unigram::Run final : public Segmenter {
 
     size_t drawn = 0;
     double total = 0;
-    for (size_t place = 0; place < best.back().size(); ++place) {
-      const double weight = std::exp(model_.alpha_ * (best.back()[place].last.score - best.back()[0].last.score));
+    for (size_t rank = 0; rank < best.back().size(); ++rank) {
+      const double weight = std::exp(model_.alpha_ * (best.back()[rank].last.score - best.back()[0].last.score));
       total += weight;
-      if (random.next() * total < weight) drawn = place;
+      if (random.next() * total < weight) drawn = rank;
     }
     for (size_t end = word.size(); end > 0; end = paths_[end].begin) {
       paths_[end] = best[end][drawn].last;
-      drawn = best[end][drawn].place_before;
+      drawn = best[end][drawn].rank_before;
     }
   }
 
-  void append_path(Bytes word, uint32_t origin) {
-    const PathEnd* const paths = paths_.data() + origin;
+  void append_path(Bytes word, uint32_t word_start) {
+    const PathEnd* const paths = paths_.data() + word_start;
     const size_t first = tokens_.size();
     for (uint32_t end = static_cast<uint32_t>(word.size()); end > 0;) {
-      uint32_t begin = paths[end].begin - origin;
+      uint32_t begin = paths[end].begin - word_start;
       if (paths[end].id != model_.unknown_) {
         tokens_.push_back({paths[end].id, begin, end});
       } else {
-        while (begin > 0 && paths[begin].id == model_.unknown_) begin = paths[begin].begin - origin;
+        while (begin > 0 && paths[begin].id == model_.unknown_) begin = paths[begin].begin - word_start;
         append_unknown_reversed(word, begin, end);
       }
       end = begin;
@@ -148,8 +148,8 @@ class Unigram::Run final : public Segmenter {
 
   void append_unknown_reversed(Bytes word, uint32_t begin, uint32_t end) {
     const Bytes text = word.subspan(begin, end - begin);
-    // The reference looks a fused run up by its text once more.
-    if (const uint32_t id = model_.pieces_.find(text); id != kNoId) {
+    // tokenizers fuses neighbouring unknowns, and then looks their joined text up in the vocabulary.
+    if (const uint32_t id = model_.trie_.find(text); id != kNoId) {
       tokens_.push_back({id, begin, end});
     } else if (std::ranges::all_of(text, [this](uint8_t byte) { return model_.byte_tokens_[byte] != kNoId; })) {
       // The reference gives each byte token the span of the whole run.
@@ -168,6 +168,6 @@ class Unigram::Run final : public Segmenter {
   Buffer<PathEnd> paths_;
 };
 
-std::unique_ptr<Segmenter> Unigram::make_segmenter() const { return std::make_unique<Run>(*this); }
+std::unique_ptr<Segmenter> Unigram::make_segmenter() const { return std::make_unique<UnigramSegmenter>(*this); }
 
 }  // namespace tokenmill

@@ -1,4 +1,4 @@
-// The unigram language model: of all ways to spell a word in pieces, the one with the highest sum of scores.
+// The unigram language model: of all ways to split a word into tokens, the one with the highest sum of scores.
 #pragma once
 
 #include "model/lattice.h"
@@ -14,11 +14,11 @@ class Unigram final : public Model {
   bool shows_text(uint32_t id) const override { return id == unknown_; }
 
  private:
-  class Run;
+  class UnigramSegmenter;
   static constexpr int64_t kMostCandidates = 1024;  // as in compile/models.py
 
   std::span<const double> scores_;
-  PieceTrie pieces_;
+  TokenTrie trie_;
   std::span<const uint32_t, 256> byte_tokens_;
   uint32_t unknown_;
   double unknown_score_;

@@ -1,4 +1,4 @@
-// The model's tokens as tokenizer.json spells them, by text and by id.
+// The model's tokens as tokenizer.json writes them, by text and by id.
 #pragma once
 
 #include <optional>

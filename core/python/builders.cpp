@@ -41,14 +41,15 @@ nb::bytes build_trie(const nb::dict& keys, nb::handle values) {
   return to_bytes(Trie::build(StringList::of_text(tables), ids, label_count, &alphabet));
 }
 
-// Three ids for each merge: of its left part, its right part, and what they make once the right one has lost its first
-// `skipped` bytes. `part_tables` lists the left and right parts in turn. A token that the lexicon lacks gets kNoId.
-nb::bytes find_merge_ids(const nb::dict& lexicon_tables, const nb::dict& part_tables, size_t skipped) {
+// Three ids for each merge: of its left token, its right token, and the merged one. The right token first loses
+// `skipped` bytes, its subword prefix: "a" + "##b" is "ab". `side_tables` lists left, right, left, right and so on. A
+// token that the lexicon lacks gets kNoId.
+nb::bytes find_merge_ids(const nb::dict& lexicon_tables, const nb::dict& side_tables, size_t skipped) {
   constexpr size_t kBatch = 64;
-  const HeldTables held_lexicon(lexicon_tables), held_parts(part_tables);
+  const HeldTables held_lexicon(lexicon_tables), held_sides(side_tables);
   const Lexicon lexicon(held_lexicon.tables());
-  const StringList parts(held_parts.tables());
-  const size_t merge_count = parts.size() / 2;
+  const StringList sides(held_sides.tables());
+  const size_t merge_count = sides.size() / 2;
   std::vector<uint32_t> ids(3 * merge_count);
   std::array<std::string, kBatch> merged;
   std::array<Bytes, 3 * kBatch> keys;
@@ -56,7 +57,7 @@ nb::bytes find_merge_ids(const nb::dict& lexicon_tables, const nb::dict& part_ta
   for (size_t first = 0; first < merge_count; first += kBatch) {
     const size_t count = std::min(kBatch, merge_count - first);
     for (size_t i = 0; i < count; ++i) {
-      const Bytes left = parts[2 * (first + i)], right = parts[2 * (first + i) + 1];
+      const Bytes left = sides[2 * (first + i)], right = sides[2 * (first + i) + 1];
       merged[i].assign(view_of(left)).append(view_of(right).substr(std::min(skipped, right.size())));
       keys[3 * i] = left;
       keys[3 * i + 1] = right;
@@ -83,15 +84,15 @@ nb::dict build_merge_table(const nb::dict& merges) {
 // For a model whose symbols are plain bytes: its merge table, its CharTokens, and which tokens merging makes.
 nb::dict build_byte_level(const nb::dict& inputs) {
   const HeldTables held(inputs);
-  const StringList spellings(held.tables().group("spellings"));
+  const StringList token_texts(held.tables().group("token_texts"));
   const auto byte_ids = byte_token_ids(held.tables(), "byte_ids");
   const auto merges = held.tables().array<Merge>("merges.list", [&](const Merge& merge) {
-    return std::max({merge.left, merge.right, merge.merged}) < spellings.size();
+    return std::max({merge.left, merge.right, merge.merged}) < token_texts.size();
   });
   MergeTable::Built built = MergeTable::build(merges);
-  const LiveMerges live = find_live_merges(MergeTable(built), merges, byte_ids, spellings);
+  const LiveMerges live = find_live_merges(MergeTable(built), merges, byte_ids, token_texts);
   if (live.merges.size() < merges.size() / 8 * 7) built = MergeTable::build(live.merges);
-  const CharTokens::Built chars = CharTokens::build(MergeTable(built), live.merges, byte_ids, spellings);
+  const CharTokens::Built chars = CharTokens::build(MergeTable(built), live.merges, byte_ids, token_texts);
   nb::dict tables = tables_of(built);
   tables["chars.entries"] = to_bytes(chars.entries);
   tables["chars.risks"] = to_bytes(chars.risks);
@@ -102,23 +103,24 @@ nb::dict build_byte_level(const nb::dict& inputs) {
 nb::bytes word_table_of(const nb::dict& encoder_tables) {
   const HeldTables held(encoder_tables);
   const Tables model = held.tables().group("model");
-  const StringList spellings(model.group("spellings"));
-  return to_bytes(build_word_table(Compiled(held.tables()), spellings, model.array<uint8_t>("is_whole")));
+  const StringList token_texts(model.group("token_texts"));
+  return to_bytes(build_word_table(Compiled(held.tables()), token_texts, model.array<uint8_t>("is_whole")));
 }
 
-// For each token, whether the model makes it of its own text.
+// For each token, whether the model encodes the token's own text to just that token.
 nb::bytes find_made_tokens(const nb::dict& model_tables) {
   const HeldTables held(model_tables);
   const std::unique_ptr<Model> model = make_model(held.tables());
-  const StringList spellings(held.tables().group("spellings"));
+  const StringList token_texts(held.tables().group("token_texts"));
   std::vector<Bytes> words;
   std::vector<uint32_t> ids;
-  for (uint32_t id = 0; id < spellings.size(); ++id) {
-    if (!spellings[id].empty() && utf8::is_valid(spellings[id])) words.push_back(spellings[id]), ids.push_back(id);
+  for (uint32_t id = 0; id < token_texts.size(); ++id) {
+    if (!token_texts[id].empty() && utf8::is_valid(token_texts[id]))
+      words.push_back(token_texts[id]), ids.push_back(id);
   }
   const std::unique_ptr<Segmenter> segmenter = model->make_segmenter();
   segmenter->encode(words);
-  std::vector<uint8_t> is_made(spellings.size());
+  std::vector<uint8_t> is_made(token_texts.size());
   for (size_t i = 0; i < words.size(); ++i) {
     const auto tokens = segmenter->tokens_of(i);
     is_made[ids[i]] =
@@ -127,19 +129,21 @@ nb::bytes find_made_tokens(const nb::dict& model_tables) {
   return to_bytes(is_made);
 }
 
-// The byte that a letter of ByteLevel's alphabet stands for, or -1. Bytes that do not print follow U+0100 in order.
+// The byte that a character of the byte-level alphabet stands for, or -1. A printable byte stands for itself, and the
+// others are numbered from U+0100.
 int byte_of_letter(char32_t code) {
   if (code < 0x100) return (code > 0x20 && code < 0x7F) || (code > 0xA0 && code != 0xAD) ? static_cast<int>(code) : -1;
-  const int place = static_cast<int>(code) - 0x100;
-  return place <= 0x20 ? place : place <= 0x42 ? place + 0x5E : place == 0x43 ? 0xAD : -1;
+  const int number = static_cast<int>(code) - 0x100;
+  return number <= 0x20 ? number : number <= 0x42 ? number + 0x5E : number == 0x43 ? 0xAD : -1;
 }
 
-// The tokens in order of id, without a suffix, and `as_bytes` in the bytes that they stand for. One that is missing, or
-// has a letter that stands for no byte, is empty.
-nb::dict spell_tokens(const nb::dict& token_tables, nb::handle id_table, nb::handle suffix_text, bool as_bytes) {
+// Each token's text without the end-of-word suffix, in order of id. With `as_bytes`, the byte-level alphabet is
+// decoded: "Ġa" gives " a". The text is empty for an unused id, and for a token with a character outside the alphabet.
+nb::dict token_texts_by_id(const nb::dict& token_tables, nb::handle id_table, nb::handle suffix_text, bool as_bytes) {
   const HeldTables held(with_values(token_tables, id_table));
   const StringList tokens = StringList::of_text(held.tables());
-  const auto ids = held.tables().array<uint32_t>("values", [](uint32_t id) { return id < kIdLimit; });
+  const size_t id_limit = std::max<size_t>(kIdLimit, tokens.size());
+  const auto ids = held.tables().array<uint32_t>("values", [&](uint32_t id) { return id < id_limit; });
   held.tables().require(ids.size() == tokens.size(), "values");
   Buffer<uint8_t> scratch;
   const std::string_view suffix = view_of(utf8_of(suffix_text, scratch));
@@ -180,13 +184,13 @@ struct Rewriter {
 
   nb::object apply(nb::handle text) const {
     Buffer<uint8_t> scratch;
-    std::vector<Draft> drafts(rewrites.size());
+    std::vector<RewriteBuffer> buffers(rewrites.size());
     PieceState piece;
-    Passage passage = {utf8_of(text, scratch), nullptr, true, true};
-    for (size_t i = 0; i < rewrites.size() && !passage.text.empty(); ++i) {
-      passage = rewrites[i]->apply(passage, drafts[i], piece);
+    AlignedText aligned = {utf8_of(text, scratch), nullptr, true, true};
+    for (size_t i = 0; i < rewrites.size() && !aligned.text.empty(); ++i) {
+      aligned = rewrites[i]->apply(aligned, buffers[i], piece);
     }
-    return to_str(passage.text);
+    return to_str(aligned.text);
   }
 
   std::vector<std::unique_ptr<Rewrite>> rewrites;
@@ -202,7 +206,7 @@ void bind_builders(nb::module_& module) {
   module.def("build_word_table", word_table_of);
   module.def("find_merge_ids", find_merge_ids);
   module.def("find_made_tokens", find_made_tokens);
-  module.def("spell_tokens", spell_tokens);
+  module.def("token_texts_by_id", token_texts_by_id);
   module.def("summarize_charsmap", summarize_charsmap);
   module.def("graphemes_may_join", [](uint8_t first, uint8_t second) {
     return Grapheme::may_join(GraphemeClass{first}, GraphemeClass{second});

@@ -18,45 +18,46 @@ Enum choose(std::string_view name, std::initializer_list<std::string_view> names
   return static_cast<Enum>(found - names.begin());
 }
 
-std::vector<Slot> read_slots(nb::handle items, int sequence_count) {
-  std::vector<Slot> slots;
+std::vector<TemplateSlot> read_slots(nb::handle items, int sequence_count) {
+  std::vector<TemplateSlot> slots;
   for (const nb::handle item : items) {
     auto [sequence, id, type_id, overflow_type_id, text] =
         nb::cast<std::tuple<int, uint32_t, uint32_t, uint32_t, std::string>>(item);
-    if (sequence < Slot::kSpecial || sequence >= sequence_count) throw nb::value_error("a template lacks a sequence");
+    if (sequence < TemplateSlot::kSpecial || sequence >= sequence_count)
+      throw nb::value_error("a template lacks a sequence");
     slots.push_back({sequence, id, type_id, overflow_type_id, std::move(text)});
   }
   return slots;
 }
 
 // `options` is an EncodeOptions of engine/options.py. None and False choose an option's first value.
-Layout read_layout(nb::handle options, nb::handle single, nb::handle pair, const std::vector<bool>& trims,
-                   nb::handle pad) {
+RowOptions read_row_options(nb::handle options, nb::handle single, nb::handle pair, const std::vector<bool>& trims,
+                            nb::handle pad) {
   const auto flag = [&](const char* key) {
     const int truth = PyObject_IsTrue(options.attr(key).ptr());
     return truth < 0 ? throw nb::python_error() : truth != 0;
   };
   const auto name = [&](const char* key) { return flag(key) ? nb::cast<std::string>(options.attr(key)) : ""; };
   const auto number = [&](const char* key) { return flag(key) ? nb::cast<size_t>(options.attr(key)) : 0; };
-  Layout layout;
-  layout.single = read_slots(single, 1);
-  layout.pair = read_slots(pair, 2);
-  layout.pad = read_slots(nb::make_tuple(pad), 0)[0];
-  for (const bool keeps_prefix_space : trims) layout.trims.push_back({keeps_prefix_space});
-  layout.recognize = !flag("match_added_tokens")    ? Recognize::kNone
-                     : flag("split_special_tokens") ? Recognize::kOrdinary
-                                                    : Recognize::kAll;
-  layout.is_split_into_words = flag("is_split_into_words");
-  layout.is_alone = flag("single_threaded");
-  layout.max_length = number("max_length");
-  layout.truncation = choose<Truncation>(name("truncation"), {"", "longest_first", "only_first", "only_second"});
-  layout.truncates_left = name("truncation_side") == "left";
-  layout.stride = number("stride");
-  layout.keeps_overflow = flag("return_overflowing_tokens");
-  layout.padding = choose<Padding>(name("padding"), {"", "longest", "max_length"});
-  layout.pad_multiple = number("pad_to_multiple_of");
-  layout.pads_left = name("padding_side") == "left";
-  return layout;
+  RowOptions row_options;
+  row_options.single = read_slots(single, 1);
+  row_options.pair = read_slots(pair, 2);
+  row_options.pad = read_slots(nb::make_tuple(pad), 0)[0];
+  for (const bool keeps_prefix_space : trims) row_options.trims.push_back({keeps_prefix_space});
+  row_options.added_token_mode = !flag("match_added_tokens")    ? AddedTokenMode::kNone
+                                 : flag("split_special_tokens") ? AddedTokenMode::kNonSpecial
+                                                                : AddedTokenMode::kAll;
+  row_options.is_split_into_words = flag("is_split_into_words");
+  row_options.single_threaded = flag("single_threaded");
+  row_options.max_length = number("max_length");
+  row_options.truncation = choose<Truncation>(name("truncation"), {"", "longest_first", "only_first", "only_second"});
+  row_options.truncates_left = name("truncation_side") == "left";
+  row_options.stride = number("stride");
+  row_options.keeps_overflow = flag("return_overflowing_tokens");
+  row_options.padding = choose<Padding>(name("padding"), {"", "longest", "max_length"});
+  row_options.pad_multiple = number("pad_to_multiple_of");
+  row_options.pads_left = name("padding_side") == "left";
+  return row_options;
 }
 
 class BoundRows {
@@ -67,7 +68,7 @@ class BoundRows {
         inputs_(std::move(inputs)),
         rows_(plan_.rows(*inputs_, static_cast<Detail>(std::clamp(detail, 0, 3)))) {}
 
-  // The same texts under another plan, or in more detail.
+  // Encodes the same texts again, with another plan or in more detail.
   BoundRows* again(nb::handle plan, int detail) const { return new BoundRows(plan, inputs_, detail); }
 
   bool is_pair(size_t row) const { return rows_.is_pair(checked_row(row)); }
@@ -168,7 +169,7 @@ void bind_encoding(nb::module_& module) {
       .def(
           "plan",
           [](nb::handle self, nb::handle options, nb::handle single, nb::handle pair, const std::vector<bool>& trims,
-             nb::handle pad) { return new Plan(self, read_layout(options, single, pair, trims, pad)); },
+             nb::handle pad) { return new Plan(self, read_row_options(options, single, pair, trims, pad)); },
           "options"_a, "single"_a, "pair"_a, "trims"_a, "pad"_a)
       .def("reseed", [](BoundEncoder& self, uint64_t seed) { self.core.reseed(seed); })
       .def("pre_tokenize", pre_tokenize);

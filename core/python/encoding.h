@@ -55,9 +55,9 @@ struct BoundEncoder : Bound<Encoder> {
 // An encoder with one combination of options.
 class Plan {
  public:
-  Plan(nb::handle encoder, Layout layout);
+  Plan(nb::handle encoder, RowOptions options);
 
-  bool is_split_into_words() const { return layout_.is_split_into_words; }
+  bool is_split_into_words() const { return options_.is_split_into_words; }
 
   nb::object encode(nb::handle text) const;
   Rows rows(const Inputs& inputs, Detail detail) const;
@@ -73,7 +73,7 @@ class Plan {
 
   nb::object owner_;
   BoundEncoder& encoder_;
-  Layout layout_;
+  RowOptions options_;
   // Whether a row is just a text's tokens between fixed ids, so that no Rows are needed.
   bool is_plain_;
   std::vector<uint32_t> before_, after_;

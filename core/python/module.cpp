@@ -21,7 +21,6 @@ NB_MODULE(_core, module) {
   module.def("thread_count", pool::thread_count);
   module.def("set_thread_count", pool::set_thread_count);
   module.def("reset_after_fork", pool::reset_after_fork);
-  module.def("word_cache_budget", WordCache::budget);
   module.def("set_word_cache_budget", WordCache::set_budget);
   module.def("checksum", [](nb::handle data) { return checksum(HeldBuffer(data).bytes()); });
 

@@ -1,7 +1,7 @@
 #include <chrono>
 
-#include "python/detached.h"
 #include "python/encoding.h"
+#include "python/gil_release.h"
 
 namespace tokenmill::python {
 namespace {
@@ -11,36 +11,36 @@ constexpr size_t kSmallInput = 4096;
 
 // Calls `work(poll)`, without the GIL if the input is large. `poll` lets Ctrl-C through.
 template <class Work>
-auto run_detached(const Inputs& inputs, Work work) {
+auto run_without_gil(const Inputs& inputs, Work work) {
   if (inputs.units < kSmallInput) return work(std::function<void()>());
   using Clock = std::chrono::steady_clock;
-  Detached detached;
-  return work([&detached, last = Clock::now()]() mutable {
+  GilRelease released;
+  return work([&released, last = Clock::now()]() mutable {
     if (Clock::now() - last < std::chrono::milliseconds(100)) return;
-    detached.check_signals();
+    released.check_signals();
     last = Clock::now();
   });
 }
 
 }  // namespace
 
-Plan::Plan(nb::handle encoder, Layout layout)
-    : owner_(nb::borrow(encoder)), encoder_(nb::cast<BoundEncoder&>(encoder)), layout_(std::move(layout)) {
+Plan::Plan(nb::handle encoder, RowOptions options)
+    : owner_(nb::borrow(encoder)), encoder_(nb::cast<BoundEncoder&>(encoder)), options_(std::move(options)) {
   size_t sequences = 0;
-  for (const Slot& slot : layout_.single) {
-    if (slot.sequence != Slot::kSpecial) {
+  for (const TemplateSlot& slot : options_.single) {
+    if (slot.sequence != TemplateSlot::kSpecial) {
       ++sequences;
     } else {
       (sequences == 0 ? before_ : after_).push_back(slot.id);
     }
   }
-  is_plain_ = sequences == 1 && layout_.truncation == Truncation::kNone && layout_.padding == Padding::kNone &&
-              !layout_.is_split_into_words;
+  is_plain_ = sequences == 1 && options_.truncation == Truncation::kNone && options_.padding == Padding::kNone &&
+              !options_.is_split_into_words;
 }
 
 nb::object Plan::encode(nb::handle object) const {
   if (!is_plain_ || text_of(object.ptr()).size >= kSmallInput) {
-    const Inputs inputs(nb::make_tuple(object), nb::none(), layout_.is_split_into_words);
+    const Inputs inputs(nb::make_tuple(object), nb::none(), options_.is_split_into_words);
     return lists(rows(inputs, Detail::kIds), Column::kIds)[0];
   }
   const Encoder& encoder = encoder_.core;
@@ -49,7 +49,7 @@ nb::object Plan::encode(nb::handle object) const {
   Buffer<uint32_t>& ids = worker->tokens.ids;
   ids.clear();
   for (const uint32_t id : before_) ids.push_back(id);
-  worker->pieces.prepare(Detail::kIds, layout_.recognize);
+  worker->pieces.prepare(Detail::kIds, options_.added_token_mode);
   if (!encoder.compiled().may_cache) worker->pieces.seed(encoder.take_seeds(1));
   // A whole text cannot fail.
   std::ignore =
@@ -61,8 +61,8 @@ nb::object Plan::encode(nb::handle object) const {
 }
 
 Rows Plan::rows(const Inputs& inputs, Detail detail) const {
-  return run_detached(inputs, [&](std::function<void()> poll) {
-    return Rows(encoder_.core, layout_, inputs.texts, inputs.samples, detail, std::move(poll));
+  return run_without_gil(inputs, [&](std::function<void()> poll) {
+    return Rows(encoder_.core, options_, inputs.texts, inputs.samples, detail, std::move(poll));
   });
 }
 
@@ -106,19 +106,19 @@ void Plan::fill(PyObject* list, const Rows& rows, Column column, size_t row, Buf
 }
 
 Batch Plan::flat_batch(nb::handle texts, Detail detail, BatchRequest::Keep keep) const {
-  const Inputs inputs(texts, nb::none(), layout_.is_split_into_words);
+  const Inputs inputs(texts, nb::none(), options_.is_split_into_words);
   if (is_plain_) {
-    const auto trims = detail == Detail::kIds ? std::span<const Trim>() : std::span(layout_.trims);
-    return run_detached(inputs, [&](std::function<void()> poll) {
+    const auto trims = detail == Detail::kIds ? std::span<const Trim>() : std::span(options_.trims);
+    return run_without_gil(inputs, [&](std::function<void()> poll) {
       return encode_batch(encoder_.core, inputs.texts,
                           {.detail = detail,
-                           .recognize = layout_.recognize,
+                           .added_token_mode = options_.added_token_mode,
                            .keep = keep,
                            .before = before_,
                            .after = after_,
                            .trims = trims,
                            .counts_spaces = !trims.empty(),
-                           .is_alone = layout_.is_alone,
+                           .single_threaded = options_.single_threaded,
                            .poll = std::move(poll)});
     });
   }

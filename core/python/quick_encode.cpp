@@ -42,7 +42,7 @@ PyObject* call(PyObject* self, PyObject* const* arguments, size_t flagged_count,
     error.restore();
     return nullptr;
   } catch (const std::exception&) {
-    // The function meets the same fault, and raises it in Python's terms.
+    // Fall through: the Python method hits the same error, and raises it as the right Python exception.
   }
   return PyObject_Vectorcall(reinterpret_cast<QuickEncode*>(self)->function, arguments, flagged_count, keywords);
 }

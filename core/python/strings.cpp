@@ -39,7 +39,7 @@ class MergeListReader {
     return take(']');
   }
 
-  const PackedStrings& parts() const { return parts_; }
+  const PackedStrings& sides() const { return sides_; }
   Bytes rest() const { return bytes_of(rest_); }
 
  private:
@@ -59,15 +59,15 @@ class MergeListReader {
   bool read_pair() { return read_string() && take(',') && read_string() && take(']'); }
 
   bool read_spaced() {
-    const uint32_t start = parts_.starts.back();
+    const uint32_t start = sides_.starts.back();
     if (!read_string()) return false;
-    const std::string_view both = view_of(parts_.bytes.view().subspan(start));
+    const std::string_view both = view_of(sides_.bytes.view().subspan(start));
     const size_t space = both.find(' ');
     if (space == both.npos || space != both.rfind(' ') || both.starts_with("#version")) return false;
-    uint8_t* const gap = &parts_.bytes[start + space];
-    parts_.bytes.set_end(std::copy(gap + 1, parts_.bytes.end(), gap));
-    parts_.starts.back() = start + static_cast<uint32_t>(space);
-    parts_.end_string();
+    uint8_t* const separator = &sides_.bytes[start + space];
+    sides_.bytes.set_end(std::copy(separator + 1, sides_.bytes.end(), separator));
+    sides_.starts.back() = start + static_cast<uint32_t>(space);
+    sides_.end_string();
     return true;
   }
 
@@ -76,14 +76,14 @@ class MergeListReader {
     for (uint8_t byte = next(); byte != '"'; byte = next()) {
       if (byte < 0x20) return false;
       if (byte != '\\') {
-        parts_.bytes.push_back(byte);
+        sides_.bytes.push_back(byte);
       } else if (const std::optional<char32_t> code = read_escape()) {
-        parts_.bytes.set_end(utf8::encode(*code, parts_.bytes.room(4)));
+        sides_.bytes.set_end(utf8::encode(*code, sides_.bytes.room(4)));
       } else {
         return false;
       }
     }
-    parts_.end_string();
+    sides_.end_string();
     return true;
   }
 
@@ -108,16 +108,17 @@ class MergeListReader {
   }
 
   std::string_view rest_;
-  PackedStrings parts_;
+  PackedStrings sides_;
 };
 
-// The parts of the merges whose list starts at `start`, and the position after that list; or None.
+// Reads the JSON list of merges at `start`. Returns their tokens (left, right, left, right and so on) and the position
+// after the list, or None.
 nb::object read_merges(nb::handle json, size_t start) {
   const Text text = text_of(json.ptr());
   Buffer<uint8_t> scratch;
   MergeListReader reader(text.to_utf8(std::min(start, text.size), text.size, best_kernel(), scratch));
   if (!reader.read()) return nb::none();
-  return nb::make_tuple(reader.parts().tables(), text.size - utf8::count_chars(reader.rest()));
+  return nb::make_tuple(reader.sides().tables(), text.size - utf8::count_chars(reader.rest()));
 }
 
 nb::dict pack_strings(nb::iterable strings) {

@@ -5,10 +5,10 @@
 
 #include <chrono>
 
-#include "python/detached.h"
 #include "python/encoding.h"
-#include "train/merges.h"
-#include "train/pieces.h"
+#include "python/gil_release.h"
+#include "train/bpe_trainer.h"
+#include "train/unigram_trainer.h"
 #include "train/word_counter.h"
 
 namespace tokenmill::python {
@@ -22,23 +22,24 @@ using train::Words;
 template <class Work>
 auto with_progress(nb::handle show, Work work) {
   using Clock = std::chrono::steady_clock;
-  std::optional<Detached> detached(std::in_place);
+  std::optional<GilRelease> released(std::in_place);
   return work(Progress([&, last = Clock::now()](double done) mutable {
     if (Clock::now() - last < std::chrono::milliseconds(100)) return;
-    detached.reset();
+    released.reset();
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     if (show.is_valid()) show(done);
-    detached.emplace();
+    released.emplace();
     last = Clock::now();
   }));
 }
 
 nb::dict characters(const Words& words) {
-  const std::vector<Words::Places> places = with_progress({}, [&](const Progress&) { return words.characters(); });
+  const std::vector<Words::PositionCounts> counts =
+      with_progress({}, [&](const Progress&) { return words.characters(); });
   nb::dict found;
-  for (size_t code = 0; code < places.size(); ++code) {
-    if (places[code] == Words::Places{}) continue;
-    const auto [only, first, inner, last] = places[code];
+  for (size_t code = 0; code < counts.size(); ++code) {
+    if (counts[code] == Words::PositionCounts{}) continue;
+    const auto [only, first, inner, last] = counts[code];
     found[checked(PyUnicode_FromOrdinal(static_cast<int>(code)))] = nb::make_tuple(only, first, inner, last);
   }
   return found;
@@ -71,12 +72,12 @@ nb::object learn_merges(const Words& words, const nb::dict& buffers, size_t want
                    [&](size_t i) { return nb::make_tuple(merges[i].left, merges[i].right, merges[i].token); });
 }
 
-auto learn_pieces(const Words& words, size_t wanted,
-                  const std::vector<std::pair<std::string, std::optional<double>>>& given,
-                  std::vector<std::string> forbidden, uint32_t max_chars, nb::handle show) {
-  train::PieceRules rules = {wanted, {}, std::move(forbidden), max_chars};
+auto learn_unigram(const Words& words, size_t wanted,
+                   const std::vector<std::pair<std::string, std::optional<double>>>& given,
+                   std::vector<std::string> forbidden, uint32_t max_chars, nb::handle show) {
+  train::UnigramRules rules = {wanted, {}, std::move(forbidden), max_chars};
   for (const auto& [text, score] : given) rules.given.push_back({text, score});
-  return with_progress(show, [&](const Progress& progress) { return train::learn_pieces(words, rules, progress); });
+  return with_progress(show, [&](const Progress& progress) { return train::learn_unigram(words, rules, progress); });
 }
 
 }  // namespace
@@ -91,7 +92,7 @@ void bind_training(nb::module_& module) {
       .def("usage", usage)
       .def("learn_merges", learn_merges, "model"_a, "wanted"_a, "first_id"_a, "frozen"_a, "prefix"_a, "suffix"_a,
            "min_count"_a, "max_chars"_a, "show"_a)
-      .def("learn_pieces", learn_pieces, "wanted"_a, "given"_a, "forbidden"_a, "max_chars"_a, "show"_a);
+      .def("learn_pieces", learn_unigram, "wanted"_a, "given"_a, "forbidden"_a, "max_chars"_a, "show"_a);
 
   nb::class_<WordCounter>(module, "WordCounter")
       .def(

@@ -12,16 +12,16 @@ struct BatchRequest {
   enum class Keep : uint8_t { kTokens, kIdsAndSpans, kCounts };
 
   Detail detail = Detail::kIds;
-  Recognize recognize = Recognize::kAll;
+  AddedTokenMode added_token_mode = AddedTokenMode::kAll;
   Keep keep = Keep::kTokens;
-  // Ids to put around each text, and how to make spans. Not for Keep::kTokens.
+  // The post-processor's special tokens around each text, and its trimming of offsets. Not for Keep::kTokens.
   std::span<const uint32_t> before = {}, after = {};
   std::span<const Trim> trims = {};
   bool counts_spaces = false;  // needed for any trim, here or by the caller
-  // Where set, a text may stop once it has more tokens than this, counted from its start or from its end.
-  std::optional<size_t> enough = {};
+  // For truncation: encoding a text may stop once it has more tokens than this, counted from its start or its end.
+  std::optional<size_t> enough_tokens = {};
   bool from_end = false;
-  bool is_alone = false;  // the caller has threads of its own, so the pool stays out
+  bool single_threaded = false;  // the caller has threads of its own, so the pool stays out
   // Called now and then on the calling thread. It stops the batch by throwing.
   std::function<void()> poll = {};
 };

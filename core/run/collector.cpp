@@ -23,7 +23,7 @@ size_t Collector::extend(size_t count) {
   const size_t at = batch_.tokens.ids.size(), size = at + count;
   const auto resize = [&](auto& column) {
     if (size > column.capacity()) {
-      // Guess the rest from the tasks so far. Guess high: moving is dear, and untouched pages are free.
+      // Estimate the final size from the tasks so far. Guess high: growing again copies, and untouched pages are free.
       const size_t guess = size / next_task_ * (task_count_ - next_task_);
       const std::unique_lock lock(storage_);
       column.room(count + guess + (guess > (1 << 20) ? guess : guess / 8));
@@ -32,7 +32,7 @@ size_t Collector::extend(size_t count) {
   };
   resize(batch_.tokens.ids);
   if (request_.detail == Detail::kIds) return at;
-  request_.keep == BatchRequest::Keep::kTokens ? resize(batch_.tokens.places) : resize(batch_.spans);
+  request_.keep == BatchRequest::Keep::kTokens ? resize(batch_.tokens.offsets) : resize(batch_.spans);
   if (request_.detail >= Detail::kWords) resize(batch_.tokens.words);
   return at;
 }
@@ -45,11 +45,11 @@ void Collector::copy(Placed& placed) {
   std::ranges::copy(from.ids, batch_.tokens.ids.data() + placed.at);
   if (request_.detail == Detail::kIds) return;
   if (request_.keep == BatchRequest::Keep::kTokens) {
-    batch_.tokens.places.prefault(placed.at, end);
-    std::ranges::copy(from.places, batch_.tokens.places.data() + placed.at);
+    batch_.tokens.offsets.prefault(placed.at, end);
+    std::ranges::copy(from.offsets, batch_.tokens.offsets.data() + placed.at);
   } else {
     batch_.spans.prefault(placed.at, end);
-    std::ranges::transform(from.places, batch_.spans.data() + placed.at, &Place::span);
+    std::ranges::transform(from.offsets, batch_.spans.data() + placed.at, &TokenOffsets::span);
   }
   if (request_.detail >= Detail::kWords) std::ranges::copy(from.words, batch_.tokens.words.data() + placed.at);
 }

@@ -50,7 +50,7 @@ void Decoder::append(std::span<const uint32_t> ids, Buffer<uint8_t>& out) const 
   out.set_end(end);
 }
 
-// A run of fallback bytes stands or falls whole: if it is not UTF-8, each of its bytes becomes U+FFFD.
+// As in ByteFallback, a run of byte tokens is checked as a whole: if it is not UTF-8, each byte becomes U+FFFD.
 void Decoder::append_checking_bytes(std::span<const uint32_t> ids, Buffer<uint8_t>& out) const {
   const auto is_byte = [this](uint32_t id) { return (flags_[id] & kFallbackByte) != 0; };
   for (auto at = ids.begin(); at != ids.end();) {

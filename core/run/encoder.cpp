@@ -32,7 +32,7 @@ void Encoder::take_back(Worker* worker) const {
   delete worker;
 }
 
-size_t Encoder::find_division(const Text& text, size_t near, Buffer<uint8_t>& scratch) const {
+size_t Encoder::find_part_boundary(const Text& text, size_t near, Buffer<uint8_t>& scratch) const {
   if (!compiled_.cutter) return text.size;
   constexpr size_t kProbe = 64;
   const size_t margin = compiled_.pipeline.raw_tokens().longest() + kProbe;
@@ -58,8 +58,8 @@ size_t Encoder::find_division(const Text& text, size_t near, Buffer<uint8_t>& sc
   return text.size;
 }
 
-// Cuts are proved for sections. Here the sections are unknown, so no token may reach the cut's window, not even across
-// white space that it might strip.
+// A cut is only proved safe inside a section, and the text has not been searched for added tokens yet. So refuse a cut
+// if any added token could touch its window, even across white space that the token might strip.
 bool Encoder::is_clear_of_added_tokens(Bytes window, size_t cut, bool at_text_start, bool at_text_end) const {
   const AddedTokens& tokens = compiled_.pipeline.raw_tokens();
   if (tokens.empty()) return true;

@@ -36,8 +36,8 @@ class Encoder {
   size_t part_size() const { return part_size_; }
   // Texts of fewer code units than this are encoded in groups.
   size_t group_limit() const { return group_limit_; }
-  // The first position from `near` on where the text can be divided, or its size.
-  size_t find_division(const Text& text, size_t near, Buffer<uint8_t>& scratch) const;
+  // The first cut from `near` on at which a new part may start, or the size of the text.
+  size_t find_part_boundary(const Text& text, size_t near, Buffer<uint8_t>& scratch) const;
 
   // The first of `count` fresh seeds, one for each text, so that sampling does not depend on the threads.
   uint64_t take_seeds(size_t count) const { return next_seed_.fetch_add(count, std::memory_order_relaxed); }

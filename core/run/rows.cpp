@@ -4,23 +4,23 @@
 
 namespace tokenmill {
 
-Rows::Rows(const Encoder& encoder, const Layout& layout, std::span<const Text> texts, std::span<const Sample> samples,
-           Detail detail, std::function<void()> poll)
-    : layout_(layout), detail_(detail) {
+Rows::Rows(const Encoder& encoder, const RowOptions& options, std::span<const Text> texts,
+           std::span<const Sample> samples, Detail detail, std::function<void()> poll)
+    : options_(options), detail_(detail) {
   BatchRequest request = {.detail = detail,
-                          .recognize = layout.recognize,
-                          .counts_spaces = !layout.trims.empty(),
-                          .is_alone = layout.is_alone,
+                          .added_token_mode = options.added_token_mode,
+                          .counts_spaces = !options.trims.empty(),
+                          .single_threaded = options.single_threaded,
                           .poll = std::move(poll)};
   const bool has_pairs = std::ranges::any_of(samples, &Sample::is_pair);
-  if (!layout.keeps_overflow && layout.budget(false) && layout.budget(has_pairs)) {
-    request.enough = std::max(layout.budget(false), layout.budget(has_pairs));
-    request.from_end = layout.truncates_left;
+  if (!options.keeps_overflow && options.budget(false) && options.budget(has_pairs)) {
+    request.enough_tokens = std::max(options.budget(false), options.budget(has_pairs));
+    request.from_end = options.truncates_left;
   }
   batch_ = encode_batch(encoder, texts, request);
-  if (request.enough &&
+  if (request.enough_tokens &&
       std::ranges::any_of(samples, [&](const Sample& sample) { return needs_full_lengths(sample); })) {
-    request.enough.reset();
+    request.enough_tokens.reset();
     batch_ = encode_batch(encoder, texts, request);
   }
 
@@ -31,16 +31,17 @@ Rows::Rows(const Encoder& encoder, const Layout& layout, std::span<const Text> t
     add_sample(i, samples[i]);
     longest = std::max(longest, rows_[first_row].length);
   }
-  if (layout.padding == Padding::kNone) return;
-  padded_length_ = layout.padding == Padding::kLongest ? longest : layout.max_length;
-  if (const size_t multiple = layout.pad_multiple)
+  if (options.padding == Padding::kNone) return;
+  padded_length_ = options.padding == Padding::kLongest ? longest : options.max_length;
+  if (const size_t multiple = options.pad_multiple)
     padded_length_ = (padded_length_ + multiple - 1) / multiple * multiple;
 }
 
-// Where both sequences overflow, the odd token goes to the longer one, which stopping early has hidden.
+// `longest_first` splits an odd budget in favour of the longer sequence. If both stopped early, which one is longer is
+// not known.
 bool Rows::needs_full_lengths(const Sample& sample) const {
-  if (!sample.is_pair || layout_.truncation != Truncation::kLongestFirst) return false;
-  const int64_t budget = static_cast<int64_t>(*layout_.budget(true));
+  if (!sample.is_pair || options_.truncation != Truncation::kLongestFirst) return false;
+  const int64_t budget = static_cast<int64_t>(*options_.budget(true));
   const Buffer<int64_t>& starts = batch_.starts;
   return budget % 2 == 1 && starts[sample.second] - starts[sample.first] > budget &&
          starts[sample.end] - starts[sample.second] > budget;
@@ -51,19 +52,20 @@ void Rows::add_sample(size_t index, const Sample& sample) {
   const Window first = {start(sample.first), start(sample.second), sample.first};
   const Window second = {first.end, start(sample.end), sample.second};
   const std::array<size_t, 2> kept = kept_lengths({first.size(), second.size()}, sample.is_pair);
-  cut_windows(first, kept[0], windows_[0]);
-  cut_windows(second, kept[1], windows_[1]);
+  split_into_windows(first, kept[0], windows_[0]);
+  split_into_windows(second, kept[1], windows_[1]);
 
   const auto add_row = [&](size_t i, size_t j) {
     Row row = {index, sample.is_pair, {windows_[0][i], windows_[1][j]}, 0};
-    for (const Slot& slot : layout_.slots(sample.is_pair)) {
-      row.length += slot.sequence == Slot::kSpecial ? 1 : row.windows[slot.sequence].size();
+    for (const TemplateSlot& slot : options_.slots(sample.is_pair)) {
+      row.length += slot.sequence == TemplateSlot::kSpecial ? 1 : row.windows[slot.sequence].size();
     }
     rows_.push_back(row);
   };
   // The reference's order: the overflow of the sequence that the template has first, then that of the other alone.
-  const auto& slots = layout_.slots(sample.is_pair);
-  const auto leading = std::ranges::find_if(slots, [](const Slot& slot) { return slot.sequence != Slot::kSpecial; });
+  const auto& slots = options_.slots(sample.is_pair);
+  const auto leading =
+      std::ranges::find_if(slots, [](const TemplateSlot& slot) { return slot.sequence != TemplateSlot::kSpecial; });
   const int outer = leading == slots.end() ? 0 : leading->sequence;
   const auto add_ordered = [&](size_t i, size_t j) { outer == 0 ? add_row(i, j) : add_row(j, i); };
   add_row(0, 0);
@@ -73,7 +75,7 @@ void Rows::add_sample(size_t index, const Sample& sample) {
   for (size_t j = 1; j < windows_[1 - outer].size(); ++j) add_ordered(0, j);
 }
 
-// Each given word is a text of the batch, so its tokens are known without any more detail.
+// Word ids under `is_split_into_words`. Each word is a text of the batch, so `batch_.starts` says which tokens it has.
 template <class Value>
 Value* Rows::write_given_words(Window window, Value* out) const {
   const int64_t* const first = batch_.starts.data() + window.first_text;
@@ -88,16 +90,16 @@ Value* Rows::write_given_words(Window window, Value* out) const {
 }
 
 std::array<size_t, 2> Rows::kept_lengths(std::array<size_t, 2> lengths, bool is_pair) const {
-  const std::optional<size_t> budget = layout_.budget(is_pair);
+  const std::optional<size_t> budget = options_.budget(is_pair);
   if (!budget || lengths[0] + lengths[1] <= *budget) return lengths;
   if (*budget == 0) return {0, 0};
-  if (layout_.truncation == Truncation::kLongestFirst) {
+  if (options_.truncation == Truncation::kLongestFirst) {
     const int shorter = lengths[0] > lengths[1];
     lengths[shorter] = std::min(lengths[shorter], *budget / 2);
     lengths[1 - shorter] = *budget - lengths[shorter];
     return lengths;
   }
-  const int chosen = layout_.truncation == Truncation::kOnlySecond;
+  const int chosen = options_.truncation == Truncation::kOnlySecond;
   if (chosen == 1 && !is_pair) throw std::invalid_argument("truncation='only_second' needs a second sequence");
   if (lengths[1 - chosen] >= *budget) {
     throw std::invalid_argument("the sequence that may be truncated is too short to bring the pair within max_length");
@@ -106,45 +108,46 @@ std::array<size_t, 2> Rows::kept_lengths(std::array<size_t, 2> lengths, bool is_
   return lengths;
 }
 
-void Rows::cut_windows(Window whole, size_t kept, std::vector<Window>& windows) const {
+void Rows::split_into_windows(Window whole, size_t kept, std::vector<Window>& windows) const {
   windows.clear();
   if (kept >= whole.size()) return windows.push_back(whole);
   if (kept == 0) {
     windows.push_back({});
-    if (layout_.keeps_overflow) windows.push_back({whole.begin, whole.end, whole.first_text, true});
+    if (options_.keeps_overflow) windows.push_back({whole.begin, whole.end, whole.first_text, true});
     return;
   }
-  if (layout_.stride >= kept) {
-    throw std::invalid_argument("stride " + std::to_string(layout_.stride) + " must be less than the " +
+  if (options_.stride >= kept) {
+    throw std::invalid_argument("stride " + std::to_string(options_.stride) + " must be less than the " +
                                 std::to_string(kept) + " tokens that max_length leaves to the sequence");
   }
-  for (size_t skipped = 0;; skipped += kept - layout_.stride) {
+  for (size_t skipped = 0;; skipped += kept - options_.stride) {
     const size_t size = std::min(kept, whole.size() - skipped);
-    const size_t begin = layout_.truncates_left ? whole.end - skipped - size : whole.begin + skipped;
+    const size_t begin = options_.truncates_left ? whole.end - skipped - size : whole.begin + skipped;
     windows.push_back({begin, begin + size, whole.first_text, skipped != 0});
-    if (!layout_.keeps_overflow || skipped + size == whole.size()) return;
+    if (!options_.keeps_overflow || skipped + size == whole.size()) return;
   }
 }
 
 bool Rows::has(Column column) const {
   return (column != Column::kOffsets || detail_ != Detail::kIds) &&
-         (column != Column::kWordIds || detail_ >= Detail::kWords || layout_.is_split_into_words);
+         (column != Column::kWordIds || detail_ >= Detail::kWords || options_.is_split_into_words);
 }
 
 template <class Special, class Sequence>
 void Rows::walk(size_t row, Special special, Sequence sequence) const {
   const size_t padding = length(row) - rows_[row].length;
-  if (layout_.pads_left) special(layout_.pad, padding, true);
-  for (const Slot& slot : layout_.slots(rows_[row].is_pair)) {
-    slot.sequence == Slot::kSpecial ? special(slot, 1, false) : sequence(slot, rows_[row].windows[slot.sequence]);
+  if (options_.pads_left) special(options_.pad, padding, true);
+  for (const TemplateSlot& slot : options_.slots(rows_[row].is_pair)) {
+    slot.sequence == TemplateSlot::kSpecial ? special(slot, 1, false)
+                                            : sequence(slot, rows_[row].windows[slot.sequence]);
   }
-  if (!layout_.pads_left) special(layout_.pad, padding, true);
+  if (!options_.pads_left) special(options_.pad, padding, true);
 }
 
 template <class Value>
 Value* Rows::write(Column column, size_t row, Value* out) const {
   const auto fill = [&out](size_t count, int64_t value) { out = std::fill_n(out, count, static_cast<Value>(value)); };
-  const auto special = [&](const Slot& slot, size_t count, bool is_padding) {
+  const auto special = [&](const TemplateSlot& slot, size_t count, bool is_padding) {
     switch (column) {
       case Column::kIds:
         return fill(count, slot.id);
@@ -160,19 +163,19 @@ Value* Rows::write(Column column, size_t row, Value* out) const {
         return fill(count, kNone);
     }
   };
-  const auto sequence = [&](const Slot& slot, Window window) {
+  const auto sequence = [&](const TemplateSlot& slot, Window window) {
     const Tokens& tokens = batch_.tokens;
     switch (column) {
       case Column::kIds:
         out = std::copy_n(tokens.ids.data() + window.begin, window.size(), out);
         return;
       case Column::kWordIds:
-        out = layout_.is_split_into_words ? write_given_words(window, out)
-                                          : std::copy_n(tokens.words.data() + window.begin, window.size(), out);
+        out = options_.is_split_into_words ? write_given_words(window, out)
+                                           : std::copy_n(tokens.words.data() + window.begin, window.size(), out);
         return;
       case Column::kOffsets:
         for (size_t i = window.begin; i < window.end; ++i) {
-          const Span span = trimmed(tokens.places[i], i == window.begin, layout_.trims);
+          const Span span = trimmed(tokens.offsets[i], i == window.begin, options_.trims);
           *out++ = span.start;
           *out++ = span.end;
         }
@@ -196,8 +199,8 @@ std::vector<std::string_view> Rows::tokens(size_t row) const {
   std::vector<std::string_view> texts;
   const auto all = batch_.tokens.texts.begin();
   walk(
-      row, [&](const Slot& slot, size_t count, bool) { texts.insert(texts.end(), count, slot.text); },
-      [&](const Slot&, Window window) { texts.insert(texts.end(), all + window.begin, all + window.end); });
+      row, [&](const TemplateSlot& slot, size_t count, bool) { texts.insert(texts.end(), count, slot.text); },
+      [&](const TemplateSlot&, Window window) { texts.insert(texts.end(), all + window.begin, all + window.end); });
   return texts;
 }
 

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "run/batch.h"
-#include "run/layout.h"
+#include "run/row_options.h"
 
 namespace tokenmill {
 
@@ -20,7 +20,7 @@ class Rows {
  public:
   static constexpr int64_t kNone = -1;  // the word and the sequence of a special token
 
-  Rows(const Encoder& encoder, const Layout& layout, std::span<const Text> texts, std::span<const Sample> samples,
+  Rows(const Encoder& encoder, const RowOptions& options, std::span<const Text> texts, std::span<const Sample> samples,
        Detail detail, std::function<void()> poll);
 
   size_t size() const { return rows_.size(); }
@@ -53,7 +53,7 @@ class Rows {
   bool needs_full_lengths(const Sample& sample) const;
   void add_sample(size_t index, const Sample& sample);
   std::array<size_t, 2> kept_lengths(std::array<size_t, 2> lengths, bool is_pair) const;
-  void cut_windows(Window whole, size_t kept, std::vector<Window>& windows) const;
+  void split_into_windows(Window whole, size_t kept, std::vector<Window>& windows) const;
   template <class Value>
   Value* write_given_words(Window window, Value* out) const;
 
@@ -61,7 +61,7 @@ class Rows {
   template <class Special, class Sequence>
   void walk(size_t row, Special special, Sequence sequence) const;
 
-  const Layout& layout_;
+  const RowOptions& options_;
   Detail detail_;
   Batch batch_;
   std::vector<Row> rows_;

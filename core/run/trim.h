@@ -8,15 +8,15 @@
 namespace tokenmill {
 
 struct Trim {
-  bool keeps_prefix_space;  // a first token's single space is taken for one that the tokenizer added
+  bool keeps_prefix_space;  // `add_prefix_space`: one space before the first token is not trimmed
 };
 
-inline Span trimmed(const Place& place, bool is_first, std::span<const Trim> trims) {
-  Span span = place.span;
+inline Span trimmed(const TokenOffsets& offsets, bool is_first, std::span<const Trim> trims) {
+  Span span = offsets.span;
   for (const Trim trim : trims) {
-    const bool is_prefix = trim.keeps_prefix_space && (is_first || span.start == 0) && place.leading_spaces == 1;
-    span.start = std::min(span.start + (is_prefix ? 0 : place.leading_spaces), span.end);
-    if (span.end >= place.trailing_spaces) span.end = std::max(span.end - place.trailing_spaces, span.start);
+    const bool is_prefix = trim.keeps_prefix_space && (is_first || span.start == 0) && offsets.leading_spaces == 1;
+    span.start = std::min(span.start + (is_prefix ? 0 : offsets.leading_spaces), span.end);
+    if (span.end >= offsets.trailing_spaces) span.end = std::max(span.end - offsets.trailing_spaces, span.start);
   }
   return span;
 }

@@ -1,7 +1,7 @@
 // The loops that look at every byte of a text, in one version for each kind of CPU.
 //
-// Each does the easy stretch ahead of it and returns where plain code must take over, so the scalar kernel is the
-// one that does nothing.
+// Each loop handles the common case for as long as it can, and returns the position where plain code must take over.
+// The scalar kernel returns at once.
 #pragma once
 
 #include <cstddef>
@@ -33,7 +33,7 @@ struct PairFilter {
   uint8_t low[2][16], high[2][16];
 };
 
-// A slot of fast/word_table.h, or a key to look for. Its layout is described there.
+// A slot of fast/word_table.h, or a key to look for. Its bits are described there.
 struct alignas(16) WordSlot {
   uint64_t low, high;
 };
@@ -58,8 +58,8 @@ struct Kernel {
   const char* name;
   // Appends the cuts in [at, stop) until a window holds a byte that is not ASCII.
   size_t (*cut_ascii)(const CutMasks& masks, const uint8_t* text, size_t at, size_t stop, uint32_t*& cuts);
-  // The same for characters below U+10000, until a stretch of ASCII comes or a window reaches `end`. Null where plain
-  // code is as quick.
+  // The same for characters below U+10000, until a run of ASCII comes or a window reaches `end`. Null where plain code
+  // is as quick.
   size_t (*cut_bmp)(const BmpCuts& tables, const uint8_t* text, size_t at, size_t stop, size_t end, uint32_t*& cuts);
   // Does what WordTable::look_up does, but may miss a piece that lies far behind a long one. Works in whole groups of
   // eight pieces. Null where plain code is as quick.

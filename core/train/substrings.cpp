@@ -20,7 +20,7 @@ void keep_best(Buffer<Substrings::Range>& ranges, size_t limit) {
 }  // namespace
 
 Substrings::Substrings(const Words& words, const std::vector<bool>& is_letter, const Progress& progress) {
-  std::vector<uint32_t> next_place(is_letter.size());
+  std::vector<uint32_t> next_index(is_letter.size());
   text_.room(words.text_size() + words.size());
   run_at_.room(words.text_size() + words.size());
   for (size_t index = 0, begin = 0; index < words.size(); ++index) {
@@ -35,7 +35,7 @@ Substrings::Substrings(const Words& words, const std::vector<bool>& is_letter, c
     for (size_t at = 0; at < word.size(); at += utf8::length_from(word[at])) {
       if (const char32_t code = utf8::decode(&word[at]).code; code < is_letter.size() && is_letter[code]) {
         text_.push_back(code + 1);
-        ++next_place[code];
+        ++next_index[code];
       } else {
         end_run();
       }
@@ -44,12 +44,12 @@ Substrings::Substrings(const Words& words, const std::vector<bool>& is_letter, c
   }
 
   groups_ = {0};
-  for (uint32_t& place : next_place) {
-    if (place != 0) groups_.push_back(groups_.back() + std::exchange(place, groups_.back()));
+  for (uint32_t& index : next_index) {
+    if (index != 0) groups_.push_back(groups_.back() + std::exchange(index, groups_.back()));
   }
   suffixes_.resize(groups_.back());
   for (uint32_t at = 0; at < text_.size(); ++at) {
-    if (text_[at] != 0) suffixes_[next_place[text_[at] - 1]++] = at;
+    if (text_[at] != 0) suffixes_[next_index[text_[at] - 1]++] = at;
   }
   const auto sort_group = [&](size_t group, size_t) {
     const std::span<uint32_t> positions(&suffixes_[groups_[group]], groups_[group + 1] - groups_[group]);
@@ -94,7 +94,7 @@ Substrings::Range Substrings::find(Bytes string) const {
   return {begin, begin + static_cast<uint32_t>(found.size()), length, count};
 }
 
-std::string Substrings::spell(uint32_t position, uint32_t length) const {
+std::string Substrings::text_at(uint32_t position, uint32_t length) const {
   uint8_t bytes[4 * kMaxLength], *end = bytes;
   for (const uint32_t letter : text_.view().subspan(position, length)) end = utf8::encode(letter - 1, end);
   return std::string(view_of({bytes, end}));

@@ -17,7 +17,7 @@ class Substrings {
     uint32_t length;
     uint64_t count;  // in the corpus
   };
-  // A stretch of a word that holds only characters of the alphabet.
+  // A run of characters in a word that are all in the alphabet.
   struct Run {
     uint32_t begin, end;
     uint64_t count;
@@ -33,9 +33,9 @@ class Substrings {
 
   // Empty for a string that does not occur or is too long.
   Range find(Bytes string) const;
-  std::string spell(uint32_t position, uint32_t length) const;
-  // Up to `limit` strings of several characters that occur twice or more, those that cover the most text first. One
-  // that always goes on in the same way is left to the longer string.
+  std::string text_at(uint32_t position, uint32_t length) const;
+  // Up to `limit` strings of several characters that occur twice or more, those that cover the most text first. A
+  // string that is always followed by the same character is left out, in favour of the longer one.
   std::vector<Range> repeated(size_t limit, uint32_t max_length, const Progress& progress) const;
 
  private:

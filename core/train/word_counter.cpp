@@ -3,7 +3,7 @@
 namespace tokenmill::train {
 namespace {
 
-static_assert(Tally::kPadding <= Kernel::kPadding &&
+static_assert(StringCounts::kPadding <= Kernel::kPadding &&
               (Pieces::kStartsSection | Pieces::kEndsSection | Pieces::kStartsText) < 8);
 
 // What a word takes at the peak of counting or training.
@@ -11,17 +11,18 @@ size_t cost_of(size_t words, size_t bytes) { return 96 * words + 56 * bytes; }
 
 }  // namespace
 
-// One thread's pieces. It stands in for the model, and so is handed their words.
-class WordCounter::Lane : Segmenter {
+// Counts pieces for one thread. It is a Segmenter so that the pipeline hands it the words that a model would get.
+class WordCounter::ThreadCounter : Segmenter {
  public:
-  explicit Lane(WordCounter& owner) : owner_(owner), compiled_(owner.encoder_.compiled()), run_(compiled_.pipeline) {}
+  explicit ThreadCounter(WordCounter& owner)
+      : owner_(owner), compiled_(owner.encoder_.compiled()), context_(compiled_.pipeline) {}
 
-  void count(const Stretch& stretch) {
-    const Bytes text = stretch.text->to_utf8(stretch.from, stretch.to, compiled_.kernel, utf8_);
-    const uint32_t at_start = stretch.from == 0 ? Pieces::kStartsSection | Pieces::kStartsText : 0;
-    const uint32_t at_end = stretch.to == stretch.text->size ? Pieces::kEndsSection : 0;
+  void count(const Part& part) {
+    const Bytes text = part.text->to_utf8(part.from, part.to, compiled_.kernel, utf8_);
+    const uint32_t at_start = part.from == 0 ? Pieces::kStartsSection | Pieces::kStartsText : 0;
+    const uint32_t at_end = part.to == part.text->size ? Pieces::kEndsSection : 0;
     compiled_.pipeline.raw_tokens().split(
-        text, Recognize::kAll,
+        text, AddedTokenMode::kAll,
         [&](size_t begin, size_t end) {
           count_section(text.data(), begin, end, begin > 0 ? Pieces::kStartsSection : at_start,
                         end < text.size() ? Pieces::kEndsSection : at_end);
@@ -30,11 +31,11 @@ class WordCounter::Lane : Segmenter {
   }
 
   void hand_over() {
-    pieces_.for_each([&](const Tally::Entry& piece) {
-      run_.queue.clear();
-      compiled_.pipeline.enqueue(piece_for_pipeline(pieces_.text_of(piece), piece.key.flags()), run_);
+    pieces_.for_each([&](const StringCounts::Entry& piece) {
+      context_.queue.clear();
+      compiled_.pipeline.enqueue(piece_for_pipeline(pieces_.text_of(piece), piece.key.flags()), context_);
       piece_count_ = piece.count;
-      run_.queue.encode(*this);
+      context_.queue.encode(*this);
       if (waiting_.size() >= kBatch) deliver();
     });
     deliver();
@@ -46,14 +47,14 @@ class WordCounter::Lane : Segmenter {
 
   struct Waiting {
     size_t start;
-    Tally::Key key;
+    StringCounts::Key key;
     uint64_t count;
   };
 
   void count_section(const uint8_t* text, size_t begin, size_t end, uint32_t first_flags, uint32_t last_flags) {
     uint32_t bounds[kBatch + 4 * Cutter::kSlack];
     bounds[0] = static_cast<uint32_t>(begin);
-    Tally::Key keys[std::size(bounds)];
+    StringCounts::Key keys[std::size(bounds)];
     const auto piece = [&](size_t i) { return Bytes(text + bounds[i], text + bounds[i + 1]); };
     size_t at = compiled_.cutter ? begin + utf8::length_from(text[begin]) : end;
     for (bool is_last = false; !is_last;) {
@@ -62,7 +63,7 @@ class WordCounter::Lane : Segmenter {
       if ((is_last = at >= end)) *cuts++ = static_cast<uint32_t>(end);
       const size_t count = static_cast<size_t>(cuts - bounds) - 1;
       if (count == 0) continue;
-      for (size_t i = 0; i < count; ++i) pieces_.prefetch(keys[i] = Tally::Key::of(piece(i)));
+      for (size_t i = 0; i < count; ++i) pieces_.prefetch(keys[i] = StringCounts::Key::of(piece(i)));
       keys[0].add_flags(std::exchange(first_flags, 0) & compiled_.edges_that_matter);
       if (is_last) keys[count - 1].add_flags(last_flags & compiled_.edges_that_matter);
       for (size_t i = 0; i < count; ++i) pieces_.add(piece(i), keys[i], 1);
@@ -72,9 +73,9 @@ class WordCounter::Lane : Segmenter {
 
   void segment(std::span<const Bytes> words) override {
     for (const Bytes word : words) {
-      uint8_t* const copy = waiting_text_.room(word.size() + Tally::kPadding);
-      std::fill_n(std::ranges::copy(word, copy).out, Tally::kPadding, 0);
-      waiting_.push_back({waiting_text_.size(), Tally::Key::of({copy, word.size()}), piece_count_});
+      uint8_t* const copy = waiting_text_.room(word.size() + StringCounts::kPadding);
+      std::fill_n(std::ranges::copy(word, copy).out, StringCounts::kPadding, 0);
+      waiting_.push_back({waiting_text_.size(), StringCounts::Key::of({copy, word.size()}), piece_count_});
       waiting_text_.set_end(copy + word.size());
     }
   }
@@ -92,9 +93,9 @@ class WordCounter::Lane : Segmenter {
 
   WordCounter& owner_;
   const Compiled& compiled_;
-  Pipeline::Run run_;
+  Pipeline::Context context_;
   Buffer<uint8_t> utf8_;
-  Tally pieces_;
+  StringCounts pieces_;
   uint64_t piece_count_ = 0;
   Buffer<Waiting> waiting_;
   Buffer<uint8_t> waiting_text_;
@@ -108,55 +109,56 @@ WordCounter::~WordCounter() = default;
 void WordCounter::add(std::span<const Text> texts, const Progress& progress) {
   const size_t part_size = encoder_.part_size();
   Buffer<uint8_t> scratch;
-  std::vector<Stretch> stretches;
+  std::vector<Part> parts;
   for (const Text& text : texts) {
     for (size_t from = 0, to; from < text.size; from = to) {
-      to = text.size - from > 2 * part_size ? encoder_.find_division(text, from + part_size, scratch) : text.size;
-      stretches.push_back({&text, from, to});
+      to = text.size - from > 2 * part_size ? encoder_.find_part_boundary(text, from + part_size, scratch) : text.size;
+      parts.push_back({&text, from, to});
       if ((counted_ += to - from) < round_size_) continue;
-      count(stretches, progress);
-      stretches.clear();
+      count(parts, progress);
+      parts.clear();
       end_round(progress);
     }
   }
-  count(stretches, progress);
+  count(parts, progress);
 }
 
-void WordCounter::count(std::span<const Stretch> stretches, const Progress& progress) {
+void WordCounter::count(std::span<const Part> parts, const Progress& progress) {
   std::vector<size_t> starts = {0};
-  for (size_t i = 0, size = 0; i < stretches.size(); ++i) {
-    size += stretches[i].to - stretches[i].from;
-    if (size < encoder_.part_size() && i + 1 < stretches.size()) continue;
+  for (size_t i = 0, size = 0; i < parts.size(); ++i) {
+    size += parts[i].to - parts[i].from;
+    if (size < encoder_.part_size() && i + 1 < parts.size()) continue;
     starts.push_back(i + 1);
     size = 0;
   }
   const size_t tasks = starts.size() - 1, threads = std::min(pool::thread_count(), tasks);
-  while (lanes_.size() < threads) lanes_.push_back(std::make_unique<Lane>(*this));
+  while (counters_.size() < threads) counters_.push_back(std::make_unique<ThreadCounter>(*this));
   const auto count_task = [&](size_t task, size_t thread) {
-    for (size_t i = starts[task]; i < starts[task + 1]; ++i) lanes_[thread]->count(stretches[i]);
+    for (size_t i = starts[task]; i < starts[task + 1]; ++i) counters_[thread]->count(parts[i]);
   };
   run_tasks(tasks, threads, count_task, [&] { progress(0); });
 }
 
 void WordCounter::end_round(const Progress& progress) {
   run_tasks(
-      lanes_.size(), lanes_.size(), [&](size_t lane, size_t) { lanes_[lane]->hand_over(); }, [&] { progress(0); });
+      counters_.size(), counters_.size(), [&](size_t thread, size_t) { counters_[thread]->hand_over(); },
+      [&] { progress(0); });
   counted_ = 0;
   if (cost_of(words_.size(), words_.text_size()) > budget_) drop_rarest();
 }
 
 void WordCounter::drop_rarest() {
-  std::vector<const Tally::Entry*> order;
+  std::vector<const StringCounts::Entry*> order;
   order.reserve(words_.size());
-  words_.for_each([&](const Tally::Entry& word) { order.push_back(&word); });
+  words_.for_each([&](const StringCounts::Entry& word) { order.push_back(&word); });
   // Among equals the hash decides, which favours no part of the alphabet.
-  std::ranges::sort(order, [this](const Tally::Entry* a, const Tally::Entry* b) {
+  std::ranges::sort(order, [this](const StringCounts::Entry* a, const StringCounts::Entry* b) {
     if (a->count != b->count) return a->count > b->count;
     if (a->key.hash() != b->key.hash()) return a->key.hash() < b->key.hash();
     return view_of(words_.text_of(*a)) < view_of(words_.text_of(*b));
   });
-  Tally kept;
-  for (const Tally::Entry* word : order) {
+  StringCounts kept;
+  for (const StringCounts::Entry* word : order) {
     if (cost_of(kept.size() + 1, kept.text_size() + word->key.size()) <= budget_ / 4 * 3) {
       kept.add(words_.text_of(*word), word->key, word->count);
     } else {
@@ -168,10 +170,10 @@ void WordCounter::drop_rarest() {
 
 Words WordCounter::finish(const Progress& progress) {
   end_round(progress);
-  lanes_.clear();
+  counters_.clear();
   Words words;
-  words_.for_each([&](const Tally::Entry& word) { words.add(words_.text_of(word), word.count); });
-  words_ = Tally();
+  words_.for_each([&](const StringCounts::Entry& word) { words.add(words_.text_of(word), word.count); });
+  words_ = StringCounts();
   return words;
 }
 

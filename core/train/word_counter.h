@@ -1,13 +1,14 @@
 // Counts the words of a stream of texts.
 //
-// Threads count raw pieces from the cutter. After each round of text, the exact pipeline turns every distinct piece
-// into words. Rounds end where the text says, and words are dropped only between them, so threads change nothing.
+// Threads count raw pieces from the cutter. After each round of text, the exact path turns every distinct piece into
+// words. A round is a fixed amount of text, and rare words are dropped only between rounds, so the result does not
+// depend on the number of threads.
 #pragma once
 
 #include <mutex>
 
 #include "run/encoder.h"
-#include "train/tally.h"
+#include "train/string_counts.h"
 #include "train/words.h"
 
 namespace tokenmill::train {
@@ -25,21 +26,21 @@ class WordCounter {
   uint64_t dropped() const { return dropped_; }
 
  private:
-  class Lane;
-  struct Stretch {
+  class ThreadCounter;
+  struct Part {
     const Text* text;
     size_t from, to;
   };
 
-  void count(std::span<const Stretch> stretches, const Progress& progress);
+  void count(std::span<const Part> parts, const Progress& progress);
   void end_round(const Progress& progress);
   void drop_rarest();
 
   const Encoder& encoder_;
   size_t budget_, round_size_, counted_ = 0;
-  std::vector<std::unique_ptr<Lane>> lanes_;  // one for each thread
+  std::vector<std::unique_ptr<ThreadCounter>> counters_;  // one for each thread
   std::mutex words_mutex_;
-  Tally words_;
+  StringCounts words_;
   uint64_t dropped_ = 0;
 };
 

@@ -14,18 +14,18 @@ void Words::add(Bytes word, uint64_t count) {
   counts_.push_back(count);
 }
 
-std::vector<Words::Places> Words::characters() const {
-  std::vector<Places> places;
+std::vector<Words::PositionCounts> Words::characters() const {
+  std::vector<PositionCounts> counts;
   for (size_t index = 0; index < size(); ++index) {
     const Bytes word = (*this)[index];
     for (size_t at = 0; at < word.size();) {
       const auto [code, length] = utf8::decode(&word[at]);
       const bool is_first = at == 0, is_last = (at += length) == word.size();
-      if (code >= places.size()) places.resize(code + 1);
-      places[code][is_first ? !is_last : 2 + is_last] += counts_[index];
+      if (code >= counts.size()) counts.resize(code + 1);
+      counts[code][is_first ? !is_last : 2 + is_last] += counts_[index];
     }
   }
-  return places;
+  return counts;
 }
 
 std::vector<uint32_t> Words::most_frequent(size_t limit) const {

@@ -14,7 +14,7 @@ namespace tokenmill::train {
 class Words {
  public:
   // How often a character is a whole word, the first of a longer one, inside one, and the last.
-  using Places = std::array<uint64_t, 4>;
+  using PositionCounts = std::array<uint64_t, 4>;
 
   Words() { starts_.push_back(0); }
 
@@ -26,7 +26,7 @@ class Words {
   uint64_t count(size_t index) const { return counts_[index]; }
 
   // By code point, up to the highest that occurs.
-  std::vector<Places> characters() const;
+  std::vector<PositionCounts> characters() const;
   // Indices, the most frequent word first and equals in the order of their bytes.
   std::vector<uint32_t> most_frequent(size_t limit) const;
   // How often the model gives each id.

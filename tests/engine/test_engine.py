@@ -1,4 +1,4 @@
-"""What comparing ids cannot show: that real tokenizers stay on the tuned path, and that sampling is fair."""
+"""What comparing ids cannot show: that real tokenizers stay on the fast path, and that sampling is fair."""
 
 import math
 from collections import Counter
@@ -19,8 +19,8 @@ DRAWS = 20_000
 METASPACE = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": True}
 
 
-def unigram(pieces, **parts):
-    return tokenizer_json(model={"type": "Unigram", "unk_id": 0, "vocab": [["<unk>", 0.0], *pieces]}, **parts)
+def unigram(entries, **parts):
+    return tokenizer_json(model={"type": "Unigram", "unk_id": 0, "vocab": [["<unk>", 0.0], *entries]}, **parts)
 
 
 def shares(rows):
@@ -34,18 +34,18 @@ def draw(engine, text):
 @pytest.mark.parametrize("name", TARGETS + HUB + ZOO)
 def test_a_real_tokenizer_has_cuts(name):
     engine = state_of(tokenmill.AutoTokenizer.from_pretrained(source(name))).engine
-    assert "cuts.edge" in engine._search_tables
-    assert ("short_cuts.edge" in engine._search_tables) == (engine.model_type == "Unigram")
+    assert "cuts.edge" in engine._overlay
+    assert ("unigram_cuts.edge" in engine._overlay) == (engine.model_type == "Unigram")
 
 
 @pytest.mark.parametrize("part_size", [None, 64])
 def test_unigram_has_no_seams_where_its_sums_round(part_size):
     """Two single dots win by a last bit, which a long word before them rounds away."""
-    pieces = [["▁", -1.0], ["a", -3.0], [".", -1.0], ["..", -2.0 - 2.0**-44]]
-    description = unigram(pieces, pre_tokenizer=METASPACE)
+    entries = [["▁", -1.0], ["a", -3.0], [".", -1.0], ["..", -2.0 - 2.0**-44]]
+    description = unigram(entries, pre_tokenizer=METASPACE)
     oracle, engine = oracle_for(description), engine_for(description, part_size=part_size)
     assert oracle.encode("a..").tokens[-1] != oracle.encode("a" * 5000 + "..").tokens[-1]
-    assert "short_cuts.edge" in engine._search_tables
+    assert "unigram_cuts.edge" in engine._overlay
     assert_same_encodings(engine, oracle, [f"a.. {'a' * length}.. a.." for length in (*range(1, 300, 7), 5000)])
 
 

@@ -58,17 +58,17 @@ def test_no_shortcut_changes_a_result(stages):
 
 
 def check_corrected(case):
-    plain = engine_for(case.description, SHORTCUTS, corrected=True).plan()
-    tuned = engine_for(case.description, corrected=True, part_size=8).plan()
+    exact = engine_for(case.description, SHORTCUTS, corrected=True).plan()
+    fast = engine_for(case.description, corrected=True, part_size=8).plan()
     oracle, has_charsmap = loaded_oracle(case), "Precompiled" in json.dumps(case.description)
 
     def tokens(plan, text):
         rows = plan.rows([text], None, OFFSETS)
         return plan.encode(text), rows.lists("input_ids")[0], rows.lists("offset_mapping")[0]
 
-    assert_same(partial(tokens, tuned), partial(our_outcome, tokens, plain), case.texts)
+    assert_same(partial(tokens, fast), partial(our_outcome, tokens, exact), case.texts)
     if not has_charsmap:
-        assert_same(tuned.encode, lambda text: oracle.encode(text).ids, case.texts)
+        assert_same(fast.encode, lambda text: oracle.encode(text).ids, case.texts)
 
 
 @both_kinds

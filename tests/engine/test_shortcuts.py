@@ -38,7 +38,7 @@ def ids_of(engine, texts):
     return engine.plan().rows(texts, None, IDS).lists("input_ids")
 
 
-def spelling_out(words, pattern=WORDS_PATTERN, **parts):
+def with_all_prefixes_of(words, pattern=WORDS_PATTERN, **parts):
     """A vocabulary that has every start of every word."""
     starts = dict.fromkeys(word.encode()[:end] for word in words for end in range(2, len(word.encode()) + 1))
     return byte_level(starts, [(start[:-1], start[-1:]) for start in starts], pattern, **parts)
@@ -66,7 +66,7 @@ def test_a_cut_that_relies_on_its_first_character_is_not_made_without_it(pattern
 
 
 def test_a_cut_may_rely_on_its_first_character():
-    table = engine_for(spelling_out([], r'"?[a-z]+| ?"+|\s+(?!\S)|\s+')).to_tables()["search.cuts.ascii"]
+    table = engine_for(with_all_prefixes_of([], r'"?[a-z]+| ?"+|\s+(?!\S)|\s+')).to_tables()["overlay.cuts.ascii"]
     class_of, by_class = np.frombuffer(table, np.uint8, 128), np.frombuffer(table, np.uint8, offset=128)
 
     def is_cut(window):
@@ -92,18 +92,18 @@ def test_the_word_table_tells_apart_pieces_that_differ_in_one_byte_or_in_size():
     # A vector takes eight keys from 128 bytes, so long pieces push the next ones out of its reach.
     words = WORDS_OF_EVERY_SIZE * 8 + near + ["!", "!\0\0", "\0", "<s>"] + [" " + "x" * size for size in range(90, 130)]
     texts = ["".join(random.choices(words, k=count)) for count in (*range(40), 9000)]
-    description = spelling_out(WORDS_OF_EVERY_SIZE)
+    description = with_all_prefixes_of(WORDS_OF_EVERY_SIZE)
     description["added_tokens"] = [added_token(len(description["model"]["vocab"]), "<s>")]
     check(description, texts, "word_table", "avx512", "simd")
 
 
 @pytest.mark.parametrize("without", [(), ["avx512"]], ids=["widest", "narrow"])
 def test_ids_come_from_the_word_table(without):
-    engine = engine_for(spelling_out([" owl"]), without)
+    engine = engine_for(with_all_prefixes_of([" owl"]), without)
     tables, [[owl]] = engine.to_tables(), ids_of(engine, [" owl"])
-    slots = np.frombuffer(tables["search.word_table"], np.uint64).copy()
+    slots = np.frombuffer(tables["overlay.word_table"], np.uint64).copy()
     slots[1::2] += np.uint64(1000 << 40)
-    assert ids_of(Engine.from_tables(tables | {"search.word_table": slots.tobytes()}), [" owl owl"]) == [
+    assert ids_of(Engine.from_tables(tables | {"overlay.word_table": slots.tobytes()}), [" owl owl"]) == [
         [owl + 1000] * 2
     ]
 
@@ -117,7 +117,7 @@ def test_an_entry_that_merging_misses_is_a_word_only_under_ignore_merges(ignore_
 
 @pytest.mark.parametrize("ignore_merges", [False, True])
 def test_a_token_that_is_no_longer_matched_leaves_the_word_table(ignore_merges):
-    engine = engine_for(spelling_out([" owl"], ignore_merges=ignore_merges))
+    engine = engine_for(with_all_prefixes_of([" owl"], ignore_merges=ignore_merges))
     [[owl], [ow], [last]] = ids_of(engine, [" owl", " ow", "l"])
     assert ids_of(engine.without_matching(frozenset([owl])), [" owl owl"]) == [[ow, last] * 2]
 
@@ -126,18 +126,18 @@ def test_learned_words_keep_apart_the_edges_of_a_text_and_the_choices_of_added_t
     """A piece is learned when the cache has it, so it is the third call that finds it in the table."""
     random = Random(2)
     words = ["".join(letters) for size in (1, 2, 3, 4) for letters in product("abcé", repeat=size)]
-    pieces = ["<unk>", "▁", *words, *("▁" + word for word in words)]
+    tokens = ["<unk>", "▁", *words, *("▁" + word for word in words)]
     description = tokenizer_json(
         model={
             "type": "WordLevel",
-            "vocab": {piece: index for index, piece in enumerate(pieces)},
+            "vocab": {token: index for index, token in enumerate(tokens)},
             "unk_token": "<unk>",
         },
         normalizer={"type": "Lowercase"},
         pre_tokenizer={"type": "Metaspace", "replacement": "▁", "prepend_scheme": "first", "split": True},
         added_tokens=[
-            added_token(len(pieces), "<s>"),
-            added_token(len(pieces) + 1, "dd", normalized=True, special=True),
+            added_token(len(tokens), "<s>"),
+            added_token(len(tokens) + 1, "dd", normalized=True, special=True),
         ],
     )
     units = [*words[:30], *(" " + word for word in words), *["<s>", " DD", "DD", " AB"] * 20]
@@ -145,7 +145,7 @@ def test_learned_words_keep_apart_the_edges_of_a_text_and_the_choices_of_added_t
     oracle = oracle_for(description)
     for without in ((), ["avx512"], ["word_table"]):
         engine = engine_for(description, without)
-        assert "search.word_table" not in engine.to_tables()
+        assert "overlay.word_table" not in engine.to_tables()
         for splits in (False, True) * 3:
             oracle.encode_special_tokens = splits
             found = engine.plan(EncodeOptions(split_special_tokens=splits)).rows(texts, None, IDS).lists("input_ids")
@@ -186,7 +186,7 @@ def test_a_piece_that_a_normalizer_or_an_added_token_changes_is_not_one_word(nor
     description = byte_level(tokens, [], r" ?\S+|\s+", ignore_merges=True, normalizer=normalizer)
     description["added_tokens"] = [added_token(description["model"]["vocab"]["b"], "b", normalized=True)]
     texts = [*words, " ".join(words), *(f"a {word} a" for word in words)]
-    assert {"base.one_word.next", "search.word_table"} <= check(description, texts, "one_word").keys()
+    assert {"base.one_word.next", "overlay.word_table"} <= check(description, texts, "one_word").keys()
 
 
 # Starting from characters, with the merges that can apply
@@ -207,7 +207,7 @@ def test_merges_may_join_parts_of_characters_to_their_neighbours(order, ignore_m
 
 
 def test_a_word_starts_from_the_tokens_of_its_characters():
-    engine = engine_for(spelling_out(["中"]))
+    engine = engine_for(with_all_prefixes_of(["中"]))
     tables = engine.to_tables()
     entries = np.frombuffer(tables["base.model.chars.entries"], np.uint64).copy()
     entries[ord("文")] = entries[ord("中")]
@@ -275,7 +275,7 @@ def test_every_kernel_finds_only_true_seams(order):
         units = [*alphabet * 12, *"жé ,1。😀\uffff", "〈s〉", "plain text " * 7]
         texts = [random_text(random, each, size) for size in (*range(45), 3000) for each in (alphabet, units)]
         tables = check(description, texts, "avx512", "seams", context=seed)
-        memberships = np.frombuffer(tables.get("search.cuts.memberships", b""), np.uint16)
+        memberships = np.frombuffer(tables.get("overlay.cuts.memberships", b""), np.uint16)
         with_seams += (memberships >> 8).any() and len(memberships) <= 4 * 32
     assert with_seams >= 2
 
@@ -289,8 +289,8 @@ def test_only_a_token_that_spans_two_characters_keeps_them_together(joined, with
     engine, text = engine_for(description, without), "中文" * 50
     assert ids_of(engine, [text]) == [oracle_for(description).encode(text).ids]
     tables = engine.to_tables()
-    blank = {name: bytes(len(table)) for name, table in tables.items() if name.startswith("search.cuts.spanned.")}
-    blank["search.cuts.bmp"] = (np.frombuffer(tables["search.cuts.bmp"], np.uint32) & 0xFFFF).tobytes()
+    blank = {name: bytes(len(table)) for name, table in tables.items() if name.startswith("overlay.cuts.spanned.")}
+    blank["overlay.cuts.bmp"] = (np.frombuffer(tables["overlay.cuts.bmp"], np.uint32) & 0xFFFF).tobytes()
     apart = ids_of(engine, ["中", "文"])
     assert ids_of(Engine.from_tables(tables | blank), [text]) == [(apart[0] + apart[1]) * 50]
 
@@ -313,7 +313,7 @@ def test_a_seam_does_not_end_a_word():
 
 
 def test_a_piece_may_have_no_word_or_more_than_a_record_can_number():
-    description = spelling_out(["ab"], ".", normalizer=replace("x+", ""))
+    description = with_all_prefixes_of(["ab"], ".", normalizer=replace("x+", ""))
     texts = ["a" * size for size in (254, 255, 256, 257)] + ["xx", "axxb"]
     assert_same_encodings(engine_for(description, ["cuts"]), oracle_for(description), texts)
 
@@ -322,7 +322,7 @@ def test_a_piece_may_have_no_word_or_more_than_a_record_can_number():
 @pytest.mark.parametrize("is_pair", [False, True])
 def test_given_words_are_numbered_in_every_window(side, is_pair):
     random = Random(4)
-    description = spelling_out(["owl", "mill"], normalizer=replace("x", ""))
+    description = with_all_prefixes_of(["owl", "mill"], normalizer=replace("x", ""))
     description["post_processor"] = {"type": "BertProcessing", "sep": ["$", 36], "cls": ["^", 94]}
     oracle, engine = oracle_for(description), engine_for(description)
     words = ["owl", "mill", "", "x", "owl mill", "中", "a, b" * 9]

@@ -129,7 +129,7 @@ def template(text):
 
 
 ENDS = {"sep": ["</s>", 2], "cls": ["<s>", 1]}
-framing = st.one_of(
+special_token_processors = st.one_of(
     component("BertProcessing", **ENDS),
     component("RobertaProcessing", **ENDS, trim_offsets=flag, add_prefix_space=flag),
     component(
@@ -142,7 +142,9 @@ framing = st.one_of(
         },
     ),
 )
-post_processors = st.none() | framing | byte_level() | sequence("processors", byte_level(), framing)
+post_processors = (
+    st.none() | special_token_processors | byte_level() | sequence("processors", byte_level(), special_token_processors)
+)
 
 any_stages = st.fixed_dictionaries({"normalizer": normalizers, "pre_tokenizer": pre_tokenizers, "decoder": decoders})
 

@@ -2,7 +2,7 @@
 
 from differential import split, tokenizer_json
 
-from tokenmill.compile.byte_level import ALPHABET, spell
+from tokenmill.compile.byte_level import ALPHABET, to_alphabet
 
 # Characters that share first, middle and last bytes, so that a merge of parts applies to several.
 ALPHABETS = ["aéè中丸 ", "中丸席文縭", "aжз中ก ", "กขค中席😀", "ab é中,\n"]
@@ -11,8 +11,8 @@ WORDS_PATTERN = r" ?\p{L}+| ?[^\s\p{L}]+|\s+(?!\S)|\s+"
 
 def byte_level(tokens, merges, pattern=WORDS_PATTERN, *, ignore_merges=False, **parts):
     """`tokens` follow the 256 bytes, in the order of their ids. They and the merges are bytes."""
-    vocab = {token: index for index, token in enumerate([*ALPHABET, *map(spell, tokens)])}
-    merges = [[spell(left), spell(right)] for left, right in merges]
+    vocab = {token: index for index, token in enumerate([*ALPHABET, *map(to_alphabet, tokens)])}
+    merges = [[to_alphabet(left), to_alphabet(right)] for left, right in merges]
     steps = [split(pattern)] if pattern else []
     steps.append({"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False})
     return tokenizer_json(

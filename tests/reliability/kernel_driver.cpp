@@ -1,7 +1,7 @@
 // Holds this CPU's kernel to the contract of simd/kernel.h, on random tables and texts, and prints its name.
 // With any argument, AVX-512 is left out.
 //
-// A kernel does an easy stretch and plain code does the rest, so together they must give what the scalar kernel and
+// A kernel handles the common case and plain code does the rest, so together they must give what the scalar kernel and
 // the same plain code give.
 #include <algorithm>
 #include <cstdio>

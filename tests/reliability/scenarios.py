@@ -86,7 +86,7 @@ def fork_during_compiling(folder):
     inside = threading.Event()
 
     def pause(frame, *_):
-        if frame.f_code.co_name == "compile_search":
+        if frame.f_code.co_name == "compile_overlay":
             inside.set()
             threading.Event().wait()
 

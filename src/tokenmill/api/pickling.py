@@ -6,7 +6,7 @@ import json
 from typing import TYPE_CHECKING
 
 from tokenmill.api.tokenizer import PICKLE_VERSION, Tokenizer, make_tokenizer
-from tokenmill.engine.opening import open_pipeline
+from tokenmill.engine.loader import open_pipeline
 from tokenmill.errors import UnsupportedError
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from tokenmill.api.attributes import Setting, SpecialToken, SpecialTokenId, clas
 from tokenmill.compat.transformers.attributes import TransformersAttributes
 from tokenmill.compat.transformers.instance_checks import passes_for
 from tokenmill.engine import EncodeOptions, open_engine
-from tokenmill.engine.opening import pipeline_text
+from tokenmill.engine.loader import pipeline_text
 from tokenmill.lazy import lazy_modules, overload
 from tokenmill.load.folder import locate
 from tokenmill.load.logins import take_login

@@ -1,4 +1,4 @@
-"""The tables for the two passes of the search for added tokens."""
+"""The tables that find added tokens: one pass on the raw text, and one on the normalized text."""
 
 from __future__ import annotations
 
@@ -45,15 +45,15 @@ def _compile_pass(texts: Mapping[AddedEntry, str]) -> Tables:
     }
 
 
-def _pair_filter(openings: set[bytes]) -> bytes:
+def _pair_filter(prefixes: set[bytes]) -> bytes:
     """The PairFilter of core/simd/kernel.h. Tokens share a bit only where they have more than eight first bytes."""
     low, high = nibbles = np.zeros((2, 2, 16), np.uint8)
-    first_bytes = sorted({opening[0] for opening in openings})
-    for opening in openings:
-        bit = 1 << first_bytes.index(opening[0]) * _FILTER_BITS // len(first_bytes)
-        for place, byte in enumerate(opening):
+    first_bytes = sorted({prefix[0] for prefix in prefixes})
+    for prefix in prefixes:
+        bit = 1 << first_bytes.index(prefix[0]) * _FILTER_BITS // len(first_bytes)
+        for place, byte in enumerate(prefix):
             low[place, byte % 16] |= bit
             high[place, byte // 16] |= bit
-        if len(opening) == 1:
+        if len(prefix) == 1:
             nibbles[:, 1] |= bit
     return nibbles.tobytes()

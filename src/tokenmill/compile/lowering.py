@@ -1,4 +1,4 @@
-"""Spells out each normalizer and pre-tokenizer in the core's stages."""
+"""Translates ("lowers") each normalizer and pre-tokenizer into the few kinds of stage that the core runs."""
 
 from __future__ import annotations
 
@@ -30,16 +30,16 @@ _NMT_SPACES = (0x09, 0x0A, 0x0C, 0x0D, 0x1680, *range(0x200B, 0x2010), 0x2028, 0
 @dataclass(frozen=True)
 class Lowered:
     normalizers: tuple[Stage, ...]
-    steps: tuple[Stage, ...]  # of the pre-tokenizer
-    model_reads_bytes: bool  # a final ByteLevel spelling is left out, and folded into the model's tables
+    pre_tokenizers: tuple[Stage, ...]
+    model_reads_bytes: bool  # a final ByteLevelMap is left out, and the model's tables are indexed by byte
 
 
-def lower(spec: Spec, *, may_fold_bytes: bool) -> Lowered:
+def lower(spec: Spec, without: frozenset[str]) -> Lowered:
     steps = [stage for component in spec.pre_tokenizers for stage in _pre_tokenizer(component)]
-    folds = may_fold_bytes and steps[-1:] == [stages.ByteSpelling()] and _can_read_bytes(spec.model)
+    folds = "byte_folding" not in without and steps[-1:] == [stages.ByteLevelMap()] and _can_read_bytes(spec.model)
     rewrites = lower_normalizers(spec.normalizers)
     if spec.corrected:
-        # Metaspace's "first" goes by offsets, so there a replacement keeps those that the ids depend on.
+        # Metaspace's "first" prefixes the word at offset 0, so correcting a replacement's offsets could change ids.
         goes_by_offsets = any(isinstance(step, stages.Prefix) and step.only_at_offset_zero for step in steps)
         rewrites = tuple(_corrected(stage, goes_by_offsets) for stage in rewrites if stage != stages.Prefix(""))
     return Lowered(rewrites, _fuse(steps[:-1] if folds else steps), folds)
@@ -57,7 +57,7 @@ def _corrected(stage: Stage, goes_by_offsets: bool) -> Stage:
 
 
 def _can_read_bytes(model: models.Model) -> bool:
-    """Not where the spelling's own UTF-8 shows: in fallback bytes, and in the offsets behind a vanished character."""
+    """Not where the alphabet's own UTF-8 matters: for byte fallback, and for the offsets after a dropped character."""
     if not isinstance(model, models.BPE) or model.byte_fallback:
         return False
     prefixes, suffixes = {"", model.continuing_subword_prefix or ""}, {"", model.end_of_word_suffix or ""}
@@ -97,7 +97,7 @@ def _normalizer(component: normalizers.Normalizer) -> Iterator[Stage]:
         case normalizers.Nmt():
             yield CharMap(dict.fromkeys(_NMT_REMOVED, "") | dict.fromkeys(_NMT_SPACES, " "))
         case normalizers.ByteLevel():
-            yield stages.ByteSpelling()
+            yield stages.ByteLevelMap()
         case normalizers.Precompiled(charsmap, longest_match, protected):
             yield stages.Charsmap(charsmap, longest_match, protected)
         case normalizers.Replace(pattern, content) if len(pattern.text) == 1 and not pattern.is_regex:
@@ -129,13 +129,13 @@ def _pre_tokenizer(component: pre_tokenizers.PreTokenizer) -> Iterator[Stage]:
     match component:
         case pre_tokenizers.BertPreTokenizer():
             punctuation = unicode.char_set("punctuation") - spaces
-            yield _keep(Chars(punctuation), _run(~(punctuation | spaces)))
+            yield _keep_matches(Chars(punctuation), _run(~(punctuation | spaces)))
         case pre_tokenizers.ByteLevel(add_prefix_space, _, use_regex):
             if add_prefix_space:
                 yield stages.Prefix(" ", unless_present=True)
             if use_regex:
                 yield stages.Split(_pattern_automaton(BYTE_LEVEL_PATTERN, "Isolated"))
-            yield stages.ByteSpelling()
+            yield stages.ByteLevelMap()
         case pre_tokenizers.CharDelimiterSplit(delimiter):
             yield _split(literal(delimiter), "Removed")
         case pre_tokenizers.Digits(individually):
@@ -143,7 +143,7 @@ def _pre_tokenizer(component: pre_tokenizers.PreTokenizer) -> Iterator[Stage]:
         case pre_tokenizers.FixedLength(length):
             if not 0 < length < MAX_STATES:
                 raise LoadError(f"FixedLength needs a length from 1 to {MAX_STATES - 1:,}, not {length}")
-            yield _keep(Repeat(Chars(EVERYTHING), 1, length))
+            yield _keep_matches(Repeat(Chars(EVERYTHING), 1, length))
         case pre_tokenizers.Metaspace(replacement, scheme, split):
             yield CharMap({ord(" "): replacement})
             if scheme != "never":
@@ -158,7 +158,7 @@ def _pre_tokenizer(component: pre_tokenizers.PreTokenizer) -> Iterator[Stage]:
             yield _script_splitter()
         case pre_tokenizers.Whitespace():
             word = unicode.char_set("word")
-            yield _keep(_run(word), _run(~(word | spaces)))
+            yield _keep_matches(_run(word), _run(~(word | spaces)))
         case pre_tokenizers.WhitespaceSplit():
             yield _split(Chars(spaces), "Removed")
 
@@ -167,7 +167,7 @@ def _pre_tokenizer(component: pre_tokenizers.PreTokenizer) -> Iterator[Stage]:
 def _script_splitter() -> Stage:
     """A word runs from a script's character over that script's and those of no script."""
     scriptless = ~CharSet.from_ranges(span for script in unicode.scripts() for span in script.ranges())
-    return _keep(
+    return _keep_matches(
         *(Concat((Chars(script), Repeat(Chars(script | scriptless), 0, None))) for script in unicode.scripts())
     )
 
@@ -176,7 +176,7 @@ def _run(members: CharSet) -> Node:
     return Repeat(Chars(members), 1, None)
 
 
-def _keep(*words: Node) -> Stage:
+def _keep_matches(*words: Node) -> Stage:
     return _split(Choice(words), "Removed", invert=True)
 
 

@@ -25,7 +25,7 @@ _UNKNOWN_PENALTY = 10.0
 
 def tokens_and_ids(model: Model) -> tuple[list[str], list[int]]:
     if isinstance(model, Unigram):
-        return [piece for piece, _ in model.vocab], list(range(len(model.vocab)))
+        return [token for token, _ in model.vocab], list(range(len(model.vocab)))
     return list(model.vocab), list(model.vocab.values())
 
 
@@ -120,9 +120,9 @@ def _bpe(model: BPE, lexicon: Tables, ids: bytes, reads_bytes: bool, without: fr
         tables |= group(place, symbols[pair])
     if _is_plain_bytes(model, reads_bytes) and "char_tokens" not in without:
         tables["byte_ids"] = array([model.vocab.get(letter, MAX_ID + 1) for letter in byte_level.ALPHABET], np.uint32)
-    # The word that each token would be, by id.
+    # By id, the word that would encode to just that token.
     stripped = "" if model.ignore_merges else suffix
-    tables |= group("spellings", _core.spell_tokens(lexicon, ids, stripped, reads_bytes))
+    tables |= group("token_texts", _core.token_texts_by_id(lexicon, ids, stripped, reads_bytes))
     return tables | scalars(finds_whole_words="whole_words" not in without and not model.dropout)
 
 
@@ -133,15 +133,17 @@ def compile_merges(model: Tables) -> Tables:
     model |= _core.build_byte_level(model) if is_plain else _core.build_merge_table(model)
     if not (is_plain or ignores_merges or any(model["finds_whole_words"])):
         return model
-    # An entry is not always what its own text merges to. Merging must not fail here for want of an unknown token.
+    # BPE on a token's own text does not always give that token, so try each. A missing unk_token is no error here.
     made = model.pop("is_made") if is_plain else _core.find_made_tokens(model | scalars(wants_unknown=False))
-    is_made, spellings = np.frombuffer(made, bool), ungroup("spellings", model)
+    is_made, token_texts = np.frombuffer(made, bool), ungroup("token_texts", model)
     unreachable = np.flatnonzero(~is_made & ignores_merges)
-    model |= group("unreachable", selected(spellings, unreachable)) | {"is_whole": (is_made | ignores_merges).tobytes()}
+    model |= group("unreachable", selected(token_texts, unreachable)) | {
+        "is_whole": (is_made | ignores_merges).tobytes()
+    }
     if is_plain:  # The word table has the common whole words, so the model looks up only what merging would not find.
         words, ids = ungroup("unreachable", model), unreachable
     else:
-        words, ids = spellings, np.where(is_made | ignores_merges, np.arange(len(is_made)), NO_ID)
+        words, ids = token_texts, np.where(is_made | ignores_merges, np.arange(len(is_made)), NO_ID)
     return model | {"words.bytes": words["bytes"], "words.slots": _core.build_lexicon(words, array(ids, np.uint32))}
 
 

@@ -1,4 +1,4 @@
-"""The automaton of core/fast/one_word.h, which knows the pieces that no stage changes or divides."""
+"""The automaton of core/fast/one_word.h, which accepts the pieces that no stage changes or divides."""
 
 from __future__ import annotations
 
@@ -24,9 +24,9 @@ _State = tuple[_Suffix, ...] | None  # None once the piece is known to fail
 
 
 def compile_one_word(lowered: Lowered) -> Tables:
-    """Empty where a stage is too intricate, or where not even a word behind a space goes through as it is."""
+    """Empty if a stage is not handled here, or if not even " a" would reach the model unchanged."""
     splitters, rewritten = [], set[int]()
-    for stage in (*lowered.normalizers, *lowered.steps):
+    for stage in (*lowered.normalizers, *lowered.pre_tokenizers):
         match stage:
             case stages.Split(automaton):
                 splitters.append(automaton)

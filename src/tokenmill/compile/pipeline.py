@@ -1,4 +1,7 @@
-"""Compiles a Spec, in two halves: one that added tokens leave alone, and one that is made anew when they change."""
+"""Compiles a Spec to two sets of tables: the base, and the overlay, which is made again when added tokens change.
+
+`without` names the shortcuts to leave out (see `engine.SHORTCUTS`).
+"""
 
 from __future__ import annotations
 
@@ -20,13 +23,9 @@ PART_SIZE = 1 << 16
 _UNDIVIDED = 1 << 32
 
 
-def _lower(spec: Spec, without: frozenset[str]) -> Lowered:
-    return lower(spec, may_fold_bytes="byte_folding" not in without)
-
-
 def compile_base(spec: Spec, without: frozenset[str]) -> Tables:
     try:
-        lowered = _lower(spec, without)
+        lowered = lower(spec, without)
         model = compile_model(
             spec.model, without, reads_bytes=lowered.model_reads_bytes, corrects_offsets=spec.corrected
         )
@@ -40,7 +39,7 @@ def compile_base(spec: Spec, without: frozenset[str]) -> Tables:
         **model,
         **group("kinds", stages.char_kinds()),
         **group("normalizers", numbered([stage.tables() for stage in lowered.normalizers])),
-        **group("steps", numbered([stage.tables() for stage in lowered.steps])),
+        **group("pre_tokenizers", numbered([stage.tables() for stage in lowered.pre_tokenizers])),
         **_edge_flags(lowered),
         **scalars(corrects_offsets=spec.corrected),
         **group("one_word", {} if "one_word" in without else compile_one_word(lowered)),
@@ -50,7 +49,7 @@ def compile_base(spec: Spec, without: frozenset[str]) -> Tables:
     }
 
 
-def compile_search(spec: Spec, base: Tables, added_texts: Mapping[int, str], without: frozenset[str]) -> Tables:
+def compile_overlay(spec: Spec, base: Tables, added_texts: Mapping[int, str], without: frozenset[str]) -> Tables:
     """`added_texts` holds each added token's content, normalized if the token asks for that."""
     normalized = normalized_texts(spec.added_tokens, added_texts)
     tables = compile_passes(spec.added_tokens, added_texts)
@@ -58,23 +57,23 @@ def compile_search(spec: Spec, base: Tables, added_texts: Mapping[int, str], wit
     tables |= compile_word_table(base | tables, without)
     if "cuts" in without or is_random(spec.model):
         return tables
-    return tables | compile_cuts(_lower(spec, without), normalized, spec.model, base, with_seams="seams" not in without)
+    return tables | compile_cuts(lower(spec, without), normalized, spec.model, base, with_seams="seams" not in without)
 
 
 def compile_word_table(tables: Tables, without: frozenset[str]) -> Tables:
-    """The table of core/fast/word_table.h, where the vocabulary's words are pieces of text as they stand."""
+    """The table of core/fast/word_table.h, if pieces reach the model unchanged and so can be its tokens."""
     has_words = "one_word.next" in tables and "model.is_whole" in tables
     return {"word_table": _core.build_word_table(tables)} if has_words and "word_table" not in without else {}
 
 
 def _edge_flags(lowered: Lowered) -> Tables:
     """Whether it changes a piece's tokens that it starts or ends its section, or starts the text."""
-    chain = (*lowered.normalizers, *lowered.steps)
+    chain = (*lowered.normalizers, *lowered.pre_tokenizers)
     strips = [stage for stage in chain if isinstance(stage, stages.Strip)]
     prefixes_section = any(isinstance(stage, stages.Prefix) and not stage.only_at_offset_zero for stage in chain)
     return scalars(
         section_start_matters=prefixes_section or any(strip.left for strip in strips),
         section_end_matters=any(strip.right for strip in strips),
         text_start_matters=any(isinstance(stage, stages.Prefix) and stage.only_at_offset_zero for stage in chain),
-        origins_may_slip=any(isinstance(stage, stages.Charsmap) and not stage.longest_match for stage in chain),
+        alignment_may_shift=any(isinstance(stage, stages.Charsmap) and not stage.longest_match for stage in chain),
     )

@@ -15,7 +15,6 @@ from tokenmill.errors import LoadError
 from tokenmill.lazy import cached_property
 from tokenmill.regex.automaton import Automaton
 from tokenmill.unicode import tables as unicode
-from tokenmill.unicode.charset import CharSet
 from tokenmill.unicode.partition import Partition
 
 # In the order of core/exact/graphemes.h, after "Other".
@@ -35,12 +34,12 @@ def char_kinds() -> Tables:
 
 
 def _automaton_tables(automaton: Automaton) -> Tables:
-    futures, classes = automaton.backward.shape
+    backward_count, classes = automaton.backward.shape
     return {
-        **scalars(class_count=classes, backward_count=futures),
+        **scalars(class_count=classes, backward_count=backward_count),
         **group("classes", code_table(automaton.classes, np.uint8)),
         "backward": array(automaton.backward.T, np.uint16),
-        "forward": array(automaton.forward * futures << 3 | automaton.actions, np.uint32),
+        "forward": array(automaton.forward * backward_count << 3 | automaton.actions, np.uint32),
     }
 
 
@@ -51,7 +50,7 @@ def _summed(*parts: Partition) -> Partition:
 
 @dataclass(frozen=True, eq=False)
 class CharMap:
-    images: dict[int, str]
+    images: dict[int, str]  # what each code point is replaced with
 
     def then(self, other: CharMap) -> CharMap:
         translated = {code: image and image.translate(other.images) for code, image in self.images.items()}
@@ -68,11 +67,11 @@ class CharMap:
 
 
 @dataclass(frozen=True)
-class ByteSpelling:
-    """Spells each byte in ByteLevel's alphabet."""
+class ByteLevelMap:
+    """Writes each byte as its character of the byte-level alphabet."""
 
     def tables(self) -> Tables:
-        return scalars(kind="ByteSpelling") | group("alphabet", string_list(ALPHABET))
+        return scalars(kind="ByteLevelMap") | group("alphabet", string_list(ALPHABET))
 
 
 @dataclass(frozen=True)
@@ -193,10 +192,6 @@ class Strip:
     left: bool
     right: bool
 
-    @property
-    def spaces(self) -> CharSet:
-        return unicode.char_set("white_space")
-
     def tables(self) -> Tables:
         return scalars(kind="Strip", left=self.left, right=self.right) | group("kinds", char_kinds())
 
@@ -209,4 +204,4 @@ class Split:
         return scalars(kind="Split") | _automaton_tables(self.automaton)
 
 
-Stage = CharMap | ByteSpelling | UnicodeForm | Charsmap | Replace | Prefix | Strip | Split
+Stage = CharMap | ByteLevelMap | UnicodeForm | Charsmap | Replace | Prefix | Strip | Split

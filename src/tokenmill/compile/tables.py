@@ -79,13 +79,13 @@ def code_points(text: str) -> NDArray[np.uint32]:
 
 def code_table(partition: Partition, dtype: DTypeLike) -> Tables:
     """Each code point's label, with equal blocks stored once."""
-    # A block that no run starts in, and that follows another such, is a copy of it and is not spelled out.
+    # A block that no run starts in, and that follows another such, repeats it, so its values are not computed.
     blocks, offsets = np.divmod(partition.starts, _BLOCK)
     differs = np.zeros(CODE_POINTS // _BLOCK + 1, bool)
     differs[blocks] = differs[blocks + 1] = True
-    spelled = np.cumsum(differs[:-1]) - 1
-    lengths = np.diff(spelled[blocks] * _BLOCK + offsets, append=(spelled[-1] + 1) * _BLOCK)
+    computed = np.cumsum(differs[:-1]) - 1
+    lengths = np.diff(computed[blocks] * _BLOCK + offsets, append=(computed[-1] + 1) * _BLOCK)
     values = np.repeat(partition.labels.astype(dtype), lengths).reshape(-1, _BLOCK)
     distinct: dict[bytes, int] = {}
     numbers = np.array([distinct.setdefault(block.tobytes(), len(distinct)) for block in values])
-    return {"values": b"".join(distinct), "blocks": array(numbers[spelled], np.uint16)}
+    return {"values": b"".join(distinct), "blocks": array(numbers[computed], np.uint16)}

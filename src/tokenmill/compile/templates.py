@@ -19,7 +19,7 @@ _SPECIAL = -1
 
 
 class _Slot(NamedTuple):
-    """As in core/run/layout.h."""
+    """As in TemplateSlot in core/run/row_options.h."""
 
     sequence: int
     id: int
@@ -32,16 +32,16 @@ _Block = list[_Slot]  # what the reference's processors pass on as one encoding
 
 
 def compile_templates(processors: Sequence[PostProcessor]) -> dict[str, Any]:
-    """Plain JSON values: the slots "with" and "without" special tokens, and the trims."""
+    """Plain JSON values: the slots "with" and "without" special tokens, and `add_prefix_space` of each trimmer."""
     trimmers = [p for p in processors if isinstance(p, RobertaProcessing | ByteLevel) and p.trim_offsets]
     return {
-        "with": {"single": _lay_out(processors, 1, True), "pair": _lay_out(processors, 2, True)},
-        "without": {"single": _lay_out(processors, 1, False), "pair": _lay_out(processors, 2, False)},
+        "with": {"single": _slots(processors, 1, True), "pair": _slots(processors, 2, True)},
+        "without": {"single": _slots(processors, 1, False), "pair": _slots(processors, 2, False)},
         "trims": [processor.add_prefix_space for processor in trimmers],
     }
 
 
-def _lay_out(processors: Sequence[PostProcessor], sequences: int, add_special: bool) -> list[_Slot]:
+def _slots(processors: Sequence[PostProcessor], sequences: int, add_special: bool) -> list[_Slot]:
     blocks = [[_Slot(index, 0, index, index, "")] for index in range(sequences)]
     for processor in processors:
         match processor:

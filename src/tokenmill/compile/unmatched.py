@@ -13,7 +13,7 @@ from tokenmill.compile.groups import group, ungroup
 from tokenmill.compile.models import compile_merges
 from tokenmill.compile.tables import Tables
 
-# The layouts of Trie::Node in core/base/trie.h and Lexicon::Slot in core/base/lexicon.h.
+# The bits of Trie::Node in core/base/trie.h and Lexicon::Slot in core/base/lexicon.h.
 _ID_MASK = np.uint64((1 << 21) - 1)
 _VALUE_SHIFT = np.uint64(20)
 _LEXICON_SLOT = np.dtype([("id", np.uint32), ("start", np.uint32), ("length", np.uint16), ("tag", np.uint16)])
@@ -32,7 +32,7 @@ def unmatch(base: Tables, token_ids: Collection[int]) -> Tables:
             model = compile_merges(model | {"merges.list": merges[~dropped].tobytes()})
     if "words.slots" in model:
         words = np.frombuffer(model["words.slots"], _LEXICON_SLOT).copy()
-        # No word is empty, so none finds these. Emptying the slots would end the search for the words behind them.
+        # No word has length 0, so these never match. Emptying the slots instead would stop probes for other words.
         words["length"][np.isin(words["id"], ids)] = 0
         model["words.slots"] = words.tobytes()
     if "is_whole" in model:

@@ -34,8 +34,8 @@ SHORTCUTS = frozenset(
 _SPECIAL_SLOT = -1
 # What depends on the added tokens, and is made again when they change.
 _MADE_WITH_ADDED_TOKENS = (
-    *("spec", "_added_texts", "_added_ids", "_added_names", "_own_texts"),
-    *("_encoder", "_search_tables", "_decoder", "_decoding"),
+    *("spec", "_added_texts", "_added_ids", "_added_names", "_texts_for_decoders"),
+    *("_encoder", "_overlay", "_decoder", "_decoding"),
 )
 
 
@@ -44,17 +44,20 @@ def _any_normalized(entries: tuple[AddedEntry, ...]) -> bool:
 
 
 class Engine:
-    """A compiled tokenizer. It never changes, so threads and copies share it; its parts are made on first use."""
+    """A compiled tokenizer. It never changes, so threads and copies share it; its tables are made on first use.
 
-    def __init__(self, base: Tables, facts: dict[str, Any], get_spec: Callable[[], Spec]) -> None:
+    `base` holds the tables that do not depend on the added tokens, and `metadata` a few JSON values beside them.
+    """
+
+    def __init__(self, base: Tables, metadata: dict[str, Any], get_spec: Callable[[], Spec]) -> None:
         self._base = base
-        self._facts = facts
+        self._metadata = metadata
         self._get_spec = get_spec
-        self._without = frozenset(facts["without"])
+        self._without = frozenset(metadata["without"])
         self._vocabulary = _core.Vocabulary(ungroup("vocabulary", base))
-        self.model_type: str = facts["model_type"]
-        self.vocab_size: int = facts["vocab_size"]
-        self.is_random: bool = facts["is_random"]
+        self.model_type: str = metadata["model_type"]
+        self.vocab_size: int = metadata["vocab_size"]
+        self.is_random: bool = metadata["is_random"]
 
     @classmethod
     def from_spec(
@@ -66,7 +69,7 @@ class Engine:
         if unknown := set(without) - SHORTCUTS:
             raise ValueError(f"there is no shortcut named {sorted(unknown)}")
         base = pipeline.compile_base(spec, without) | (tables.scalars(part_size=part_size) if part_size else {})
-        facts = {
+        metadata = {
             "without": sorted(without),
             "model_type": type(spec.model).__name__,
             "vocab_size": len(spec.model.vocab),
@@ -75,7 +78,7 @@ class Engine:
             "seed": models.seed_of(spec.model),
             "templates": templates.compile_templates(spec.post_processors),
         }
-        engine = cls(base, facts, lambda: spec)
+        engine = cls(base, metadata, lambda: spec)
         engine.added_tokens, engine._decoders = spec.added_tokens, spec.decoders
         if not lazy:
             _ = engine._encoder, engine._decoder
@@ -92,10 +95,10 @@ class Engine:
             return spec
 
         base = ungroup("base", tables) | {key: table for key, table in tables.items() if key.startswith("stored.")}
-        facts = json.loads(bytes(tables["facts"]))
-        engine = cls(base, facts, get_spec)
-        engine._search_tables = ungroup("search", tables)
-        engine._decoding = ungroup("decoder", tables), facts["decoders_left"]
+        metadata = json.loads(bytes(tables["metadata"]))
+        engine = cls(base, metadata, get_spec)
+        engine._overlay = ungroup("overlay", tables)
+        engine._decoding = ungroup("decoder", tables), metadata["decoders_left"]
         _ = engine._encoder, engine._decoder
         return engine
 
@@ -105,12 +108,12 @@ class Engine:
         decoder_tables, decoders_left = self._decoding
         return {
             **group("base", {key: table for key, table in self._base.items() if not key.startswith("stored.")}),
-            **group("search", self._search_tables),
+            **group("overlay", self._overlay),
             **group("decoder", decoder_tables),
             "stored.spec": spec_blob.dump(self.spec),
             "stored.decoders": spec_blob.dump(self._decoders),
             "stored.added_tokens": json.dumps(self.added_tokens).encode(),
-            "facts": json.dumps(self._facts | {"decoders_left": decoders_left}).encode(),
+            "metadata": json.dumps(self._metadata | {"decoders_left": decoders_left}).encode(),
         }
 
     # Changed copies
@@ -122,7 +125,7 @@ class Engine:
 
     def with_added_tokens(self, entries: tuple[AddedEntry, ...]) -> Engine:
         """Shares the vocabulary's tables, and compiles the rest on first use."""
-        if self._facts["corrected"] and _any_normalized(entries) and not _any_normalized(self.added_tokens):
+        if self._metadata["corrected"] and _any_normalized(entries) and not _any_normalized(self.added_tokens):
             import dataclasses
 
             from tokenmill.load.sentencepiece_pipelines import with_late_prefix
@@ -131,13 +134,14 @@ class Engine:
                 return Engine.from_spec(dataclasses.replace(spec, added_tokens=entries), without=self._without)
         copy = self._copy(*_MADE_WITH_ADDED_TOKENS)
         copy.added_tokens = entries
-        copy._get_spec = self._base_spec_getter()
+        if (loaded := vars(self).get("spec")) is not None:
+            copy._get_spec = lambda: loaded  # not `self.spec`, which would keep this engine and its caches alive
         return copy
 
     def without_matching(self, ids: frozenset[int]) -> Engine:
         """A copy on which no text encodes to these ids, as added tokens or through the model. It decodes as before.
 
-        The model keeps its single characters, which have no other spelling. `spec` does not show the change.
+        The model keeps its single characters, which no other token could cover. `spec` does not show the change.
         """
         from tokenmill.compile.added_tokens import compile_passes
         from tokenmill.compile.pipeline import compile_word_table
@@ -146,10 +150,10 @@ class Engine:
         copy = self._copy("_encoder")
         # A cut that is safe beside more added tokens is safe beside fewer, so the cuts stay.
         matched = [entry for entry in self.added_tokens if entry.id not in ids]
-        copy._search_tables = self._search_tables | compile_passes(matched, self._added_texts)
+        copy._overlay = self._overlay | compile_passes(matched, self._added_texts)
         if in_model := [token_id for token_id in ids if len(self._vocabulary.token_of(token_id) or "") > 1]:
             copy._base = unmatch(self._base, in_model)
-            copy._search_tables |= compile_word_table(copy._base | copy._search_tables, self._without)
+            copy._overlay |= compile_word_table(copy._base | copy._overlay, self._without)
         return copy
 
     def with_post_processors(self, processors: tuple[PostProcessor, ...]) -> Engine:
@@ -159,16 +163,11 @@ class Engine:
 
         spec = dataclasses.replace(self.spec, post_processors=processors)
         copy = self._copy("spec")
-        copy._facts = self._facts | {"templates": compile_templates(processors)}
+        copy._metadata = self._metadata | {"templates": compile_templates(processors)}
         copy._get_spec = lambda: spec
         return copy
 
-    def _base_spec_getter(self) -> Callable[[], Spec]:
-        """Hands on a Spec that is already loaded, and keeps no reference to this engine and its caches."""
-        loaded: Spec | None = vars(self).get("spec")
-        return self._get_spec if loaded is None else lambda: loaded
-
-    # Parts
+    # Made on first use
 
     @cached_property
     def spec(self) -> Spec:
@@ -199,40 +198,40 @@ class Engine:
 
     @cached_property
     def _added_names(self) -> dict[int, str]:
-        """tokenizers calls a normalized token by its normalized text."""
-        return {e.id: e.content for e in self.added_tokens} if self._facts["corrected"] else self._added_texts
+        """What `id_to_token` gives. In tokenizers that is the normalized text, for a token with `normalized=True`."""
+        return {e.id: e.content for e in self.added_tokens} if self._metadata["corrected"] else self._added_texts
 
     @cached_property
-    def _own_texts(self) -> dict[int, str]:
+    def _texts_for_decoders(self) -> dict[int, str]:
         """What the decoders get in place of each added token."""
-        from tokenmill.compile.decoding import own_texts
+        from tokenmill.compile.decoders import texts_for_decoders
 
-        return own_texts(self.spec, self._added_texts) if self._facts["corrected"] else self._added_texts
+        return texts_for_decoders(self.spec, self._added_texts) if self._metadata["corrected"] else self._added_texts
 
     @cached_property
     def _added_ids(self) -> dict[str, int]:
         return {entry.content: entry.id for entry in self.added_tokens}
 
     @cached_property
-    def _search_tables(self) -> Tables:
-        from tokenmill.compile.pipeline import compile_search
+    def _overlay(self) -> Tables:
+        from tokenmill.compile.pipeline import compile_overlay
 
-        return compile_search(self.spec, self._base, self._added_texts, self._without)
+        return compile_overlay(self.spec, self._base, self._added_texts, self._without)
 
     @cached_property
     def _encoder(self) -> _core.Encoder:
-        encoder = _core.Encoder(self._base | self._search_tables)
-        seed = self._facts["seed"]
+        encoder = _core.Encoder(self._base | self._overlay)
+        seed = self._metadata["seed"]
         encoder.reseed(int.from_bytes(os.urandom(8), "little") if seed is None else seed % (1 << 64))
         return encoder
 
     @cached_property
     def _decoding(self) -> tuple[Tables, int | None]:
-        """The decoder's tables, and how many decoders are left to run on their result: None for all, on tokens."""
-        from tokenmill.compile.decoding import compile_decoder, tokens_by_id
+        """The decoder's tables, and how many decoders must still run on their result. None: run all in Python."""
+        from tokenmill.compile.decoders import compile_decoder, tokens_by_id
 
-        tokens, ids = tokens_by_id(self.spec.model, self._own_texts)
-        # tokenizers tells a special token by its name, and so misses one that normalizing has changed.
+        tokens, ids = tokens_by_id(self.spec.model, self._texts_for_decoders)
+        # tokenizers skips a special token by comparing texts, and so keeps one that the normalizer has changed.
         special, names = {entry.content for entry in self.added_tokens if entry.special}, self._added_names
         special_ids = {int(ids[place]) for place, token in enumerate(tokens) if token in special} - names.keys()
         special_ids.update(token_id for token_id, name in names.items() if name in special)
@@ -272,12 +271,12 @@ class Engine:
         words = self._encoder.pre_tokenize(normalized)
         if not any(self._base.get("model.reads_bytes", b"")):
             return words
-        from tokenmill.compile.byte_level import spell
+        from tokenmill.compile.byte_level import to_alphabet
 
-        return [(spell(word.encode()), span) for word, span in words]
+        return [(to_alphabet(word.encode()), span) for word, span in words]
 
     def num_special_tokens(self, pair: bool) -> int:
-        slots = self._facts["templates"]["with"]["pair" if pair else "single"]
+        slots = self._metadata["templates"]["with"]["pair" if pair else "single"]
         return sum(slot[0] == _SPECIAL_SLOT for slot in slots)
 
     def plan(self, options: EncodeOptions = DEFAULT_OPTIONS, pad_token: str = "", pad_id: int = 0) -> _core.Plan:
@@ -285,7 +284,7 @@ class Engine:
         stride, room = options.stride, (options.max_length or 0) - self.num_special_tokens(pair=False)
         if options.truncation and 0 <= room < stride:
             raise ValueError(f"stride {stride} must be less than the {room} tokens that max_length leaves to the text")
-        templates = self._facts["templates"]
+        templates = self._metadata["templates"]
         slots = templates["with" if options.add_special_tokens else "without"]
         return self._encoder.plan(
             options, **slots, trims=templates["trims"], pad=(_SPECIAL_SLOT, pad_id, 0, 0, pad_token)
@@ -304,14 +303,14 @@ class Engine:
         texts = self._decoder.decode_rows(rows, skip, errors)
         if remaining == 0:
             return texts
-        from tokenmill.compile.decoding import decode_tokens
+        from tokenmill.compile.decoders import decode_tokens
 
         return [decode_tokens((self._decoders or ())[-remaining:], [text], errors) for text in texts]
 
     def decode_tokens(self, tokens: Sequence[str], errors: str = "replace") -> str:
-        from tokenmill.compile.decoding import decode_tokens
+        from tokenmill.compile.decoders import decode_tokens
 
-        if self._facts["corrected"]:
+        if self._metadata["corrected"]:
             added = self._added_ids
-            tokens = [self._own_texts[added[token]] if token in added else token for token in tokens]
+            tokens = [self._texts_for_decoders[added[token]] if token in added else token for token in tokens]
         return decode_tokens(self._decoders, tokens, errors)

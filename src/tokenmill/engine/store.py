@@ -93,18 +93,20 @@ def write(folder: str, key: str, tables: Tables) -> None:
     head = (len(index).to_bytes(_WORD, "little") + index).ljust(_aligned(2 * _WORD + len(index)) - _WORD)
     body = b"".join([head, *parts])
 
-    draft = f"{_path(folder, key)}.{os.urandom(8).hex()}{_SUFFIX}"
+    temporary = f"{_path(folder, key)}.{os.urandom(8).hex()}{_SUFFIX}"
     try:
         os.makedirs(folder, mode=0o700, exist_ok=True)
         _check_private(os.stat(folder))
-        with open(draft, "xb", opener=lambda path, flags: os.open(path, flags, 0o666 & ~_WRITABLE_BY_OTHERS)) as file:
+        with open(
+            temporary, "xb", opener=lambda path, flags: os.open(path, flags, 0o666 & ~_WRITABLE_BY_OTHERS)
+        ) as file:
             file.write(_core.checksum(body).to_bytes(_WORD, "little"))
             file.write(body)
-        os.replace(draft, _path(folder, key))
+        os.replace(temporary, _path(folder, key))
         _drop_oldest(folder)
     except OSError:
         with contextlib.suppress(OSError):
-            os.remove(draft)
+            os.remove(temporary)
 
 
 def _drop_oldest(folder: str) -> None:

@@ -156,7 +156,7 @@ class _Builder:
 
     def build(self, act: Callable[[Event, bool], int]) -> Automaton:
         nothing: frozenset[int] = frozenset()
-        # A backward state is the context that its character makes (None at the end), and its viable character steps.
+        # A backward state, or "future", is its character's context (None at the end) and the steps that can read it.
         limit = MAX_WORK // (len(self.nfa.steps) * len({nothing, *self.contexts}))
         futures = _Numbering[tuple[frozenset[int] | None, frozenset[int]]]((None, nothing), limit)
         backward = []

@@ -1,4 +1,4 @@
-"""Spells out (?i) as Oniguruma does, long folds included: those of one character to several, like ß to ss."""
+"""Expands (?i) as Oniguruma does, long folds included: those of one character to several, like ß to ss."""
 
 from __future__ import annotations
 

@@ -98,7 +98,7 @@ def _search_skips_matches(node: Node) -> bool:
     return any(part not in harmless for part in opening)
 
 
-def _spell(atoms: list[Atom], options: Options) -> Node:
+def _concat(atoms: list[Atom], options: Options) -> Node:
     items: list[Node] = []
     for _, group in groupby(atoms, lambda atom: isinstance(atom, str)):
         run = list(group)
@@ -149,7 +149,7 @@ class _Parser:
             else:
                 atoms.append(self._repeats(self._atom(options, depth), options, depth))
         self.since_parenthesis = 0
-        return _spell(atoms, options)
+        return _concat(atoms, options)
 
     def _skip_comments(self, options: Options) -> None:
         comment = r"\(\?#(?:[^\\)]|\\.)*\)"
@@ -271,7 +271,7 @@ class _Parser:
             if after_once and not isinstance(atom, str | Chars):
                 # Oniguruma reads (?:ab){1}+ as ab+.
                 raise scanner.unsupported("a repeat of a group's {1}")
-            item = _spell([atom], options)
+            item = _concat([atom], options)
             if (most is None or most > 1) and rewrites.can_be_empty(item):
                 raise scanner.unsupported("a repeat of something that can match no text")
             atom = self._within_limit(Repeat(item, least, most, greedy=manner != "?"))

@@ -5,6 +5,8 @@ fourth place stands for the edge of the text. A window is proved by searching al
 
 - on the left, the whole text and the left part alone are run side by side, and must act alike;
 - on the right, the state in which the whole text arrives must act like the start state from there on.
+
+A "future" is a state of the backward automaton, which sums up the text from its position to the end.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Facts about a tree, and the rewrites that turn atomic groups and look-behinds into its few kinds of node."""
+"""Properties of a syntax tree, and the rewrites that turn atomic groups and look-behinds into its few kinds of node."""
 
 from __future__ import annotations
 

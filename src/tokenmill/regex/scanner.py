@@ -61,6 +61,6 @@ class Scanner:
         return UnsupportedError(f"{self._name()} uses {construct}, which is not supported")
 
     def _name(self) -> str:
-        cut = "..." if len(self.pattern) > _SHOWN_LENGTH else ""
+        ellipsis = "..." if len(self.pattern) > _SHOWN_LENGTH else ""
         shown = "".join(part if part.isprintable() else ascii(part)[1:-1] for part in self.pattern[:_SHOWN_LENGTH])
-        return f"the pattern /{shown}{cut}/"
+        return f"the pattern /{shown}{ellipsis}/"

@@ -1,4 +1,4 @@
-"""The tree that a pattern parses to. Groups, flags, case folding and anchors are already spelled out in it."""
+"""The tree that a pattern parses to. Groups, flags, case folding and anchors are already expanded in it."""
 
 from __future__ import annotations
 

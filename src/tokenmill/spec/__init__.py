@@ -23,7 +23,7 @@ class Spec:
     pre_tokenizers: tuple[PreTokenizer, ...] = ()
     post_processors: tuple[PostProcessor, ...] = ()
     decoders: tuple[Decoder, ...] | None = None  # None joins tokens with spaces; () joins them with nothing
-    # Mends three faults of the tokenizers library, as `follow="auto"` does: a character map takes the longest match,
+    # Corrects three faults of the tokenizers library, as `follow="auto"` does: a character map takes the longest match,
     # offsets point at a token's own characters, and an added token decodes to its own text. No file states this.
     corrected: bool = False
 

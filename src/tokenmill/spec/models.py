@@ -35,7 +35,7 @@ class Unigram:
     vocab: list[tuple[str, float]] = field(repr=False)  # the position is the id
     unk_id: int | None = None
     byte_fallback: bool = False
-    # sentencepiece never matches its control, unknown, unused and byte pieces against text; tokenizer.json does.
+    # sentencepiece never matches its control, unknown, unused and byte tokens against text; tokenizer.json does.
     unmatched_ids: frozenset[int] = field(default=frozenset(), repr=False)
     sampling: Sampling | None = None
 
@@ -64,7 +64,7 @@ def without_sampling(model: Model) -> Model:
 
 
 def ids_by_token(model: Model) -> dict[str, int]:
-    """The vocabulary as a mapping. Of two equal Unigram pieces the later wins."""
+    """The vocabulary as a mapping. Of two equal Unigram tokens the later wins."""
     if isinstance(model, Unigram):
-        return {piece: token_id for token_id, (piece, _) in enumerate(model.vocab)}
+        return {token: token_id for token_id, (token, _) in enumerate(model.vocab)}
     return model.vocab

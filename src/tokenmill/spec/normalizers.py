@@ -50,7 +50,7 @@ class Precompiled:
     """A SentencePiece character map.
 
     tokenizer.json applies it a grapheme at a time. With `longest_match` it runs as in sentencepiece: the longest key
-    wins at each position, and the `protected` strings (user-defined pieces) pass unchanged.
+    wins at each position, and the `protected` strings (its user-defined symbols) pass unchanged.
     """
 
     charsmap: bytes = field(repr=False)

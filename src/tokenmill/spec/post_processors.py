@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from tokenmill.spec.pre_tokenizers import ByteLevel as ByteLevel
+
 
 @dataclass(frozen=True)
 class BertProcessing:
@@ -16,13 +18,6 @@ class RobertaProcessing:
     cls: tuple[str, int]
     trim_offsets: bool = True
     add_prefix_space: bool = True
-
-
-@dataclass(frozen=True)
-class ByteLevel:
-    add_prefix_space: bool = True
-    trim_offsets: bool = True
-    use_regex: bool = True
 
 
 @dataclass(frozen=True)

@@ -21,9 +21,9 @@ from tokenmill.spec.models import BPE, Model, Unigram
 def compile_cuts(
     lowered: Lowered, normalized_tokens: Mapping[AddedEntry, str], model: Model, base: Tables, *, with_seams: bool
 ) -> Tables:
-    """The tables of each Cutter in core/fast/piece_encoder.h, or none where nothing can be proved."""
+    """The tables of each Cutter in core/fast/compiled.h, or none where nothing can be proved."""
 
-    drops_text = any(isinstance(step, stages.Split) and step.automaton.drops for step in lowered.steps)
+    drops_text = any(isinstance(step, stages.Split) and step.automaton.drops for step in lowered.pre_tokenizers)
     spaces_are_tokens = lowered.model_reads_bytes and not drops_text
 
     def cutter(seamed_model: Model | None) -> Tables:
@@ -37,11 +37,11 @@ def compile_cuts(
         return tables and tables | group("spanned", seams.spanned_tables())
 
     tables = group("cuts", cutter(model if with_seams and isinstance(model, BPE) else None))
-    # A seam lies inside a word. The core leaves out those that it has to look up, and bytes have no others.
+    # Word ids need cuts without seams. A byte-level model has only seams that are looked up, which the core can skip.
     if with_seams and isinstance(model, BPE) and not lowered.model_reads_bytes:
         tables |= group("word_cuts", cutter(None)) | scalars(has_word_cuts=True)
     if with_seams and isinstance(model, Unigram) and (limit := longest_exact_text(lowered, base)):
-        tables |= group("short_cuts", cutter(model)) | scalars(longest_short_text=limit)
+        tables |= group("unigram_cuts", cutter(model)) | scalars(longest_exact_text=limit)
     return tables
 
 
@@ -49,7 +49,7 @@ def _carry_back(
     windows: Windows, lowered: Lowered, normalized_tokens: Mapping[AddedEntry, str], *, keep_neighbours: bool
 ) -> Windows:
     """With `keep_neighbours`, the two characters at a cut must reach the model as they are in the raw text."""
-    for stage in reversed((*lowered.normalizers, None, *lowered.steps)):
+    for stage in reversed((*lowered.normalizers, None, *lowered.pre_tokenizers)):
         match stage:
             case None:
                 windows = splits.before_added_tokens(windows, normalized_tokens)

@@ -53,7 +53,7 @@ def cover_tables(always: Windows, at_seam: Windows | None, fragment_bits: Ints, 
     ascii_bits = _cover(safe, _ASCII_PRODUCTS)
     layers = [(safe.classes, ascii_bits % (1 << _PRODUCTS))]
     if at_seam is not None:
-        windows, [unspaced] = at_seam.also_at_edge().told_apart(UNSPACED_SCRIPTS)
+        windows, [unspaced] = at_seam.also_at_edge().refined_by_sets(UNSPACED_SCRIPTS)
         # Both characters at such a cut are beyond ASCII, so the kernel need not know these products.
         windows = windows.restricted(at(1, unspaced) & at(2, unspaced)).simplified()
         layers.append((windows.classes, _cover(windows, _PRODUCTS)))
@@ -78,14 +78,14 @@ def cover_tables(always: Windows, at_seam: Windows | None, fragment_bits: Ints, 
 
 
 def _without_lone_spaces(windows: Windows) -> Windows:
-    """A space stays with the word behind it, and a run of white space stays whole: that makes fewer pieces."""
-    windows, [blank, space] = windows.told_apart(CharSet.of(" "), unicode.char_set("white_space"))
+    """Gives up the cuts after a word's leading space and inside runs of white space: " a" is one piece, not two."""
+    windows, [blank, space] = windows.refined_by_sets(CharSet.of(" "), unicode.char_set("white_space"))
     return windows.restricted(~(at(1, blank) & ~at(2, space) | at(1, space) & at(2, space) & at(3, space)))
 
 
 def _safe_together(windows: Windows) -> Windows:
-    """A cut between a and b makes b the start of a text, so there a window must not rely on its a."""
-    windows, [unspaced] = windows.told_apart(UNSPACED_SCRIPTS)
+    """In the window a b|c d, a may be cut off too. Where that can happen, the window must be safe without its a."""
+    windows, [unspaced] = windows.refined_by_sets(UNSPACED_SCRIPTS)
     may_be_seam = at(0, unspaced) & at(1, unspaced)
     return windows.also_at_edge(at(0, np.asarray(windows.safe.any(axis=0))) | may_be_seam).simplified()
 

@@ -1,6 +1,6 @@
 """How long a text may be before the sums of a Unigram model's scores can round.
 
-Without rounding, the best path behind a seam is the same whatever score it starts from. SentencePiece's scores have 24
+Without rounding, the best path after a seam is the same whatever score it starts from. SentencePiece's scores have 24
 significant bits and are summed in 53, which leaves room for words of millions of characters.
 """
 
@@ -28,7 +28,7 @@ def longest_exact_text(lowered: Lowered, base: Tables) -> int:
     for fraction_bits in range(_SIGNIFICANT_BITS):
         if not np.modf(np.ldexp(scores, fraction_bits))[0].any():
             longest_word = (1 << _SIGNIFICANT_BITS - fraction_bits) // (int(largest) + 1)
-            return longest_word // math.prod(map(_most_growth, (*lowered.normalizers, *lowered.steps)))
+            return longest_word // math.prod(map(_most_growth, (*lowered.normalizers, *lowered.pre_tokenizers)))
     return 0
 
 
@@ -46,7 +46,7 @@ def _most_growth(stage: stages.Stage) -> int:
             return 1 + 2 * len(content) if automaton.matches_empty else max(1, len(content))
         case stages.Prefix(prefix):
             return 1 + len(prefix)
-        case stages.ByteSpelling():
+        case stages.ByteLevelMap():
             return 4
         case stages.Strip() | stages.Split():
             return 1

@@ -15,7 +15,7 @@ import numpy as np
 from tokenmill import _core
 from tokenmill.compile import stages
 from tokenmill.compile.byte_level import ALPHABET
-from tokenmill.compile.cuts.splits import spread
+from tokenmill.compile.cuts.splits import refined_proof
 from tokenmill.compile.cuts.windows import MAX_CLASSES, Windows, at, firsts
 from tokenmill.compile.tables import code_points
 from tokenmill.regex.proof import TooLargeError, any_product, prove
@@ -23,7 +23,7 @@ from tokenmill.unicode import tables as unicode
 from tokenmill.unicode.charset import CharSet
 from tokenmill.unicode.partition import Bools, Ints, Partition, distinct_rows
 
-Rewrite = stages.CharMap | stages.ByteSpelling | stages.UnicodeForm | stages.Charsmap | stages.Replace
+Rewrite = stages.CharMap | stages.ByteLevelMap | stages.UnicodeForm | stages.Charsmap | stages.Replace
 
 _ANYTHING = -1
 # What becomes of a character that stands alone.
@@ -32,8 +32,8 @@ _SAME, _ONE_OTHER, _OTHER_LENGTH = range(3)
 
 class _Effect(NamedTuple):
     ends: Partition  # the classes of the first and last character that it becomes, as a mask
-    shape: Partition
-    kinds: Partition
+    shape: Partition  # _SAME, _ONE_OTHER or _OTHER_LENGTH
+    kinds: Partition  # each character's index in `joins`
     joins: Bools  # [kind, kind]: whether two neighbours may be rewritten together
     joined_head: Partition  # the classes that may come first when it is rewritten with what follows, as a mask
 
@@ -42,8 +42,8 @@ def before_rewrite(after: Windows, stage: Rewrite, *, keep_neighbours: bool) -> 
     match stage:
         case stages.CharMap(images):
             effect = _effect(after, images)
-        case stages.ByteSpelling():
-            effect = _byte_spelling(after)
+        case stages.ByteLevelMap():
+            effect = _byte_level_map(after)
         case stages.UnicodeForm():
             effect = _unicode_form(after, stage)
         case stages.Charsmap():
@@ -54,9 +54,11 @@ def before_rewrite(after: Windows, stage: Rewrite, *, keep_neighbours: bool) -> 
 
     if isinstance(stage, stages.Replace):
         windows, [labels] = windows.refined(stage.automaton.classes)
-        return windows.restricted(spread(prove(stage.automaton, is_replacement=True).unchanged, labels))
+        return windows.restricted(refined_proof(prove(stage.automaton, is_replacement=True).unchanged, labels))
     if isinstance(stage, stages.Charsmap) and (stage.keeps_text_start or not stage.longest_match):
-        windows, [deleted] = windows.told_apart(CharSet.from_codes(c for c, image in stage.images.items() if not image))
+        windows, [deleted] = windows.refined_by_sets(
+            CharSet.from_codes(c for c, image in stage.images.items() if not image)
+        )
         # What follows a deleted character may start the text. By grapheme, its offsets depend on the one before it.
         return windows.restricted(~at(1 if stage.longest_match else 2, deleted))
     return windows
@@ -91,18 +93,18 @@ def _effect(after: Windows, images: Mapping[int, str]) -> _Effect:
     return _Effect(ends, shape, _constant(0), np.zeros((1, 1), bool), _constant(_ANYTHING))
 
 
-def _byte_spelling(after: Windows) -> _Effect:
+def _byte_level_map(after: Windows) -> _Effect:
     effect = _effect(after, dict(enumerate(ALPHABET[:0x80])))
     beyond_ascii = Partition.of_set(~CharSet((0, 0x80)))
     ends = _overlay(effect.ends, beyond_ascii.relabel(np.array([0, _mask(after, ALPHABET[0x80:])])))
     shape = _overlay(effect.shape, beyond_ascii.relabel(np.array([0, _OTHER_LENGTH])))
-    return _Effect(ends, shape, effect.kinds, effect.joins, effect.joined_head)
+    return effect._replace(ends=ends, shape=shape)
 
 
 def _with_joins(effect: _Effect, attaching: CharSet, joined_head: Partition) -> _Effect:
     """Adds that the `attaching` characters may be rewritten together with whatever stands before them."""
     joins = np.array([[False, True], [False, True]])
-    return _Effect(effect.ends, effect.shape, Partition.of_set(attaching), joins, joined_head)
+    return effect._replace(kinds=Partition.of_set(attaching), joins=joins, joined_head=joined_head)
 
 
 def _unicode_form(after: Windows, form: stages.UnicodeForm) -> _Effect:
@@ -127,7 +129,7 @@ def _bases(compatibility: bool) -> tuple[Ints, Ints]:
 
 @functools.cache
 def _images(form: stages.UnicodeForm) -> dict[int, str]:
-    """Parts that could compose again are not worth working out."""
+    """What each changed character becomes, or "" (unknown) where its decomposition might compose again."""
     decompositions, seconds = form.decompositions, set(map(chr, form.second_halves()))
     return {code: decompositions[code] if seconds.isdisjoint(decompositions[code][1:]) else "" for code in form.changed}
 
@@ -144,7 +146,7 @@ def _charsmap(after: Windows, stage: stages.Charsmap) -> _Effect:
         effect = _effect(after, stage.images)
         kinds = range(len(stages.GRAPHEME_CLASSES) + 1)
         joins = np.array([[_core.graphemes_may_join(first, second) for second in kinds] for first in kinds])
-        return _Effect(effect.ends, effect.shape, stages.grapheme_partition(), joins, effect.joined_head)
+        return effect._replace(kinds=stages.grapheme_partition(), joins=joins)
     attaching = set(stage.continuing)
     # Protecting a string matters only if the map could change it.
     in_keys = attaching.union(stage.images)
@@ -170,7 +172,7 @@ def _substitute(after: Windows, effect: _Effect, keep_neighbours: bool) -> Windo
     parts = [effect.ends, effect.shape.relabel(shape_labels), effect.kinds, effect.joined_head]
     classes, labels = Partition.refine(parts)
     if len(labels) > MAX_CLASSES:
-        classes, labels = _blur_rare_classes(classes, labels)
+        classes, labels = _merge_rare_classes(classes, labels)
     edge_bit = 1 << after.size - 1
     ends, shape, kinds, joined_head = np.vstack([labels, [edge_bit, _SAME, len(effect.joins), edge_bit]]).T
     joins = np.pad(effect.joins, (0, 1))[np.ix_(kinds, kinds)]
@@ -193,8 +195,8 @@ def _substitute(after: Windows, effect: _Effect, keep_neighbours: bool) -> Windo
     return Windows(classes, safe)
 
 
-def _blur_rare_classes(classes: Partition, labels: Ints) -> tuple[Partition, Ints]:
-    """Forgets what becomes of all but the classes with the earliest characters, which are the common ones."""
+def _merge_rare_classes(classes: Partition, labels: Ints) -> tuple[Partition, Ints]:
+    """Gets under MAX_CLASSES: the classes with the highest code points, which are rare, may now become anything."""
     rare = np.argsort(firsts(classes.labels))[MAX_CLASSES - len(set(labels[:, 2])) :]
     labels[np.ix_(rare, np.array([0, 1, 3]))] = _ANYTHING, _OTHER_LENGTH, _ANYTHING
     distinct, merged = distinct_rows(labels)

@@ -1,6 +1,6 @@
-"""Seams: places inside a word that no token spans, so that no BPE merge and no Unigram piece crosses them.
+"""Seams: places inside a word that no token spans, so that no BPE merge and no Unigram token crosses them.
 
-Unigram's hold only while its sums are exact. WordPiece and WordLevel have none: they look at the whole word.
+Unigram's seams hold only while its sums are exact. WordPiece and WordLevel have none: they look at the whole word.
 """
 
 from __future__ import annotations
@@ -36,14 +36,14 @@ class Seams:
         self._reads_bytes = reads_bytes
         self._known = _known_characters(model, reads_bytes)
         codes, unreachable = (
-            _token_texts(model, reads_bytes, base) if model is not None and self._known else (code_points(""), [])
+            _token_code_points(model, reads_bytes, base) if model is not None and self._known else (code_points(""), [])
         )
         inside = (codes[:-1] != ord(_SEPARATOR)) & (codes[1:] != ord(_SEPARATOR))
         pairs = distinct(codes[:-1][inside].astype(np.uint64) << np.uint64(21) | codes[1:][inside])
         self._lefts, self._rights = (pairs >> np.uint64(21)).astype(np.int64), pairs.astype(np.int64) & 0x1FFFFF
         self._whole_left, self._whole_right = _is_whole(self._lefts), _is_whole(self._rights)
 
-        # Under ignore_merges, a segment must not be mistaken for an entry that merging would not produce.
+        # ignore_merges looks a word up whole. One side of a seam must not match an entry that merging would miss.
         unreachable = [text for text in unreachable if text and _is_whole(code_points(text)).all()]
         # Nor is there a seam on the side where a token joins a character to a part of its neighbour.
         self._closing = self._known - CharSet.of(text[-1] for text in unreachable)
@@ -52,7 +52,7 @@ class Seams:
         self._opening -= CharSet.from_codes(self._rights[~self._whole_left & self._whole_right].tolist())
 
     def certain(self) -> Windows:
-        """The seams that need no look-up."""
+        """The seams that need no lookup."""
         if self._reads_bytes:
             return Windows.between([])
         pairs = [(self._unspanned_before(openers), CharSet.of(openers)) for openers in _LIKELY_OPENERS]
@@ -100,17 +100,15 @@ def _is_whole(codes: NDArray[np.integer]) -> NDArray[np.bool_]:
     return (codes < _FIRST_FRAGMENT) | (codes >= _FIRST_FRAGMENT + 0x80)
 
 
-def _token_texts(model: Model, reads_bytes: bool, base: Tables) -> tuple[NDArray[np.uint32], list[str]]:
+def _token_code_points(model: Model, reads_bytes: bool, base: Tables) -> tuple[NDArray[np.uint32], list[str]]:
     """The code points of the tokens, with a separator between them, and the entries that merging does not reach."""
     unreachable = strings_of("model.unreachable", base) if "model.unreachable.starts" in base else []
     names = [token.decode(errors="surrogateescape") for token in unreachable]
     if not reads_bytes:
         return code_points(_SEPARATOR.join(tokens_and_ids(model)[0])), names
     # Bytes have seams only between characters from U+0E00 on, so only tokens with a byte from 0xE0 on matter.
-    data, starts = (
-        np.frombuffer(base["model.spellings.bytes"], np.uint8),
-        np.frombuffer(base["model.spellings.starts"], np.uint32),
-    )
+    data = np.frombuffer(base["model.token_texts.bytes"], np.uint8)
+    starts = np.frombuffer(base["model.token_texts.starts"], np.uint32)
     matters = np.zeros(len(starts) - 1, bool)
     matters[np.searchsorted(starts, np.flatnonzero(data >= 0xE0), side="right") - 1] = True
     lengths = np.diff(starts)
@@ -125,8 +123,8 @@ def _known_characters(model: Model | None, reads_bytes: bool) -> CharSet:
     if isinstance(model, Unigram):
         # Neighbouring unknowns fuse, and text that spells the unknown token is one of them.
         unknown = "" if model.unk_id is None else model.vocab[model.unk_id][0]
-        pieces = (piece for piece_id, (piece, _) in enumerate(model.vocab) if piece_id not in model.unmatched_ids)
-        return CharSet.of(piece for piece in pieces if len(piece) == 1) - CharSet.of(unknown[:1] + unknown[-1:])
+        tokens = (token for token_id, (token, _) in enumerate(model.vocab) if token_id not in model.unmatched_ids)
+        return CharSet.of(token for token in tokens if len(token) == 1) - CharSet.of(unknown[:1] + unknown[-1:])
     if not isinstance(model, BPE) or model.continuing_subword_prefix or model.end_of_word_suffix:
         return CharSet()
     if reads_bytes:

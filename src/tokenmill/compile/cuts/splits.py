@@ -17,7 +17,7 @@ from tokenmill.unicode.charset import CharSet
 from tokenmill.unicode.partition import Bools, Ints
 
 
-def spread(proved: Bools, labels: Ints) -> Bools:
+def refined_proof(proved: Bools, labels: Ints) -> Bools:
     """A proof's windows over finer classes. With one side empty, the automaton sees the same text cut or not."""
     result = reindexed(proved, labels)
     result[:, EDGE] = result[:, :, EDGE] = True
@@ -25,24 +25,24 @@ def spread(proved: Bools, labels: Ints) -> Bools:
 
 
 def before_split(after: Windows, automaton: Automaton) -> Windows:
-    """Safe where words always part, or where the splitter is unmoved and the cut is safe inside the word."""
+    """Safe where the pattern always splits, or where the cut changes no split and is safe inside the word."""
     proof = prove(automaton, is_replacement=False)
     windows, [labels] = after.refined(automaton.classes)
     may_break, edge = proof.may_break[np.ix_(labels, labels)], is_edge(windows.size)
     inside_word = windows.safe[..., EDGE, None] | ~at(2, may_break)
     inside_word &= windows.also_at_edge(at(0, may_break)).safe
     # In place, since fresh memory for arrays this large costs more than filling it.
-    safe = spread(proof.unchanged, labels)
+    safe = refined_proof(proof.unchanged, labels)
     safe &= inside_word
-    safe |= spread(proof.breaks, labels)
-    # A word that begins right at the cut takes itself for the rest of an earlier one, and so gets no prefix.
+    safe |= refined_proof(proof.breaks, labels)
+    # The core treats a word that begins right at a cut as the rest of an earlier word, and gives it no prefix.
     needs_no_start = inside_word[EDGE, EDGE] | (proof.dropped[labels] | edge)[:, None]
     safe &= at(2, needs_no_start) | ~at(1, may_break | edge[:, None])
     return Windows(windows.classes, safe)
 
 
 def before_prefix(after: Windows, stage: stages.Prefix) -> Windows:
-    windows, [is_last_of_prefix] = after.also_at_edge().told_apart(CharSet.of(stage.prefix[-1:]))
+    windows, [is_last_of_prefix] = after.also_at_edge().refined_by_sets(CharSet.of(stage.prefix[-1:]))
     safe = windows.safe.copy()
     # Where b is the first character, the prefix may come before it.
     safe[EDGE, :EDGE] &= safe[is_last_of_prefix, :EDGE].all(axis=0)
@@ -56,7 +56,7 @@ def before_prefix(after: Windows, stage: stages.Prefix) -> Windows:
 
 def before_strip(after: Windows, stage: stages.Strip) -> Windows:
     """Each side must hold a character that stops the stripping."""
-    windows, [space] = after.also_at_edge().told_apart(stage.spaces)
+    windows, [space] = after.also_at_edge().refined_by_sets(unicode.char_set("white_space"))
     edge = is_edge(windows.size)
     solid = ~space & ~edge
     if stage.left:
@@ -80,7 +80,7 @@ def before_added_tokens(after: Windows, texts: Mapping[AddedEntry, str]) -> Wind
     left_strip, right_strip = ends_of("lstrip", 0), ends_of("rstrip", -1)
     may_start = ends_of("", 0) | (spaces if left_strip else CharSet())
     may_end = ends_of("", -1) | (spaces if right_strip else CharSet())
-    windows, [starts, ends] = windows.told_apart(may_start, may_end)
+    windows, [starts, ends] = windows.refined_by_sets(may_start, may_end)
     safe = windows.safe
     # Behind a token the text starts afresh, and before one it ends.
     windows = (
@@ -97,7 +97,7 @@ def before_added_tokens(after: Windows, texts: Mapping[AddedEntry, str]) -> Wind
         word = unicode.char_set("word")
         windows = _forbid(_forbid(windows, word, first_of_word), ends_of("single_word", -1), word)
     if left_strip:
-        windows, [space, first] = windows.told_apart(spaces, left_strip)
+        windows, [space, first] = windows.refined_by_sets(spaces, left_strip)
         may_reach_token = at(2, first) | at(2, space) & at(3, space | first)
         windows = windows.restricted(~(at(1, space) & may_reach_token))
     if right_strip:
@@ -121,5 +121,5 @@ def _outside_tokens(windows: Windows, texts: Iterable[str]) -> Windows:
 
 
 def _forbid(windows: Windows, lefts: CharSet, rights: CharSet) -> Windows:
-    windows, [left, right] = windows.told_apart(lefts, rights)
+    windows, [left, right] = windows.refined_by_sets(lefts, rights)
     return windows.restricted(~(at(1, left) & at(2, right))).simplified()

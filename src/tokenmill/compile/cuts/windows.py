@@ -35,7 +35,7 @@ class Windows:
     def between(cls, pairs: Sequence[tuple[CharSet, CharSet]]) -> Windows:
         """Safe where b is in the first set of a pair and c in its second, and where a side is empty."""
         nothing = cls(Partition.of_set(CharSet()), np.zeros((2, 2, 2, 2), bool))
-        windows, member = nothing.told_apart(*(members for pair in pairs for members in pair))
+        windows, member = nothing.refined_by_sets(*(members for pair in pairs for members in pair))
         safe = windows.safe.copy()
         for left, right in zip(member[::2], member[1::2], strict=True):
             safe |= at(1, left) & at(2, right)
@@ -50,7 +50,7 @@ class Windows:
         own, *others = (np.append(column, EDGE) for column in labels.T)
         return Windows(classes, reindexed(self.safe, own)), others
 
-    def told_apart(self, *sets: CharSet) -> tuple[Windows, list[Bools]]:
+    def refined_by_sets(self, *sets: CharSet) -> tuple[Windows, list[Bools]]:
         """Like `refined`, with whether each class lies in each set. The edge lies in none."""
         windows, labels = self.refined(*map(Partition.of_set, sets))
         return windows, [column == 1 for column in labels]
@@ -94,7 +94,7 @@ def firsts(numbers: Ints) -> Ints:
 
 
 def at(place: int, by_class: Bools) -> Bools:
-    """A condition on one place of a window, or on it and those behind it, shaped to combine with `safe`."""
+    """Shapes a condition to combine with `safe`: `at(1, space) & at(2, letter)` is any window a " "|letter d."""
     return by_class.reshape((1,) * place + by_class.shape + (1,) * (4 - place - by_class.ndim))
 
 
@@ -107,5 +107,4 @@ def reindexed(safe: Bools, classes: Ints) -> Bools:
 
 
 def is_edge(size: int) -> Bools:
-    edge: Bools = np.arange(size) == size - 1
-    return edge
+    return np.asarray(np.arange(size) == size - 1)

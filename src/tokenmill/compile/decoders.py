@@ -1,4 +1,4 @@
-"""The decoders, and the table that stands in for them where each token decodes on its own."""
+"""The decoders in Python, and the table of each token's bytes that replaces them where tokens decode one by one."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import functools
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import groupby, takewhile
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from tokenmill.compile import byte_level
 from tokenmill.compile.groups import group
 from tokenmill.compile.lowering import lower_normalizers
 from tokenmill.compile.models import tokens_and_ids
-from tokenmill.compile.tables import Tables, array, byte_list, numbered, packed_list, scalars, string_list
+from tokenmill.compile.tables import Tables, byte_list, numbered, packed_list, scalars, string_list
 from tokenmill.spec import Spec
 from tokenmill.spec import decoders as d
 from tokenmill.spec.models import BPE, Model, ids_by_token
@@ -30,18 +30,18 @@ _ABSENT, _SPECIAL, _FALLBACK_BYTE = 1, 2, 4
 _SPARE_BYTES = bytes(16)
 
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f+][0-9A-Fa-f])>")
-_TIDY_SPACES = (
+_CLEANUPS = (
     *((" .", "."), (" ?", "?"), (" !", "!"), (" ,", ","), (" ' ", "'"), (" n't", "n't"), (" 'm", "'m")),
     *((" do not", " don't"), (" 's", "'s"), (" 've", "'ve"), (" 're", "'re")),
 )
-_UNTIDY = re.compile("|".join(re.escape(spaced) for spaced, _ in _TIDY_SPACES))
+_NEEDS_CLEANUP = re.compile("|".join(re.escape(spaced) for spaced, _ in _CLEANUPS))
 
 
 class Verbatim(str):
     """An added token's text, which no decoder may rewrite."""
 
 
-def own_texts(spec: Spec, normalized: Mapping[int, str]) -> dict[int, str]:
+def texts_for_decoders(spec: Spec, normalized: Mapping[int, str]) -> dict[int, str]:
     """What to decode in place of each added token, so that it comes back as its own text.
 
     `normalized` holds the texts that the tokens are searched by.
@@ -56,7 +56,7 @@ def own_texts(spec: Spec, normalized: Mapping[int, str]) -> dict[int, str]:
         texts[entry.id] = lead + content
         if content in decode_tokens(decoders, ["a", lead + content, "a"]):
             continue
-        if is_byte_level:  # The letter é spells the byte 0xE9, unless the model never makes this token.
+        if is_byte_level:  # "é" means the byte 0xE9 only in a token that the model itself can produce.
             is_rewritten = content not in vocab or not _is_made(spec.model, content)
         else:  # ▁ means a space in the model's own tokens, and in those that spaces are normalized to.
             is_rewritten = content not in vocab and not (entry.normalized and _marks_spaces(spec))
@@ -68,7 +68,7 @@ def own_texts(spec: Spec, normalized: Mapping[int, str]) -> dict[int, str]:
 def _is_made(model: Model, token: str) -> bool:
     if not isinstance(model, BPE) or len(token) == 1:
         return True
-    return not {(token[:cut], token[cut:]) for cut in range(1, len(token))}.isdisjoint(model.merges)
+    return not {(token[:at], token[at:]) for at in range(1, len(token))}.isdisjoint(model.merges)
 
 
 def _marks_spaces(spec: Spec) -> bool:
@@ -76,7 +76,7 @@ def _marks_spaces(spec: Spec) -> bool:
 
 
 def decode_tokens(decoders: Sequence[d.Decoder] | None, tokens: Sequence[str], errors: str = "replace") -> str:
-    """The exact path."""
+    """Runs each decoder on the list of tokens, as tokenizers does."""
     if decoders is None:
         return " ".join(tokens)
     for decoder in decoders:
@@ -88,8 +88,8 @@ def tokens_by_id(model: Model, added: Mapping[int, str]) -> tuple[list[str], NDA
     """The model's tokens and the added ones in order of id, and those ids."""
     tokens, ids = tokens_and_ids(model)
     all_tokens, all_ids = np.array([*added.values(), *tokens], object), np.array([*added, *ids], np.int64)
-    distinct_ids, places = np.unique(all_ids, return_index=True)
-    return all_tokens[places].tolist(), distinct_ids
+    distinct_ids, firsts = np.unique(all_ids, return_index=True)
+    return all_tokens[firsts].tolist(), distinct_ids
 
 
 def compile_decoder(
@@ -102,21 +102,23 @@ def compile_decoder(
     """
     flags = np.isin(ids, list(special_ids)) * np.uint8(_SPECIAL)
     if decoders is None:
-        forms = {"first": tokens, "middle": [" " + token for token in tokens]}
-        return _tables({name: string_list(form) for name, form in forms.items()}, flags, ids), 0
+        spaced = string_list([" " + token for token in tokens])
+        return _tables({"first": string_list(tokens), "middle": spaced}, flags, ids), 0
 
-    token_wise = list(takewhile(lambda step: isinstance(step, _TokenWise), decoders))
+    token_wise = cast(list[_TokenWise], list(takewhile(lambda step: isinstance(step, _TokenWise), decoders)))
     rest = decoders[len(token_wise) :]
     positions: list[Position] = ["middle"]
     if any(isinstance(step, d.Metaspace | d.WordPiece) for step in token_wise):
         positions.append("first")
     if any(isinstance(step, d.BPEDecoder) for step in token_wise):
         positions.append("last")
-    forms = {position: _rewrite_all(token_wise, tokens, position) for position in positions}
+    forms = dict.fromkeys(positions, tokens)
+    for step in token_wise:
+        forms = {position: _rewrite(step, form, position) for position, form in forms.items()}
 
     is_exact = len(positions) < 3
-    pack = _unspelled_list if rest and isinstance(rest[0], d.ByteLevel) else string_list
-    encoded = {name: pack(form) for name, form in forms.items()}
+    pack = _byte_level_list if rest and isinstance(rest[0], d.ByteLevel) else string_list
+    encoded: dict[str, Tables] = {name: pack(form) for name, form in forms.items()}
     if rest and isinstance(rest[0], d.ByteFallback):
         middle = list(map(str.encode, forms["middle"]))
         for index, token in enumerate(forms["middle"]):
@@ -149,24 +151,18 @@ def _lengths(strings: Tables) -> NDArray[np.uint32]:
     return starts[1:] - starts[:-1]
 
 
-def _unspelled_list(tokens: list[str]) -> Tables:
-    """`_unspell` for a whole vocabulary."""
-    places = array(np.arange(len(tokens)), np.uint32)
-    unspelled = _core.spell_tokens(string_list(tokens), places, "", True)
-    literal = set(np.flatnonzero(_lengths(unspelled) == 0).tolist())  # those with a letter outside the alphabet
+def _byte_level_list(tokens: Sequence[str]) -> Tables:
+    """What the ByteLevel decoder makes of each token. One that is not in its alphabet stands for its own UTF-8."""
+    decoded = byte_level.packed_bytes(tokens)
+    literal = set(np.flatnonzero(_lengths(decoded) == 0).tolist())
     if Verbatim in set(map(type, tokens)):
         literal.update(index for index, token in enumerate(tokens) if type(token) is Verbatim)
     if not literal:
-        return unspelled
-    respelled = tokens.copy()
+        return decoded
+    in_alphabet = list(tokens)
     for index in literal:
-        respelled[index] = byte_level.spell(tokens[index].encode())
-    return _core.spell_tokens(string_list(respelled), places, "", True)
-
-
-def _unspell(tokens: Sequence[str]) -> list[bytes]:
-    pairs = zip(tokens, byte_level.unspell(tokens), strict=True)
-    return [token.encode() if data is None or type(token) is Verbatim else data for token, data in pairs]
+        in_alphabet[index] = byte_level.to_alphabet(tokens[index].encode())
+    return byte_level.packed_bytes(in_alphabet)
 
 
 def _fallback_byte(token: str) -> int | None:
@@ -178,14 +174,14 @@ def _apply(decoder: d.Decoder, tokens: Sequence[str], errors: str) -> list[str]:
         case d.Fuse():
             return ["".join(tokens)]
         case d.ByteLevel():
-            return [b"".join(_unspell(tokens)).decode(errors=errors)]
+            return [bytes(_byte_level_list(tokens)["bytes"]).decode(errors=errors)]
         case d.ByteFallback():
             runs = groupby(tokens, key=lambda token: _fallback_byte(token) is not None)
             return [token for are_bytes, run in runs for token in (_join_bytes(list(run)) if are_bytes else run)]
         case d.CTC(pad, delimiter, cleanup):
             once = [token for token, _ in groupby(tokens)]
             kept = [token.replace(pad, "") for token in once]
-            kept = [_tidy(token).replace(delimiter, " ") if cleanup else token for token in kept]
+            kept = [_clean_up(token).replace(delimiter, " ") if cleanup else token for token in kept]
             return list(filter(None, _keeping_verbatim(once, kept)))
     if len(tokens) <= 1:
         return _rewrite(decoder, tokens, "only")
@@ -198,13 +194,6 @@ def _join_bytes(run: list[str]) -> list[str]:
         return [bytes(_fallback_byte(token) or 0 for token in run).decode()]
     except UnicodeDecodeError:
         return ["\ufffd"] * len(run)
-
-
-def _rewrite_all(steps: Sequence[d.Decoder], tokens: list[str], position: Position) -> list[str]:
-    for step in steps:
-        assert isinstance(step, _TokenWise)
-        tokens = _rewrite(step, tokens, position)
-    return tokens
 
 
 def _rewrite(decoder: _TokenWise, tokens: Sequence[str], position: Position) -> list[str]:
@@ -236,7 +225,7 @@ def _rewrite_plain(decoder: _TokenWise, tokens: Sequence[str], position: Positio
         case d.WordPiece(prefix, cleanup):
             if not is_first:
                 tokens = [token[len(prefix) :] if token.startswith(prefix) else " " + token for token in tokens]
-            return list(map(_tidy, tokens) if cleanup else tokens)
+            return list(map(_clean_up, tokens) if cleanup else tokens)
 
 
 @functools.lru_cache(maxsize=16)
@@ -250,9 +239,9 @@ def _strip(token: str, decoder: d.Strip) -> str:
     return token[leading : len(token) - trailing]
 
 
-def _tidy(token: str) -> str:
-    if not _UNTIDY.search(token):
+def _clean_up(token: str) -> str:
+    if not _NEEDS_CLEANUP.search(token):
         return token
-    for spaced, tidy in _TIDY_SPACES:
-        token = token.replace(spaced, tidy)
+    for spaced, cleaned in _CLEANUPS:
+        token = token.replace(spaced, cleaned)
     return token

@@ -1,4 +1,4 @@
-// Lets other Python threads run while this one works.
+// Releases the GIL for as long as it lives.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -9,11 +9,11 @@
 
 namespace tokenmill::python {
 
-class Detached {
+class GilRelease {
  public:
-  Detached() : state_(PyEval_SaveThread()) {}
-  Detached(const Detached&) = delete;
-  ~Detached() { attach(); }
+  GilRelease() : state_(PyEval_SaveThread()) {}
+  GilRelease(const GilRelease&) = delete;
+  ~GilRelease() { attach(); }
 
   // Throws what a signal's handler raises, such as KeyboardInterrupt.
   void check_signals() {

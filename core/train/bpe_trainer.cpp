@@ -1,7 +1,7 @@
 // Every symbol of every word is a node in a linked list, and every pair knows where it stands, so a merge costs as
 // much as it has occurrences, however long the words are. A pair that a merge creates holds the new token, so it gets
 // all its occurrences in that one step; afterwards its count only falls, and the queue can be corrected lazily.
-#include "train/merges.h"
+#include "train/bpe_trainer.h"
 
 #include <queue>
 #include <unordered_map>
@@ -13,16 +13,16 @@ namespace {
 constexpr uint32_t kNone = 0xFFFFFFFF;
 constexpr uint32_t kDense = 512;  // pairs of ids below this, such as those of bytes, are found without hashing
 
-class MergeLearner {
+class BpeTrainer {
  public:
-  MergeLearner(const Vocabulary& vocabulary, const MergeRules& rules) : vocabulary_(vocabulary), rules_(rules) {}
+  BpeTrainer(const Vocabulary& vocabulary, const MergeRules& rules) : vocabulary_(vocabulary), rules_(rules) {}
 
   void read(const Words& words, const Model& model, const Progress& progress) {
     std::vector<uint8_t> is_frozen(rules_.first_id);
     for (const uint32_t id : rules_.frozen) is_frozen.at(id) = true;
     // Pages cost nothing until they are touched, and growing would copy.
     nodes_.room(words.text_size());
-    places_.room(2 * words.text_size());
+    occurrences_.room(2 * words.text_size());
     pairs_.room(words.text_size() / 2);
     words.segment(model, progress, [&](std::span<const Subword> tokens, uint64_t count) {
       // A word whose count does not fit in a node is laid out several times.
@@ -39,21 +39,21 @@ class MergeLearner {
         }
       }
     });
-    open_places(0);
+    reserve_occurrences(0);
     for (uint32_t at = 0; at < nodes_.size(); ++at) {
-      if (nodes_[at].pair != kNone) places_[pairs_[nodes_[at].pair].end++] = at;
+      if (nodes_[at].pair != kNone) occurrences_[pairs_[nodes_[at].pair].end++] = at;
     }
   }
 
   std::vector<Merge> learn(const Progress& progress) {
-    while (merges_.size() < rules_.wanted && has_bids()) {
-      const Bid bid = queue_.top();
+    while (merges_.size() < rules_.wanted && refill_queue()) {
+      const QueuedPair queued = queue_.top();
       queue_.pop();
-      const Pair pair = pairs_[bid.pair];
-      if (pair.count != bid.count) {
-        offer(bid.pair);
+      const Pair pair = pairs_[queued.pair];
+      if (pair.count != queued.count) {
+        offer(queued.pair);
       } else if (std::string token = joined(pair); is_allowed(token)) {
-        merge_everywhere(bid.pair, static_cast<uint32_t>(rules_.first_id + merges_.size()));
+        merge_everywhere(queued.pair, static_cast<uint32_t>(rules_.first_id + merges_.size()));
         new_tokens_.insert(token);
         merges_.push_back({pair.left, pair.right, std::move(token)});
         progress(static_cast<double>(merges_.size()) / static_cast<double>(rules_.wanted));
@@ -71,12 +71,12 @@ class MergeLearner {
   struct Pair {
     uint64_t count;
     uint32_t left, right;
-    size_t begin, end;  // in `places_`
+    size_t begin, end;  // in `occurrences_`
   };
-  struct Bid {
+  struct QueuedPair {
     uint64_t count, symbols;
     uint32_t pair;
-    bool operator<(const Bid& other) const {
+    bool operator<(const QueuedPair& other) const {
       return count != other.count ? count < other.count : symbols > other.symbols;
     }
   };
@@ -91,15 +91,15 @@ class MergeLearner {
 
   void offer(uint32_t index) {
     const Pair& pair = pairs_[index];
-    if (pair.count >= lowest_bid_) queue_.push({pair.count, uint64_t{pair.left} << 32 | pair.right, index});
+    if (pair.count >= lowest_queued_count_) queue_.push({pair.count, uint64_t{pair.left} << 32 | pair.right, index});
   }
 
   // Most pairs are too rare ever to merge, so the queue takes rarer ones only when it runs dry.
-  bool has_bids() {
-    while (queue_.empty() && lowest_bid_ > rules_.min_count) {
+  bool refill_queue() {
+    while (queue_.empty() && lowest_queued_count_ > rules_.min_count) {
       uint64_t highest = 0;
       for (const Pair& pair : pairs_) highest = std::max(highest, pair.count);
-      lowest_bid_ = std::max(std::min(highest, lowest_bid_) / 4, rules_.min_count);
+      lowest_queued_count_ = std::max(std::min(highest, lowest_queued_count_) / 4, rules_.min_count);
       for (uint32_t index = 0; index < pairs_.size(); ++index) offer(index);
     }
     return !queue_.empty();
@@ -116,7 +116,8 @@ class MergeLearner {
     return std::string(text_of(pair.left)).append(right);
   }
 
-  // A second way to a token would set off earlier merges, or let plain text spell a special token.
+  // A merge may not make a token that exists already. That could trigger earlier merges, or let plain text encode to a
+  // special token.
   bool is_allowed(const std::string& token) const {
     std::string_view bare = token;
     if (bare.starts_with(rules_.prefix)) bare.remove_prefix(rules_.prefix.size());
@@ -142,26 +143,26 @@ class MergeLearner {
     return pair;
   }
 
-  // Gives each pair from `first` on an empty range, with room for as many places as it was entered at.
-  void open_places(size_t first) {
-    size_t end = places_.size();
+  // Gives each pair from `first` on an empty range of `occurrences_`, with room for as many as `enter` counted.
+  void reserve_occurrences(size_t first) {
+    size_t end = occurrences_.size();
     for (Pair& pair : std::span(pairs_.begin() + first, pairs_.end())) {
       pair.begin = std::exchange(end, end + pair.end);
       pair.end = pair.begin;
     }
-    places_.resize(end);
+    occurrences_.resize(end);
   }
 
-  // Places stay in the order of the text, so that of overlapping occurrences the left one merges.
+  // Occurrences stay in the order of the text, so that of two that overlap the left one merges.
   void merge_everywhere(uint32_t pair, uint32_t token) {
     constexpr size_t kBatch = 64;
     const uint32_t first_new = static_cast<uint32_t>(pairs_.size());
     pair_after_.resize(token + 1, kNone);
     pair_before_.resize(token + 1, kNone);
-    const auto places = places_.view().subspan(pairs_[pair].begin, pairs_[pair].end - pairs_[pair].begin);
-    for (size_t i = 0; i < places.size(); ++i) {
-      if (i % kBatch == 0) prefetch(places.subspan(i, std::min(kBatch, places.size() - i)), pair);
-      const uint32_t at = places[i];
+    const auto occurrences = occurrences_.view().subspan(pairs_[pair].begin, pairs_[pair].end - pairs_[pair].begin);
+    for (size_t i = 0; i < occurrences.size(); ++i) {
+      if (i % kBatch == 0) prefetch(occurrences.subspan(i, std::min(kBatch, occurrences.size() - i)), pair);
+      const uint32_t at = occurrences[i];
       Node& node = nodes_[at];
       if (node.pair != pair) continue;
       leave(node);
@@ -178,8 +179,8 @@ class MergeLearner {
         entered_.push_back({at, node.pair});
       }
     }
-    open_places(first_new);
-    for (const Entered& place : entered_) places_[pairs_[place.pair].end++] = place.at;
+    reserve_occurrences(first_new);
+    for (const Entered& occurrence : entered_) occurrences_[pairs_[occurrence.pair].end++] = occurrence.at;
     entered_.clear();
     for (uint32_t index = first_new; index < pairs_.size(); ++index) {
       pair_after_[pairs_[index].left] = pair_before_[pairs_[index].right] = kNone;
@@ -188,12 +189,12 @@ class MergeLearner {
   }
 
   // In stages, so that the waits for memory overlap: the nodes, and then their neighbours' pairs.
-  void prefetch(std::span<const uint32_t> places, uint32_t pair) const {
-    for (const uint32_t at : places) {
+  void prefetch(std::span<const uint32_t> occurrences, uint32_t pair) const {
+    for (const uint32_t at : occurrences) {
       memory::prefetch(&nodes_[at - std::min(at, 2u)]);
       memory::prefetch(&nodes_[std::min<size_t>(at + 2, nodes_.size() - 1)]);
     }
-    for (const uint32_t at : places) {
+    for (const uint32_t at : occurrences) {
       const Node& node = nodes_[at];
       if (node.pair != pair) continue;
       if (node.previous != kNone) memory::prefetch(&pairs_[nodes_[node.previous].pair]);
@@ -205,13 +206,13 @@ class MergeLearner {
   const MergeRules& rules_;
   Buffer<Node> nodes_;
   Buffer<Pair> pairs_;
-  Buffer<uint32_t> places_;  // nodes that once began a pair
+  Buffer<uint32_t> occurrences_;  // the nodes at which each pair starts, or did before a merge
   Buffer<Entered> entered_;
   std::vector<uint32_t> pair_after_, pair_before_;  // by symbol: the pair with the newest token after or before it
   std::vector<uint32_t> dense_pairs_ = std::vector<uint32_t>(kDense * kDense, kNone);
   std::unordered_map<uint64_t, uint32_t> sparse_pairs_;
-  std::priority_queue<Bid> queue_;
-  uint64_t lowest_bid_ = UINT64_MAX;
+  std::priority_queue<QueuedPair> queue_;
+  uint64_t lowest_queued_count_ = UINT64_MAX;
   std::vector<Merge> merges_;
   std::unordered_set<std::string> new_tokens_;
 };
@@ -220,9 +221,9 @@ class MergeLearner {
 
 std::vector<Merge> learn_merges(const Words& words, const Model& model, const Vocabulary& vocabulary,
                                 const MergeRules& rules, const Progress& progress) {
-  MergeLearner learner(vocabulary, rules);
-  learner.read(words, model, progress);
-  return learner.learn(progress);
+  BpeTrainer trainer(vocabulary, rules);
+  trainer.read(words, model, progress);
+  return trainer.learn(progress);
 }
 
 }  // namespace tokenmill::train

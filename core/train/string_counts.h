@@ -6,7 +6,7 @@
 
 namespace tokenmill::train {
 
-class Tally {
+class StringCounts {
  public:
   // Bytes that must be readable from the start of a string on, however short it is.
   static constexpr size_t kPadding = 16;
@@ -81,7 +81,8 @@ class Tally {
  private:
   static constexpr uint64_t kLong = uint64_t{1} << 63;
 
-  // Each size of table has its own order, or copying a large table into a growing one would pile entries up.
+  // The table's size seeds the hash. With one hash for all sizes, copying a large table into a small one in slot order
+  // would make long probe chains.
   size_t home_of(Key key) const { return key.hash(slots_.size()) >> 24 & (slots_.size() - 1); }
 
   void grow() {

@@ -1,4 +1,4 @@
-// Turns pieces into tokens with their places in the text. Without a cache it is the plain path for any detail.
+// Turns pieces into tokens with their offsets and word ids. Without a cache, each piece takes the exact path.
 #pragma once
 
 #include <array>
@@ -7,18 +7,19 @@
 
 namespace tokenmill {
 
-class PlaceWriter {
+class OffsetWriter {
  public:
-  PlaceWriter(const Pipeline& pipeline, Pipeline::Run& run) : pipeline_(pipeline), run_(run) {}
+  OffsetWriter(const Pipeline& pipeline, Pipeline::Context& context) : pipeline_(pipeline), context_(context) {}
 
   void reset(uint32_t first_char) { next_char_ = first_char; }
   void write(const Pieces& pieces, WordCache* cache, Tokens& out);
 
  private:
-  // What the cache keeps of a piece. Three words for each token: its id below the number of its word, its span, and its
-  // spaces. Then one for the piece: its length in characters, below its number of words.
+  // What the cache keeps of a piece, with spans and word ids counted from the start of the piece.
+  // For each token, three fields: id | word << 24, start | end << 16, and leading spaces | trailing spaces << 16.
+  // Then one field for the piece: characters | words << 16.
   using Record = WordCache::Value;
-  static constexpr size_t kWordsPerToken = 3;
+  static constexpr size_t kFieldsPerToken = 3;
 
   struct Miss {
     size_t piece, queue_end;
@@ -32,7 +33,7 @@ class PlaceWriter {
   void write_exactly(const Pipeline::Piece& piece, Tokens& out);
 
   const Pipeline& pipeline_;
-  Pipeline::Run& run_;
+  Pipeline::Context& context_;
   uint32_t next_char_ = 0;  // where the next piece starts
   Buffer<WordCache::Key> keys_;
   Buffer<Record> records_;  // empty for a piece that has none

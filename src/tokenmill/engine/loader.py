@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from tokenmill.load.folder import Folder
     from tokenmill.settings import Follow, Settings
 
-# The parts of the package whose code decides what a folder compiles to.
+# The subpackages whose code decides what a folder compiles to.
 _COMPILER = ("spec", "unicode", "regex", "load", "compile", "engine")
 
 
@@ -88,14 +88,11 @@ def _pipeline_key(pipeline: str, corrected: bool) -> str:
 
 def _cache_key(folder: Folder, follow: Follow, overrides: Mapping[str, Any]) -> str | None:
     try:
-        files = {name: (os.path.abspath(path), _file_checksum(path)) for name, path in sorted(folder.files.items())}
+        paths = sorted(folder.files.items())
+        files = {name: (os.path.abspath(path), _core.checksum(store.map_file(path))) for name, path in paths}
     except OSError:
         return None  # the reader will say what is wrong
     return json.dumps([_compiler_version(), folder.name, files, follow, overrides])
-
-
-def _file_checksum(path: str) -> int:
-    return _core.checksum(store.map_file(path))
 
 
 @functools.cache

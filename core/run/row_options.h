@@ -1,4 +1,4 @@
-// One combination of a call's options: how encoded sequences become rows.
+// A call's options and the post-processor's templates: all that turns encoded sequences into rows.
 #pragma once
 
 #include <optional>
@@ -9,26 +9,26 @@
 
 namespace tokenmill {
 
-// One item of a template.
-struct Slot {
+// One item of a post-processor's template. "[CLS] $A [SEP]" has three.
+struct TemplateSlot {
   static constexpr int kSpecial = -1;
 
   int sequence;  // 0, 1 or kSpecial
   uint32_t id;
   uint32_t type_id;
-  uint32_t overflow_type_id;  // a template retypes only a sequence's first window
+  uint32_t overflow_type_id;  // for overflow windows, to which tokenizers does not give the template's type id
   std::string text;
 };
 
 enum class Truncation : uint8_t { kNone, kLongestFirst, kOnlyFirst, kOnlySecond };
 enum class Padding : uint8_t { kNone, kLongest, kMaxLength };
 
-struct Layout {
-  std::vector<Slot> single, pair;
+struct RowOptions {
+  std::vector<TemplateSlot> single, pair;
   std::vector<Trim> trims;
-  Recognize recognize = Recognize::kAll;
+  AddedTokenMode added_token_mode = AddedTokenMode::kAll;
   bool is_split_into_words = false;
-  bool is_alone = false;  // as in BatchRequest
+  bool single_threaded = false;  // as in BatchRequest
 
   size_t max_length = 0;
   Truncation truncation = Truncation::kNone;
@@ -39,14 +39,15 @@ struct Layout {
   Padding padding = Padding::kNone;
   size_t pad_multiple = 0;
   bool pads_left = false;
-  Slot pad = {Slot::kSpecial, 0, 0, 0, ""};
+  TemplateSlot pad = {TemplateSlot::kSpecial, 0, 0, 0, ""};
 
-  const std::vector<Slot>& slots(bool is_pair) const { return is_pair ? pair : single; }
+  const std::vector<TemplateSlot>& slots(bool is_pair) const { return is_pair ? pair : single; }
 
   // The tokens that truncation leaves to the sequences. The reference truncates nothing where the special tokens alone
   // pass the limit.
   std::optional<size_t> budget(bool is_pair) const {
-    const auto specials = static_cast<size_t>(std::ranges::count(slots(is_pair), Slot::kSpecial, &Slot::sequence));
+    const auto specials =
+        static_cast<size_t>(std::ranges::count(slots(is_pair), TemplateSlot::kSpecial, &TemplateSlot::sequence));
     if (truncation == Truncation::kNone || max_length < specials) return std::nullopt;
     return max_length - specials;
   }
