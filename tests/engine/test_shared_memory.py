@@ -82,7 +82,7 @@ def test_result_arrays_keep_their_values_while_others_come_and_go():
     edges = [kibibytes * 128 + step for kibibytes in (128, 192, 1984, 2048) for step in (-1, 0, 1)]
     for number in range(300):
         size = random.choice([random.choice(edges), random.randrange(2, 70_000), random.randrange(2, 270_000)])
-        plan = engine.plan(EncodeOptions(padding="max_length", max_length=size, pad_id=number))
+        plan = engine.plan(EncodeOptions(padding="max_length", max_length=size), pad_id=number)
         array = plan.rows(["a"], None, IDS).array("input_ids")
         assert array.shape == (1, size) and array[0, 0] == ord("a") and (array[0, 1:] == number).all()
         array[:] = -number

@@ -1,17 +1,17 @@
 """Runs one tokenizer.json through the engine and through tokenizers, and says where they differ."""
 
 import base64
-import contextlib
 import dataclasses
 import functools
 import json
 import os
+import re
 
 FULL = os.environ.get("TOKENMILL_TEST_FULL") == "1"
 ONE_TOKEN = {"type": "WordLevel", "vocab": {"<unk>": 0}, "unk_token": "<unk>"}
 FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 BEHAVIORS = ["Removed", "Isolated", "MergedWithPrevious", "MergedWithNext", "Contiguous"]
-PANICKED, RAISED = "panicked", "raised"
+PANICKED, RAISED, LACKS_UNKNOWN = "panicked", "raised", "raised for want of an unknown token"
 
 
 def tokenizer_json(**parts):
@@ -57,12 +57,17 @@ def engine_for(description, without=(), corrected=False, **options):
     return Engine.from_spec(spec, without=frozenset(without), **options)
 
 
+def _refusal(error):
+    return LACKS_UNKNOWN if re.search(r"\bunk(nown)?\W* token", str(error), re.IGNORECASE) else RAISED
+
+
 def outcome(function, *arguments):
-    """What a call of the reference returns, or how it fails."""
+    """What a call of the reference returns, or the kind of its failure."""
     try:
         return function(*arguments)
-    except Exception:
-        return RAISED
+    except Exception as error:
+        # tokenizers refuses an input with the base class. No refusal of ours equals any other exception.
+        return _refusal(error) if type(error) is Exception else f"raised {type(error).__name__}"
     except BaseException as error:
         if type(error).__name__ != "PanicException":
             raise
@@ -70,9 +75,10 @@ def outcome(function, *arguments):
 
 
 def our_outcome(function, *arguments):
-    with contextlib.suppress(ValueError):
+    try:
         return function(*arguments)
-    return RAISED
+    except ValueError as error:
+        return _refusal(error)
 
 
 def assert_same(ours, theirs, inputs, context=""):
