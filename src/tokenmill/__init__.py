@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from tokenmill.api.flat import FlatBatch
     from tokenmill.api.stream import DecodeStream
     from tokenmill.api.tokenizer import AutoTokenizer, Tokenizer
-    from tokenmill.corpus.counting import Counts, count
+    from tokenmill.corpus.count import Counts, count
+    from tokenmill.corpus.pack import pack
     from tokenmill.corpus.packed import PackedCorpus, open_packed
-    from tokenmill.corpus.packing import pack
     from tokenmill.engine import get_num_threads, set_num_threads, set_word_cache_size
     from tokenmill.inspection.check import check
     from tokenmill.inspection.diff import diff
@@ -65,7 +65,7 @@ _MODULE_OF = {
     "AddedToken": "api.added_token",
     "AutoTokenizer": "api.tokenizer",
     "BatchEncoding": "api.batch_encoding",
-    "Counts": "corpus.counting",
+    "Counts": "corpus.count",
     "DecodeStream": "api.stream",
     "Encoding": "api.encoding",
     "Extended": "training.extend",
@@ -75,12 +75,12 @@ _MODULE_OF = {
     "Tokenizer": "api.tokenizer",
     "check": "inspection.check",
     "convert": "training.convert",
-    "count": "corpus.counting",
+    "count": "corpus.count",
     "diff": "inspection.diff",
     "extend": "training.extend",
     "get_num_threads": "engine",
     "open_packed": "corpus.packed",
-    "pack": "corpus.packing",
+    "pack": "corpus.pack",
     "prune": "training.prune",
     "set_num_threads": "engine",
     "set_word_cache_size": "engine",

@@ -14,7 +14,7 @@ from tokenmill.engine import Engine
 from tokenmill.load.tokenizer_json import spec_from_json
 from tokenmill.trainers.blueprint import PRESETS
 from tokenmill.trainers.word_counts import count_words
-from tokenmill.training.words import memory_budget
+from tokenmill.training.inputs import memory_budget
 
 
 def as_counter(words):

@@ -20,9 +20,9 @@ from tokenmill.trainers.progress import Progress, no_progress
 from tokenmill.trainers.reserved_ids import check_count
 from tokenmill.trainers.vocabulary import TooLittleText
 from tokenmill.trainers.word_counts import count_words
+from tokenmill.training.inputs import memory_budget, read_texts
 from tokenmill.training.merge_tree import MergeTree
 from tokenmill.training.output import NEW_TOKENS, destination_for, make_and_save, spec_and_settings
-from tokenmill.training.words import memory_budget, read_texts
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

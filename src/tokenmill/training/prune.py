@@ -24,10 +24,10 @@ from tokenmill.trainers.blueprint import unk_token_of
 from tokenmill.trainers.progress import Progress, no_progress, notice
 from tokenmill.trainers.reserved_ids import check_count
 from tokenmill.trainers.template_ids import renumbered, template_tokens
+from tokenmill.training.inputs import read_texts
 from tokenmill.training.merge_tree import MergeTree
 from tokenmill.training.model_configs import with_new_ids
 from tokenmill.training.output import ID_MAP, destination_for, make_and_save, spec_and_settings
-from tokenmill.training.words import read_texts
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

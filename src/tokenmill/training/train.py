@@ -19,8 +19,8 @@ from tokenmill.trainers.reserved_ids import reserve_ids
 from tokenmill.trainers.vocabulary import build_spec
 from tokenmill.trainers.word_counts import count_words
 from tokenmill.training.blueprint_loader import blueprint_for
+from tokenmill.training.inputs import memory_budget, read_texts
 from tokenmill.training.output import destination_for, make_and_save
-from tokenmill.training.words import memory_budget, read_texts
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -8,8 +8,7 @@ from typing import Any
 
 from tokenmill.corpus.arguments import in_bytes
 from tokenmill.corpus.reading import BadRecord, LeftOut, Paths, ReadOptions, find_sources, read_batches
-from tokenmill.trainers.progress import Progress as Progress
-from tokenmill.trainers.progress import notice
+from tokenmill.trainers.progress import Progress, notice
 from tokenmill.trainers.word_counts import NO_MEMORY_LIMIT
 
 _LEAST_MEMORY = 10**6
