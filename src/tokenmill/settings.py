@@ -12,10 +12,13 @@ STANDARD_SPECIAL_TOKENS = ("bos_token", "eos_token", "unk_token", "sep_token", "
 
 
 class _ClassRules(TypedDict, total=False):
-    """What a few classes do outside their pipeline."""
+    """Set for the few classes that do something outside their pipeline. Pickles store these values.
 
-    decode_rule: Literal["end_of_word", "ctc", "whisper"]
-    template_rule: Literal["languages", "whisper", "infilling"]
+    Any value but "end_of_word" makes the tokenizer look up its recipe's methods, so a new class may choose its own.
+    """
+
+    decode_rule: str  # "end_of_word", "ctc" or "whisper"
+    template_rule: str  # "languages", "whisper" or "infilling"
 
 
 class Settings(_ClassRules):
@@ -23,14 +26,14 @@ class Settings(_ClassRules):
 
     tokenizer_class: str  # the name that transformers would give the loaded object's class
     follow: Follow
-    special_tokens: dict[str, str]  # role to text: the standard roles that are set, then the model's own
+    special_tokens: dict[str, str]  # such as {"pad_token": "<pad>"}: standard ones first, then model-specific ones
     extra_special_tokens: list[str]
     model_max_length: int
     padding_side: Side
     truncation_side: Side
     model_input_names: list[str]
     clean_up_tokenization_spaces: bool
-    clean_up_applies: bool  # false where the reading ignores the key above
+    clean_up_applies: bool  # false where the key above is ignored, as transformers does for BPE
     split_special_tokens: bool
     errors: str  # how broken UTF-8 decodes, as in `bytes.decode`
     chat_template: str | dict[str, str] | None

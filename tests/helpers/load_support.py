@@ -1,11 +1,15 @@
-"""Compare what the loader builds with what transformers builds, field by field."""
+"""Compare what the loader builds with what transformers builds, and its ids with sentencepiece's."""
 
 import json
 import os
+import random
 import subprocess
 
 import pytest
+import random_texts
+import sentencepiece
 from tokenizers import Tokenizer
+from toy_folders import TEXTS
 
 from tokenmill.load.folder import locate
 from tokenmill.load.reader import read_tokenizer
@@ -59,3 +63,21 @@ def assert_same(loaded, reference):
         *("clean_up_tokenization_spaces", "split_special_tokens", "chat_template"),
     ):
         assert settings[key] == getattr(reference, key), key
+
+
+def assert_sentencepieces_ids(tok, model, texts):
+    oracle = sentencepiece.SentencePieceProcessor(model_proto=model)
+    for text in texts:
+        ours, theirs = tok.encode(text, add_special_tokens=False), oracle.encode(text)
+        if ours != theirs:  # A tie may fall either way.
+            assert "".join(oracle.id_to_piece(ours)) == "".join(oracle.id_to_piece(theirs)), text
+            assert sum(oracle.get_score(ours)) == pytest.approx(sum(oracle.get_score(theirs)), rel=1e-6), text
+        if oracle.unk_id() not in theirs and "▁" not in text:
+            assert tok.decode(theirs, clean_up_tokenization_spaces=False) == oracle.decode(theirs), text
+
+
+def awkward_texts(count):
+    draw, known = random.Random(3), [*" ".join(TEXTS).split(), "<x>", "a.b", "<0x41>", "<u12>"]
+    return TEXTS + [
+        random_texts.text(draw, random_texts.alphabet(draw), known, draw.randint(1, 25)) for _ in range(count)
+    ]

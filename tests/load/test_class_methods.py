@@ -11,8 +11,8 @@ from tokenmill import AutoTokenizer
 
 SPECIAL = ["<s>", "<pad>", "</s>", "<unk>"]
 LETTERS = ["▁", "a", "b", "▁a"]
-SCORED = {"vocab": [(piece, -1.0) for piece in SPECIAL + LETTERS]}
-MERGED = {"vocab": {piece: at for at, piece in enumerate(SPECIAL + LETTERS)}, "merges": [("▁", "a")]}
+SCORED = {"vocab": [(token, -1.0) for token in SPECIAL + LETTERS]}
+MERGED = {"vocab": {token: at for at, token in enumerate(SPECIAL + LETTERS)}, "merges": [("▁", "a")]}
 
 
 def both_load(folder, **arguments):

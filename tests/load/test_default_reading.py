@@ -9,9 +9,9 @@ import sentencepiece
 import tokenizers
 import transformers
 from differential import added_token, precompiled, replace, tokenizer_json
+from load_support import assert_sentencepieces_ids, awkward_texts
 from sentencepiece import sentencepiece_model_pb2
 from support import HUB, TARGETS, ZOO, documents, source
-from test_following_files import assert_sentencepieces_ids, awkward_texts
 from toy_folders import TEXTS, other_options, sentencepiece_model, write_class_folder, write_config, write_json
 
 from tokenmill import AddedToken, AutoTokenizer
@@ -49,7 +49,7 @@ def test_for_most_folders_nothing_changes(name):
     assert auto.all_special_ids == reference.all_special_ids
 
 
-def test_a_splitter_that_the_class_would_drop(tmp_path):
+def test_a_pre_tokenizer_that_the_class_would_drop(tmp_path):
     from huggingface_hub import hf_hub_download
 
     tok, text = load(source(SMOL)), "in  1984,\n\n3 cats"
@@ -81,7 +81,7 @@ def test_keys_act_on_a_saved_folder_as_in_transformers(name, tmp_path):
 
 def test_a_key_acts_on_a_pipeline_that_no_class_builds(tmp_path):
     steps = [{"type": "NFKD"}, {"type": "StripAccents"}, {"type": "Lowercase"}, replace("x", "e")]
-    model = {"type": "Unigram", "unk_id": 0, "vocab": [[piece, -1.0] for piece in ("<unk>", *"eEéÉ")]}
+    model = {"type": "Unigram", "unk_id": 0, "vocab": [[token, -1.0] for token in ("<unk>", *"eEéÉ")]}
     from_parts(tmp_path, model=model, normalizer={"type": "Sequence", "normalizers": steps})
     write_config(tmp_path, tokenizer_class="AlbertTokenizer")
     assert load(tmp_path).tokenize("Éx") == ["e", "e"]
@@ -215,8 +215,8 @@ def test_offsets_point_at_a_tokens_own_characters(tmp_path):
     composing = from_parts(tmp_path, model=letters("éệx"), normalizer={"type": "NFC"})
     assert spans(composing, "e\u0301xe\u0302\u0323x") == ["e\u0301", "x", "e\u0302\u0323", "x"]
     assert spans(from_parts(tmp_path, model=letters('"a'), normalizer=replace("``", '"')), "````a") == ["``", "``", "a"]
-    pieces = [[piece, -1.0] for piece in ("<unk>", "<0x61>", "<0x62>")]
-    by_bytes = from_parts(tmp_path, model={"type": "Unigram", "unk_id": 0, "vocab": pieces, "byte_fallback": True})
+    scored = [[token, -1.0] for token in ("<unk>", "<0x61>", "<0x62>")]
+    by_bytes = from_parts(tmp_path, model={"type": "Unigram", "unk_id": 0, "vocab": scored, "byte_fallback": True})
     assert spans(by_bytes, "ab") == ["a", "b"]
 
 

@@ -10,8 +10,8 @@ import pytest
 from differential import added_token, split, tokenizer_json
 
 from tokenmill import AutoTokenizer
-from tokenmill.load import faults
-from tokenmill.load.folder import MAX_FILE_BYTES
+from tokenmill.load import limits
+from tokenmill.load.tokenizer_files import MAX_FILE_BYTES
 
 CAPPED_LOAD = """
 import os, resource, sys
@@ -90,15 +90,15 @@ def test_past_a_limit_the_refusal_is_quick(case, tmp_path):
 
 
 def test_at_the_limits_a_file_loads(tmp_path):
-    token, largest = "😀" * faults.MAX_TOKEN_LENGTH, faults.MAX_ID
+    token, largest = "😀" * limits.MAX_TOKEN_LENGTH, limits.MAX_ID
     model = {"type": "WordLevel", "vocab": {"?": 0, token: largest}, "unk_token": "?"}
     (tmp_path / WHOLE).write_text(whole(model=model, added_tokens=[added_token(largest, token)])[WHOLE])
-    (tmp_path / CONFIG).write_text('{"a":' * faults.MAX_NESTING + "0" + "}" * faults.MAX_NESTING)
+    (tmp_path / CONFIG).write_text('{"a":' * limits.MAX_NESTING + "0" + "}" * limits.MAX_NESTING)
     assert AutoTokenizer.from_pretrained(tmp_path).encode(f"x{token}") == [0, largest]
 
 
 def test_the_docs_state_every_limit():
     page = (Path(__file__).parents[2] / "docs" / "loading.md").read_text(encoding="utf-8").partition("## Limits")[2]
-    limits = [value for name, value in vars(faults).items() if name.startswith("MAX_")]
-    assert [value for value in limits if f"| {value:,} " not in page] == []
+    values = [value for name, value in vars(limits).items() if name.startswith("MAX_")]
+    assert [value for value in values if f"| {value:,} " not in page] == []
     assert f"| {MAX_FILE_BYTES >> 20} MiB " in page

@@ -12,7 +12,7 @@ from tokenmill import AutoTokenizer
 from tokenmill.load.recipes import RECIPES
 
 WORDS = ["<a>", "<b>", "<c>", "the", "[SEP]", "<pad>", "NewWord"]
-ROLES = ["pad_token", "mask_token", "bos_token", "eos_token"]
+TOKEN_KEYS = ["pad_token", "mask_token", "bos_token", "eos_token"]
 VALUES = {
     "model_max_length": [5, 1e30],
     "max_len": [7],
@@ -38,11 +38,11 @@ def flagged(draw, word, *more):
 
 def some_keys(draw, share):
     keys = {key: draw.choice(values) for key, values in VALUES.items() if draw.random() < share}
-    return keys | {role: draw.choice(WORDS) for role in ROLES if draw.random() < share}
+    return keys | {key: draw.choice(WORDS) for key in TOKEN_KEYS if draw.random() < share}
 
 
-def write_quarrelling_folder(folder, draw):
-    """Every file that can name a token may be there, in the layout of transformers 4 or 5."""
+def write_conflicting_folder(folder, draw):
+    """Every file that can name a token may be there, as transformers 4 or 5 writes it."""
     name = draw.choice(["BertTokenizer", "RobertaTokenizer", "T5Tokenizer", "LlamaTokenizer", "Qwen2Tokenizer"])
     write_class_folder(folder, RECIPES[name])
     if draw.random() < 0.6:
@@ -61,7 +61,9 @@ def write_quarrelling_folder(folder, draw):
         config["added_tokens_decoder"] = {i: flagged(draw, draw.choice(WORDS), "special") for i in ids}
     write_config(folder, tokenizer_class=name, **config)
     if draw.random() < 0.6:
-        named = {role: draw.choice([word := draw.choice(WORDS), flagged(draw, word)]) for role in draw.sample(ROLES, 2)}
+        named = {
+            key: draw.choice([word := draw.choice(WORDS), flagged(draw, word)]) for key in draw.sample(TOKEN_KEYS, 2)
+        }
         listed = {draw.choice(["additional_special_tokens", "extra_special_tokens", "unused"]): ["<c>", "<mapped>"]}
         write_json(folder / "special_tokens_map.json", named | listed)
     if draw.random() < 0.5:
@@ -73,7 +75,7 @@ def write_quarrelling_folder(folder, draw):
 @pytest.mark.parametrize("seed", range(600 if FULL else 60))
 def test_random_folders_load_as_in_the_reference(seed, tmp_path):
     draw = random.Random(seed)
-    write_quarrelling_folder(tmp_path, draw)
+    write_conflicting_folder(tmp_path, draw)
     arguments = some_keys(draw, 0.1)
     assert_same(read(tmp_path, **arguments), reference_of(tmp_path, **json.loads(json.dumps(arguments))))
 

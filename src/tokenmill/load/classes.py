@@ -9,23 +9,25 @@ from typing import Any
 from tokenmill.load.config import ORIGINAL_CLASS
 from tokenmill.load.faults import Unsupported, blaming, checked_text, shown
 from tokenmill.load.files import read_object
-from tokenmill.load.folder import CONFIG, MODEL_CONFIG, TOKENIZER_JSON, Folder
-from tokenmill.load.model_types import (
-    CLASS_BY_TYPE,
-    GENERIC,
-    GENERIC_REPOSITORIES,
-    OVERRULING_TYPES,
-    TOKENIZER_ONLY_TYPES,
-)
+from tokenmill.load.model_types import CLASS_BY_TYPE, GENERIC, OVERRULING_TYPES, TOKENIZER_ONLY_TYPES
 from tokenmill.load.recipes import RECIPES
 from tokenmill.load.recipes.recipe import Recipe
+from tokenmill.load.tokenizer_files import CONFIG, MODEL_CONFIG, TOKENIZER_JSON, Folder
 
 MODEL_KEYS = ("model_type", "tokenizer_class", "model_name")
-ALIASES = {
-    **dict.fromkeys(("PreTrainedTokenizer", "PythonBackend", "BloomTokenizer"), GENERIC),
-    **dict.fromkeys(("BartTokenizer", "LEDTokenizer", "MvpTokenizer"), "RobertaTokenizer"),
-    **dict.fromkeys(("LxmertTokenizer", "MobileBertTokenizer", "SqueezeBertTokenizer"), "BertTokenizer"),
-}
+ALIASES = {alias: recipe.name for recipe in RECIPES.values() for alias in recipe.aliases}
+# Repositories that load as the generic class whatever they say.
+_GENERIC_REPOSITORIES = (
+    "deepseek-ai/deepseek-r1-distill-llama-*",
+    "deepseek-ai/deepseek-coder-*",
+    "allenai/dolma2-tokenizer",
+    "google/umt5-small",
+    "naver-clova-ix/donut-*",
+    "salesforce/blip2-opt-*",
+    "salesforce/blip2-flan-t5-*",
+    "salesforce/instructblip-flan-t5-*",
+    "stepfun-ai/step-3.7-*",
+)
 _IN_PYTHON = "it is not built on a tokenizer.json pipeline"
 _REASONS = {
     "its calls need boxes or page structure": ("LayoutLMv2", "LayoutLMv3", "LayoutXLM", "MarkupLM", "Udop"),
@@ -34,11 +36,12 @@ _REASONS = {
     "its calls take questions, titles and passages": ("DPRReader",),
     _IN_PYTHON: ("Pop2Piano", "Basic", "Wordpiece", "Character", "Mecab"),
 }
-REFUSED = {
-    **{name: _IN_PYTHON for name in CLASS_BY_TYPE.values() if name not in RECIPES and name not in ALIASES},
+_REFUSABLE = {
+    **dict.fromkeys(CLASS_BY_TYPE.values(), _IN_PYTHON),
     **dict.fromkeys(("BertTokenizerLegacy", "MistralCommonBackend", "SentencePieceBackend"), _IN_PYTHON),
     **{f"{family}Tokenizer": reason for reason, families in _REASONS.items() for family in families},
 }
+REFUSED = {name: reason for name, reason in _REFUSABLE.items() if name not in RECIPES and name not in ALIASES}
 
 
 def choose_recipe(
@@ -90,7 +93,7 @@ def _class_name(
     model_type = model.get("model_type") or ""
     registered = CLASS_BY_TYPE.get(model_type)
     overrules = model_type in OVERRULING_TYPES or str(model.get("model_name")) in OVERRULING_TYPES
-    is_listed = model_type and any(fnmatchcase(source.lower(), pattern) for pattern in GENERIC_REPOSITORIES)
+    is_listed = model_type and any(fnmatchcase(source.lower(), pattern) for pattern in _GENERIC_REPOSITORIES)
 
     auto_map = config.get("auto_map")
     if auto_map.get("AutoTokenizer") if isinstance(auto_map, dict) else auto_map:
@@ -106,6 +109,6 @@ def _class_name(
         return plain
     if model_type == "encoder-decoder" and isinstance(model.get("encoder"), dict):
         model_type = str(model["encoder"].get("model_type"))
-    if model_type == "gpt-sw3":  # It shares GPT-2's architecture, and that is what chooses here.
+    if model_type == "gpt-sw3":  # transformers goes by the architecture here, and that is GPT-2's.
         model_type = "gpt2"
     return GENERIC if model_type in TOKENIZER_ONLY_TYPES else CLASS_BY_TYPE.get(model_type, GENERIC)

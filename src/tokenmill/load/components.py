@@ -10,16 +10,8 @@ from collections.abc import Callable, Sequence
 from types import UnionType
 from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
-from tokenmill.load.faults import (
-    MAX_COMPONENTS,
-    Fault,
-    Unsupported,
-    checked_id,
-    checked_text,
-    checked_token,
-    shown,
-    wrong_type,
-)
+from tokenmill.load.faults import Fault, Unsupported, checked_id, checked_text, checked_token, shown, wrong_type
+from tokenmill.load.limits import MAX_COMPONENTS
 from tokenmill.spec.decoders import Decoder
 from tokenmill.spec.models import Sampling
 from tokenmill.spec.normalizers import Normalizer, UnicodeForm
@@ -133,7 +125,7 @@ def _read_value(hint: Any, value: Any, place: str) -> Any:
     if hint is Pattern:
         if not isinstance(value, dict) or list(value) not in (["String"], ["Regex"]):
             raise wrong_type(place, '{"String": ...} or {"Regex": ...}', value)
-        if "Regex" in value:  # Its compiler has limits of its own.
+        if "Regex" in value:  # The regex compiler limits its size, so MAX_TOKEN_LENGTH does not apply.
             return Pattern(checked_text(value["Regex"], place), is_regex=True)
         return Pattern(checked_token(value["String"], place))
     if hint is Sampling:

@@ -8,18 +8,25 @@ from typing import Any
 
 from tokenmill.load.faults import blaming, checked_id, checked_text, checked_token, shown, wrong_type
 from tokenmill.load.files import read_object, read_text
-from tokenmill.load.folder import ADDED_TOKENS, CHAT_TEMPLATE, CONFIG, SPECIAL_TOKENS_MAP, TEMPLATE_FOLDER, Folder
 from tokenmill.load.logins import is_login
 from tokenmill.load.template_files import TEMPLATE_RECORD
+from tokenmill.load.tokenizer_files import (
+    ADDED_TOKENS,
+    CHAT_TEMPLATE,
+    CONFIG,
+    SPECIAL_TOKENS_MAP,
+    TEMPLATE_FOLDER,
+    Folder,
+)
 from tokenmill.load.tokens import Token, as_special, read_text_or_token, read_token
 from tokenmill.settings import STANDARD_SPECIAL_TOKENS
 
 EXTRA = "extra_special_tokens"
-# transformers 4's name for the list. Classes put their own tokens here, and those count only where EXTRA is absent.
+# transformers 4's name for EXTRA. A class puts its own tokens here, and they count only if EXTRA is absent.
 ADDITIONAL = "additional_special_tokens"
-# In a folder that names the generic class, so that transformers runs its tokenizer.json: the class that was saved.
+# Keeps the real class of a tokenizer that had to be saved under the generic class's name.
 ORIGINAL_CLASS = "original_tokenizer_class"
-_OWN_ROLES = "model_specific_special_tokens"
+_MODEL_SPECIFIC = "model_specific_special_tokens"
 # Keys that describe where a folder once was, or which the reader resolves by itself. No path in them is ever opened.
 DROPPED = frozenset(
     {
@@ -34,9 +41,9 @@ Options = dict[str, Any]
 
 @dataclass
 class Config:
-    path: str  # what to blame for a bad option
+    path: str  # the file to name in an error about an option
     options: Options  # with tokens as `str` or `Token`
-    own_roles: dict[str, str | Token]  # named tokens beyond the standard seven
+    model_specific: dict[str, str | Token]  # special tokens beyond the standard seven, such as image_token
     added: dict[int, Token]  # by the id that the files state
     states_ids: bool  # whether `added` is the config's added_tokens_decoder
 
@@ -46,7 +53,7 @@ def merge_config(
 ) -> Config:
     """`stored` is tokenizer_config.json, and `file_tokens` are tokenizer.json's added tokens if there is that file."""
     path = folder.files.get(CONFIG, folder.name)
-    if file_tokens is not None:  # Its template has the last word on these.
+    if file_tokens is not None:  # Its post-processor decides on BOS and EOS, so these two keys are ignored.
         stored = {key: value for key, value in stored.items() if key not in ("add_bos_token", "add_eos_token")}
     merged = stored | _template_files(folder) | dict(arguments)
     states_ids = "added_tokens_decoder" in merged
@@ -55,12 +62,14 @@ def merge_config(
         added = _read_decoder(merged["added_tokens_decoder"]) if states_ids else {}
     if ADDITIONAL in options and not options.get(EXTRA):
         options[EXTRA] = options.pop(ADDITIONAL)
-    stored_roles = options.pop(_OWN_ROLES, None) or {}
-    own_roles = {key: options.pop(key) for key in list(options) if is_own_role(key) and isinstance(options[key], str)}
+    stored_specific = options.pop(_MODEL_SPECIFIC, None) or {}
+    model_specific = {
+        key: options.pop(key) for key in list(options) if is_own_role(key) and isinstance(options[key], str)
+    }
     if isinstance(options.get(EXTRA), dict):
-        own_roles |= options.pop(EXTRA)
+        model_specific |= options.pop(EXTRA)
 
-    config = Config(path, options, own_roles or stored_roles, added, states_ids)
+    config = Config(path, options, model_specific or stored_specific, added, states_ids)
     if not states_ids:
         mapped = read_object(folder.files.get(SPECIAL_TOKENS_MAP))
         with blaming(folder.files.get(SPECIAL_TOKENS_MAP, path)):
@@ -68,9 +77,9 @@ def merge_config(
         _apply_added_tokens(config, folder.files.get(ADDED_TOKENS), replaced={*mapped, *arguments})
         added.update(file_tokens or ())
     by_content = {token.content: token for token in added.values()}
-    for role in STANDARD_SPECIAL_TOKENS:
-        if options.get(role) is not None:
-            options[role] = by_content.get(str(options[role]), options[role])
+    for name in STANDARD_SPECIAL_TOKENS:
+        if options.get(name) is not None:
+            options[name] = by_content.get(str(options[name]), options[name])
     return config
 
 
@@ -87,11 +96,11 @@ def _with_tokens(key: str, value: Any) -> Any:
     """The value, with any tokens in it checked and read."""
     if value is None:
         return None
-    if key in (EXTRA, ADDITIONAL, _OWN_ROLES):
+    if key in (EXTRA, ADDITIONAL, _MODEL_SPECIFIC):
         if isinstance(value, dict):
-            return {role: read_text_or_token(token, f"{key}[{shown(role)}]") for role, token in value.items()}
-        if key == _OWN_ROLES or not isinstance(value, list | tuple):
-            raise wrong_type(key, "an object of tokens" if key == _OWN_ROLES else "a list of tokens", value)
+            return {name: read_text_or_token(token, f"{key}[{shown(name)}]") for name, token in value.items()}
+        if key == _MODEL_SPECIFIC or not isinstance(value, list | tuple):
+            raise wrong_type(key, "an object of tokens" if key == _MODEL_SPECIFIC else "a list of tokens", value)
         return [read_text_or_token(token, f"{key}[{index}]") for index, token in enumerate(value)]
     is_token = isinstance(value, str) or (isinstance(value, dict) and "content" in value)
     if key in STANDARD_SPECIAL_TOKENS or (is_token and (is_own_role(key) or key == "mask_token_sent")):
@@ -126,16 +135,16 @@ def _apply_special_tokens_map(config: Config, mapped: Options, arguments: Mappin
                 value = list(dict.fromkeys([*(options.get(EXTRA) or ()), *value]))
         options[key] = value
     if isinstance(options.get(EXTRA), dict):
-        config.own_roles |= options.pop(EXTRA)
+        config.model_specific |= options.pop(EXTRA)
 
 
 def _apply_added_tokens(config: Config, path: str | None, replaced: set[str]) -> None:
-    """`replaced` are the keys that no longer have the config's value."""
+    """Read added_tokens.json. `replaced` are the keys that an argument or special_tokens_map.json has set."""
     if path is None:
         return
-    tokens = [(role, config.options.get(role)) for role in STANDARD_SPECIAL_TOKENS]
+    tokens = [(name, config.options.get(name)) for name in STANDARD_SPECIAL_TOKENS]
     tokens += [(EXTRA, token) for token in config.options.get(EXTRA) or ()]
-    # At this point transformers has not yet read the tokens that the config writes as objects.
+    # As in transformers, a special token that the config writes as an object is not recognized here.
     special = {str(token) for key, token in tokens if token and (isinstance(token, str) or key in replaced)}
     with blaming(path):
         for content, token_id in read_object(path).items():

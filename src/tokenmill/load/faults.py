@@ -1,4 +1,4 @@
-"""How a reader says what is wrong, and the limits on what it reads."""
+"""Checks of single values from a file, and the errors that say where the file is wrong."""
 
 from __future__ import annotations
 
@@ -7,18 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tokenmill.errors import LoadError, UnsupportedError
-
-MAX_NESTING = 64
-MAX_JSON_PARTS = 16_000_000  # commas and opening brackets
-MAX_LINES = 4_000_000
-MAX_VOCABULARY = 2_000_000
-MAX_MERGES = 4_000_000
-MAX_ID = 2_097_150  # what the core takes for BPE; every id up to the largest costs memory, used or not
-MAX_TOKEN_LENGTH = 16_000  # at four bytes a character, still within the core's limit
-MAX_SQUARED_LENGTHS = 250_000_000  # of tokens whose merges have to be worked out
-MAX_SENTENCEPIECE_BYTES = 32_000_000  # two bytes can become fifty in memory
-MAX_COMPONENTS = 128  # in one stage
-MAX_NUMBERED_TOKENS = 1_000_000  # tokens that a number in a config calls into being, such as `extra_ids`
+from tokenmill.load.limits import MAX_ID
+from tokenmill.load.limits import MAX_TOKEN_LENGTH as MAX_TOKEN_LENGTH
 
 _short = reprlib.Repr()
 _short.maxstring = _short.maxother = 60
@@ -27,16 +17,16 @@ shown = _short.repr  # a value from a file, short and with its control character
 
 
 class Fault(ValueError):
-    """The place and cause of a fault, from code that does not know the file's name."""
+    """Says what is wrong and where, such as at `model.merges[3]`, but not in which file. `blaming` adds that."""
 
 
 class Unsupported(Fault):
-    """Sound, but not something that tokenmill can run exactly."""
+    """The content is valid, but tokenmill cannot run it exactly."""
 
 
 @contextmanager
 def blaming(file: str) -> Iterator[None]:
-    """Turn a `Fault` into the public error, with the file's name in front."""
+    """Turn a `Fault` into LoadError or UnsupportedError, with the file's name in front."""
     try:
         yield
     except Fault as fault:

@@ -1,4 +1,4 @@
-"""Read bytes, text and JSON as people have them, and recognize what a failed download leaves behind."""
+"""Read bytes, text and JSON, allowing for byte-order marks and pasting, and recognize a failed download."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from tokenmill.load.faults import MAX_JSON_PARTS, MAX_LINES, MAX_NESTING, Fault, blaming, wrong_type
-from tokenmill.load.folder import check_file
+from tokenmill.load.faults import Fault, blaming, wrong_type
+from tokenmill.load.limits import MAX_JSON_PARTS, MAX_LINES, MAX_NESTING
+from tokenmill.load.tokenizer_files import check_file
 
 _LFS_POINTER = re.compile(rb"(\xef\xbb\xbf)?version https://git-lfs")
 _WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*(<!doctype html|<html[^\n]*<head|<html[^>\n]*>\s*<head)", re.IGNORECASE)
@@ -111,4 +112,4 @@ def check_nesting(value: object) -> None:
 
 def write_text(path: Path, text: str) -> None:
     path.parent.mkdir(exist_ok=True)
-    path.write_bytes(text.encode(errors="backslashreplace"))  # In JSON, that is how a lone surrogate is spelled.
+    path.write_bytes(text.encode(errors="backslashreplace"))  # A lone surrogate becomes JSON's \ud800.

@@ -14,13 +14,12 @@ from huggingface_hub.errors import HFValidationError, LocalEntryNotFoundError, R
 from tokenmill.errors import LoadError
 from tokenmill.load.hub_cache import COMMIT, CachedRepository
 
-_PATIENCE = 10  # the most seconds to wait for the Hub when the cache has a whole copy
+_SHORT_WAIT = 10  # the most seconds to wait for the Hub when the cache has a whole copy
 
 
 def download(
     name: str,
     subfolder: str | None,
-    *,
     revision: str | None,
     token: str | bool | None,
     cache_dir: str | None,
@@ -37,13 +36,13 @@ def download(
     except HFValidationError:
         raise LoadError(f"{name}: no such file or folder, and no repository on the Hub can have that name") from None
     commit = cache.commit_of(revision)
-    is_whole = commit is not None and not force_download and not cache.lacking(commit)
+    is_whole = commit is not None and not force_download and not cache.missing(commit)
 
-    trouble = "local_files_only is set" if local_files_only else None
+    failure = "local_files_only is set" if local_files_only else None
     if not local_files_only and not (is_whole and commit == revision):
         timeout = constants.HF_HUB_ETAG_TIMEOUT
         try:
-            commit, paths = _list_files(name, revision, token, min(timeout, _PATIENCE) if is_whole else timeout)
+            commit, paths = _list_files(name, revision, token, min(timeout, _SHORT_WAIT) if is_whole else timeout)
             cache.set_listing(commit, paths)
             for file in cache.tokenizer_files(paths):
                 path = posixpath.join(subfolder, file)
@@ -53,15 +52,15 @@ def download(
             # Last, so that after a download that breaks off, loads without the Hub still find the older commit.
             cache.set_commit(revision, commit)
         except Exception as error:  # The HTTP client, and so its errors' base class, differs between hub versions.
-            trouble = _cause(error, token)
+            failure = _cause(error, token)
             if force_download or isinstance(error, RevisionNotFoundError):
                 commit = None
 
     if commit is None:
-        raise LoadError(f"{name}: no such file or folder, and not available from the Hub: {trouble}")
+        raise LoadError(f"{name}: no such file or folder, and not available from the Hub: {failure}")
     directory = cache.directory(commit)
-    if trouble and (lacking := cache.lacking(commit)):
-        message = f"{name}: the cache lacks {', '.join(lacking)}, and the Hub cannot supply the rest: {trouble}"
+    if failure and (missing := cache.missing(commit)):
+        message = f"{name}: the cache lacks {', '.join(missing)}, and the Hub cannot supply the rest: {failure}"
         if cache.listing(commit) is None:
             message += f". If the repository has no such files, load the folder {directory}"
         raise LoadError(message)

@@ -17,7 +17,8 @@ from huggingface_hub import constants
 from huggingface_hub.file_download import repo_folder_name
 
 from tokenmill.errors import LoadError
-from tokenmill.load.folder import (
+from tokenmill.load.formats import needed_files, vocabulary_files
+from tokenmill.load.tokenizer_files import (
     ADDED_TOKENS,
     CONFIG,
     MODEL_CONFIG,
@@ -26,8 +27,6 @@ from tokenmill.load.folder import (
     TOKENIZER_JSON,
     Folder,
     is_template,
-    needed_files,
-    vocabulary_files,
 )
 
 COMMIT = re.compile(r"[0-9a-f]{40}")
@@ -68,7 +67,7 @@ class CachedRepository:
         prefix = posixpath.join(self._subfolder, "")
         return needed_files([path.removeprefix(prefix) for path in paths if path.startswith(prefix)])
 
-    def lacking(self, commit: str) -> list[str]:
+    def missing(self, commit: str) -> list[str]:
         """The files that a load would read, and that are neither cached nor known not to exist."""
         directory, paths = self.directory(commit), self.listing(commit)
         if paths is not None:
@@ -77,12 +76,12 @@ class CachedRepository:
             absent = self._root / ".no_exist" / commit / self._subfolder
             names = [name for name in (*SETTINGS_FILES, TOKENIZER_JSON) if not (absent / name).exists()]
         cached = {name: str(directory / name) for name in names if (directory / name).is_file()}
-        lacking = [name for name in names if name not in cached]
-        # The two configs tell which of the other files are read.
-        if not lacking or CONFIG in lacking or MODEL_CONFIG in lacking:
-            return lacking
+        missing = [name for name in names if name not in cached]
+        # Without both configs, there is no telling which of the other files a load would read.
+        if not missing or CONFIG in missing or MODEL_CONFIG in missing:
+            return missing
         read = _files_read(Folder(self._name, cached), names)
-        return [name for name in lacking if name in read]
+        return [name for name in missing if name in read]
 
 
 def _files_read(cached: Folder, names: list[str]) -> set[str]:
@@ -93,7 +92,7 @@ def _files_read(cached: Folder, names: list[str]) -> set[str]:
     try:
         config = read_object(cached.files.get(CONFIG))
         recipe = choose_recipe(cached, config, {}, lambda: False)
-    except LoadError:  # A later commit may have mended the config.
+    except LoadError:  # A later commit may have fixed the config.
         return set(names)
     read = {*SETTINGS_FILES, TOKENIZER_JSON, *filter(is_template, names)}
     if "added_tokens_decoder" in config:

@@ -19,7 +19,7 @@ _TEKKEN_IDS = {"Ā": 1000, "a": 1097, "ĠĠ": 1256, "Ġt": 1257, "er": 1258, "in
 
 
 def with_mistral_split(spec: Spec, read_model_config: Callable[[], Mapping[str, Any]], asked: bool) -> Spec:
-    """If `asked`, mend what transformers would. Otherwise mend only Mistral's own vocabulary."""
+    """If `asked`, fix the pre-tokenizer wherever transformers would. Otherwise only for Mistral's own vocabulary."""
     if not spec.pre_tokenizers or not (asked or _is_tekken(spec)):
         return spec
     if not (_is_old_mistral(spec, read_model_config()) or (not asked and spec.pre_tokenizers[0] in _WRONG_SPLITS)):

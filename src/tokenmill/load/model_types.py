@@ -13,11 +13,17 @@ _GENERIC_TYPES = (
     "phimoe pix2struct pixtral pocket_tts smolvlm stablelm step3_vl umt5 vipllava voxtral voxtral_realtime "
     "xlm-roberta-xl"
 )
+# A family is a class's name without "Tokenizer". Each of these has one model type: its name in lower case.
+_NAMESAKES = (
+    "Barthez Bartpho Bertweet BioGpt Blenderbot ByT5 CTRL Camembert Canine Clvp CpmAnt Cpm Deberta Dia Ergo Esm FNet "
+    "FSMT Flaubert Funnel Herbert LED LayoutLMv2 LayoutLMv3 LayoutXLM Luke Lxmert MBart50 MBart MLuke MPNet Marian "
+    "MarkupLM MobileBert Mvp MyT5 PLBart Pegasus Perceiver Phobert ProphetNet Rag Reformer RemBert RoFormer Siglip2 "
+    "Siglip SpeechT5 Splinter Tapas Tipsv2 Udop VideoPrism Vits Whisper XGLM XLM XLNet"
+)
 _TYPES_BY_FAMILY = {
+    **{family: family.lower() for family in _NAMESAKES.split()},
     "Albert": "albert yoso",
     "Bart": "florence2",
-    "Barthez": "barthez",
-    "Bartpho": "bartpho",
     "BertGeneration": "bert-generation",
     "BertJapanese": "bert-japanese",
     "Bert": (
@@ -25,33 +31,15 @@ _TYPES_BY_FAMILY = {
         "layoutlm megatron-bert mm-grounding-dino nezha nomic_bert qdqbert realm retribert squeezebert tvp vilt "
         "visual_bert"
     ),
-    "Bertweet": "bertweet",
     "BigBird": "big_bird",
-    "BioGpt": "biogpt",
     "BlenderbotSmall": "blenderbot-small",
-    "Blenderbot": "blenderbot",
-    "ByT5": "byt5",
     "CLIP": "aimv2 clip clipseg groupvit omdet-turbo oneformer owlv2 owlvit sam3 sam3_video xclip",
-    "CTRL": "ctrl",
-    "Camembert": "camembert",
-    "Canine": "canine",
-    "Clvp": "clvp",
     "CodeLlama": "code_llama",
     "Cohere": "aya_vision cohere cohere2",
-    "CpmAnt": "cpmant",
-    "Cpm": "cpm",
     "DPRQuestionEncoder": "dpr",
-    "Deberta": "deberta",
     "DebertaV2": "deberta-v2",
-    "Dia": "dia",
-    "Ergo": "ergo",
-    "Esm": "esm",
     "Esmc": "esmc esmfold2",
-    "FNet": "fnet",
-    "FSMT": "fsmt",
     "FastSpeech2Conformer": "fastspeech2_conformer",
-    "Flaubert": "flaubert",
-    "Funnel": "funnel",
     "GPT2": (
         "blip-2 codegen dbrx emu3 gpt2 gpt_neo gptj hyperclovax_vision_v2 instructblip instructblipvideo jais2 "
         "opt phi starcoder2"
@@ -62,37 +50,16 @@ _TYPES_BY_FAMILY = {
     "Gemma": (
         "diffusion_gemma gemma gemma2 gemma3 gemma3_text gemma3n gemma3n_text recurrent_gemma shieldgemma2 t5gemma zaya"
     ),
-    "Herbert": "herbert",
-    "LED": "led",
     "Lasr": "lasr_ctc lasr_encoder",
-    "LayoutLMv2": "layoutlmv2",
-    "LayoutLMv3": "layoutlmv3",
-    "LayoutXLM": "layoutxlm",
     "Llama": "idefics idefics2",
-    "Luke": "luke",
-    "Lxmert": "lxmert",
     "M2M100": "m2m_100",
-    "MBart50": "mbart50",
-    "MBart": "mbart",
-    "MLuke": "mluke",
-    "MPNet": "mpnet",
-    "Marian": "marian",
-    "MarkupLM": "markuplm",
     "Mgpstr": "mgp-str",
-    "MobileBert": "mobilebert",
-    "Mvp": "mvp",
-    "MyT5": "myt5",
     "Nllb": "nllb nllb-moe",
     "Nougat": "nougat pp_formulanet",
     "OpenAIGPT": "openai-gpt",
-    "PLBart": "plbart",
     "Parakeet": (
         "granite_speech5_ctc nemotron3_5_asr nemotron_asr_streaming omniasr_ctc parakeet_ctc parakeet_rnnt parakeet_tdt"
     ),
-    "Pegasus": "pegasus",
-    "Perceiver": "perceiver",
-    "Phobert": "phobert",
-    "ProphetNet": "prophetnet",
     "Qwen2": (
         "audioflamingo3 colqwen2 cosmos3_omni dots3_note fun_asr_nano hunyuan_vl internvl lighton_ocr "
         "llava_onevision1_5 moss_transcribe_diarize ovis2 qianfan_ocr qwen2 qwen2_5_omni qwen2_5_vl qwen2_audio "
@@ -101,31 +68,14 @@ _TYPES_BY_FAMILY = {
     "Qwen3_5": (
         "qwen3_5 qwen3_5_moe qwen3_5_moe_text qwen3_5_text qwen4 qwen4_exp qwen4_moe qwen4_moe_text qwen4_text"
     ),
-    "Rag": "rag",
-    "Reformer": "reformer",
-    "RemBert": "rembert",
     "RoCBert": "roc_bert",
-    "RoFormer": "roformer",
-    "Roberta": ("bart bridgetower clap data2vec-text ibert lilt longformer mega mra roberta roberta-prelayernorm"),
+    "Roberta": "bart bridgetower clap data2vec-text ibert lilt longformer mega mra roberta roberta-prelayernorm",
     "SeamlessM4T": "seamless_m4t seamless_m4t_v2",
-    "Siglip2": "siglip2",
-    "Siglip": "siglip",
     "Speech2Text": "speech_to_text",
-    "SpeechT5": "speecht5",
-    "Splinter": "splinter",
     "T5": "mt5 musicgen musicgen_melody switch_transformers t5",
-    "Tapas": "tapas",
-    "Tipsv2": "tipsv2",
-    "Udop": "udop",
-    "VideoPrism": "videoprism",
-    "Vits": "vits",
     "Wav2Vec2CTC": "data2vec-audio hubert unispeech unispeech-sat wav2vec2 wav2vec2-bert wav2vec2-conformer",
     "Wav2Vec2PhonemeCTC": "wav2vec2_phoneme",
-    "Whisper": "whisper",
-    "XGLM": "xglm",
     "XLMRoberta": "gte jina_embeddings_v3 metaclip_2 trocr xlm-roberta xmod",
-    "XLM": "xlm",
-    "XLNet": "xlnet",
 }
 CLASS_BY_TYPE = dict.fromkeys(_GENERIC_TYPES.split(), GENERIC) | {
     model_type: f"{family}Tokenizer" for family, types in _TYPES_BY_FAMILY.items() for model_type in types.split()
@@ -146,16 +96,3 @@ _TOKENIZER_ONLY = (
     "phobert qdqbert realm retribert wav2vec2_phoneme"
 )
 TOKENIZER_ONLY_TYPES = frozenset(_TOKENIZER_ONLY.split())
-
-# Repositories that load as the generic class whatever they say.
-GENERIC_REPOSITORIES = (
-    "deepseek-ai/deepseek-r1-distill-llama-*",
-    "deepseek-ai/deepseek-coder-*",
-    "allenai/dolma2-tokenizer",
-    "google/umt5-small",
-    "naver-clova-ix/donut-*",
-    "salesforce/blip2-opt-*",
-    "salesforce/blip2-flan-t5-*",
-    "salesforce/instructblip-flan-t5-*",
-    "stepfun-ai/step-3.7-*",
-)

@@ -9,7 +9,7 @@ from tokenmill.load.classes import MODEL_KEYS
 from tokenmill.load.config import ADDITIONAL, DROPPED, EXTRA, Options, is_own_role, read_chat_template
 from tokenmill.load.faults import wrong_type
 from tokenmill.load.logins import may_be_secret
-from tokenmill.load.recipes.recipe import TYPED_INPUTS, Recipe
+from tokenmill.load.recipes.recipe import Recipe
 from tokenmill.load.special_tokens import SpecialTokens
 from tokenmill.load.tokens import Token
 from tokenmill.settings import NO_LENGTH_LIMIT, STANDARD_SPECIAL_TOKENS, Follow, Settings, Side
@@ -24,30 +24,28 @@ _KEPT_ONLY = (
     *("max_length", "stride", "truncation_strategy", "pad_to_multiple_of", "pad_token_type_id"),
     *("id2lang", "lang2id", "backend", "is_local", "processor_class", "verbose"),
 )
-# Scripts pass these to any model. As in a config, they act only where the class has a use for them.
-_PASSED_BLINDLY = ("add_prefix_space", "do_lower_case", "legacy", "trim_offsets", "sp_model_kwargs")
+# Scripts pass these whatever the model is, so they are never refused. A class with no use for one ignores it.
+_PASSED_TO_ANY_CLASS = ("add_prefix_space", "do_lower_case", "legacy", "trim_offsets", "sp_model_kwargs")
 FOR_EVERY_CLASS = frozenset(
     {
-        *_PASSED_BLINDLY,
+        *_PASSED_TO_ANY_CLASS,
         *(*CLASS_CHOICE, *STANDARD_SPECIAL_TOKENS, *_SWITCHES, *_KEPT_ONLY, EXTRA, ADDITIONAL, "added_tokens_decoder"),
         *("model_max_length", "max_len", "padding_side", "truncation_side", "model_input_names", "errors"),
         *("chat_template", "response_template", "chat_control_tokens"),
     }
 )
-_SWITCHES_OFF_BY_NULL = ("add_prefix_space", "strip_accents", "legacy", "do_lowercase_and_remove_accent")
+_NULLABLE_SWITCHES = ("add_prefix_space", "strip_accents", "legacy", "do_lowercase_and_remove_accent")
 _ERROR_HANDLERS = ("replace", "ignore", "strict", "backslashreplace", "surrogateescape", "surrogatepass")
 _TEXTS = ("src_lang", "tgt_lang", "language", "task", "wordpieces_prefix")
 
 
 def check_overrides(
-    overrides: Mapping[str, Any], stored: Options, recipe: Recipe, follow: Follow, has_ranks: bool
+    overrides: Mapping[str, Any], stored: Options, recipe: Recipe, follow: Follow, format_options: tuple[str, ...]
 ) -> None:
     """Refuse an argument that is neither an option of the class nor a key of the `stored` config."""
-    known = {*FOR_EVERY_CLASS, *recipe.defaults, *recipe.file_keys, *(stored.keys() - DROPPED)}
+    known = {*FOR_EVERY_CLASS, *recipe.defaults, *recipe.file_keys, *format_options, *(stored.keys() - DROPPED)}
     if follow == "files":
         known.add("seed")
-    if has_ranks:
-        known.add("split_pattern")
     for key, value in overrides.items():
         if key not in known and not (is_own_role(key) and isinstance(value, str | dict | None)):
             raise TypeError(f"from_pretrained() got the argument {key!r}, which means nothing to {recipe.name}")
@@ -58,8 +56,8 @@ def refuse_secrets(
 ) -> None:
     """An argument such as `wandb_token` would be saved as a special token. The message leaves out its value."""
     for key, value in overrides.items():
-        is_new_role = is_own_role(key) and key not in recipe.defaults and key not in stored
-        if is_new_role and may_be_secret(value) and not any(value in tokens for tokens in known_tokens):
+        is_new_name = is_own_role(key) and key not in recipe.defaults and key not in stored
+        if is_new_name and may_be_secret(value) and not any(value in tokens for tokens in known_tokens):
             raise TypeError(
                 f"the argument {key!r} may be a secret, and would be saved as a token of the vocabulary. Pass a login "
                 f"for the Hub as token=, and a new special token as {key}=AddedToken(...)"
@@ -70,7 +68,7 @@ def check_types(options: Options, recipe: Recipe) -> None:
     """Check the keys that have an effect. Others may hold anything."""
     for key in (*_SWITCHES, *recipe.defaults, *recipe.file_keys):
         value = options.get(key)
-        is_switch = key in _SWITCHES or key in _SWITCHES_OFF_BY_NULL or isinstance(recipe.defaults.get(key), bool)
+        is_switch = key in _SWITCHES or key in _NULLABLE_SWITCHES or isinstance(recipe.defaults.get(key), bool)
         if is_switch and not isinstance(value, bool | None):
             raise wrong_type(key, "true or false", value)
         if key in _TEXTS and not isinstance(value, str | None):
@@ -81,22 +79,22 @@ def check_types(options: Options, recipe: Recipe) -> None:
 
 def resolve_settings(options: Options, special: SpecialTokens, recipe: Recipe, follow: Follow, bpe: bool) -> Settings:
     rest = {key: str(value) if isinstance(value, Token) else value for key, value in options.items()}
-    files = follow == "files"
+    follows_files = follow == "files"
     extra = list(map(str, special.extra))
-    input_names = TYPED_INPUTS if files and recipe.name == "HerbertTokenizer" else recipe.input_names
+    input_names = recipe.file_input_names if follows_files and recipe.file_input_names else recipe.input_names
     settings = Settings(
         tokenizer_class=recipe.name,
         follow=follow,
-        special_tokens={role: str(token) for role, token in special.named.items()},
-        extra_special_tokens=extra + [text for text in recipe.also_listed if text not in extra],
+        special_tokens={name: str(token) for name, token in special.named.items()},
+        extra_special_tokens=extra + [text for text in recipe.always_extra if text not in extra],
         model_max_length=_length_limit(rest.pop("model_max_length", rest.get("max_len"))),
         padding_side=_side(rest, "padding_side", recipe.padding_side),
         truncation_side=_side(rest, "truncation_side", "right"),
         model_input_names=_texts(rest.pop("model_input_names", input_names), "model_input_names"),
         clean_up_tokenization_spaces=bool(rest.pop("clean_up_tokenization_spaces", False)),
-        clean_up_applies=files or not bpe or bool(rest.get(FORCE_CLEAN_UP)),
+        clean_up_applies=follows_files or not bpe or bool(rest.get(FORCE_CLEAN_UP)),
         split_special_tokens=bool(rest.pop("split_special_tokens", False)),
-        errors=_error_handler(rest.get("errors")) if files else "replace",
+        errors=_error_handler(rest.get("errors")) if follows_files else "replace",
         chat_template=read_chat_template(rest.pop("chat_template", None)),
         config=rest,
     )
@@ -131,8 +129,6 @@ def _texts(value: Any, key: str) -> list[str]:
 
 
 def _error_handler(name: Any) -> str:
-    if name is None:
-        return "replace"
-    if name not in _ERROR_HANDLERS:
+    if name not in (None, *_ERROR_HANDLERS):
         raise wrong_type("errors", f"one of {', '.join(_ERROR_HANDLERS)}", name)
-    return str(name)
+    return str(name or "replace")

@@ -1,4 +1,4 @@
-"""How text is split for a rank file, which does not say so itself."""
+"""The pre-tokenizer patterns for tiktoken's rank files, which hold none themselves."""
 
 from __future__ import annotations
 

@@ -1,16 +1,36 @@
-"""Build a loaded tokenizer's template again, after one of the options that shape it has changed."""
+"""Choose and build the post-processor: on loading, and again when an option such as `src_lang` changes."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from tokenmill.load.recipes import RECIPES
-from tokenmill.load.recipes.templates import Lookup, bos_eos
-from tokenmill.load.recipes.word_piece import splinter_template
+from tokenmill.load.recipes.recipe import Recipe
+from tokenmill.load.recipes.templates import Lookup, Template, bos_eos
 from tokenmill.settings import Settings
 from tokenmill.spec.post_processors import PostProcessor, SpecialSlot, TemplateProcessing
 
 IdOf = Callable[[str], int | None]
+_TEMPLATE_KEYS = ("src_lang", "legacy_behaviour", "language", "task", "predict_timestamps")
+
+
+def choose_template(
+    recipe: Recipe, settings: Settings, has_processor: bool, as_written: bool, declared: Mapping[str, Any]
+) -> Template | None:
+    """The template that replaces the file's post-processor, if any does. `as_written` is `follow="files"` on JSON."""
+    asked = "add_bos_token" in settings["config"] or "add_eos_token" in settings["config"]
+    if as_written:
+        if recipe.template_rule and any(declared.get(key) for key in _TEMPLATE_KEYS):
+            return recipe.template
+        return bos_eos if asked or not has_processor else None
+    needs_bos_eos = asked or not (has_processor or recipe.fallback_template)
+    # In transformers, adding the special tokens again resets the class's own template to that of BOS and EOS.
+    if recipe.template and not (needs_bos_eos and recipe.adds_again == "with_flags" and settings["follow"] != "files"):
+        return recipe.template
+    if needs_bos_eos:
+        return bos_eos
+    return None if has_processor else recipe.fallback_template
 
 
 def lookup_in(settings: Settings, id_of: IdOf, present: tuple[PostProcessor, ...] = ()) -> Lookup:
@@ -18,9 +38,9 @@ def lookup_in(settings: Settings, id_of: IdOf, present: tuple[PostProcessor, ...
     options = {**settings["config"], **settings["special_tokens"], "padding_side": settings["padding_side"]}
     for template in present if settings["follow"] == "auto" else ():
         if isinstance(template, TemplateProcessing) and template.single:
-            for role, slot in (("bos", template.single[0]), ("eos", template.single[-1])):
-                is_there = isinstance(slot, SpecialSlot) and slot.ids == (id_of(options.get(f"{role}_token", "")),)
-                options.setdefault(f"add_{role}_token", is_there)
+            for kind, slot in (("bos", template.single[0]), ("eos", template.single[-1])):
+                is_there = isinstance(slot, SpecialSlot) and slot.ids == (id_of(options.get(f"{kind}_token", "")),)
+                options.setdefault(f"add_{kind}_token", is_there)
     return Lookup(options, id_of)
 
 
@@ -28,8 +48,7 @@ def bos_eos_processors(
     settings: Settings, id_of: IdOf, present: tuple[PostProcessor, ...]
 ) -> tuple[PostProcessor, ...]:
     """The template that `add_bos_token` and `add_eos_token` describe."""
-    build = splinter_template if settings["tokenizer_class"] == "SplinterTokenizer" else bos_eos
-    return (build(lookup_in(settings, id_of, present)),)
+    return (RECIPES[settings["tokenizer_class"]].bos_eos_template(lookup_in(settings, id_of, present)),)
 
 
 def prefix_processors(settings: Settings, id_of: IdOf, target: bool = False) -> tuple[PostProcessor, ...]:

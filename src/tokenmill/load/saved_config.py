@@ -11,14 +11,15 @@ from typing import Any
 from tokenmill.errors import LoadError
 from tokenmill.load.config import ADDITIONAL, EXTRA, ORIGINAL_CLASS
 from tokenmill.load.files import write_text
-from tokenmill.load.folder import CONFIG, locate
+from tokenmill.load.folder import locate
 from tokenmill.load.model_types import GENERIC
-from tokenmill.load.obeying import BERT_FIELDS
 from tokenmill.load.options import FORCE_CLEAN_UP
+from tokenmill.load.pipeline_keys import BERT_FIELDS
 from tokenmill.load.reader import read_tokenizer
 from tokenmill.load.recipes import RECIPES
 from tokenmill.load.recipes.recipe import Recipe
 from tokenmill.load.recipes.templates import Lookup, bos_eos
+from tokenmill.load.tokenizer_files import CONFIG
 from tokenmill.load.write_json import with_pinned_ids
 from tokenmill.settings import STANDARD_SPECIAL_TOKENS, Settings
 from tokenmill.spec import Spec, essence, post_processors
@@ -27,16 +28,14 @@ from tokenmill.spec.normalizers import BertNormalizer
 from tokenmill.spec.pre_tokenizers import ByteLevel
 
 _GENERIC_NAME = "PreTrainedTokenizerFast"  # the one that both versions know
-
-# What transformers 4 does with a class, by the class's name without "Tokenizer".
-_UNKNOWN_TO_4 = ("Ergo", "Esmc", "Lasr", "Qwen3_5", "Siglip2", "Tipsv2", "VideoPrism")
-_TEMPLATE_FROM_KEYS_IN_4 = ("CodeLlama", "Cohere", "Gemma", "GPTNeoX", "Llama")
-_PREFIX_KEY_NEEDS_MODEL_FILE_IN_4 = ("Llama", "T5")
-_FIXED_TOKENS_IN_4 = {"Pegasus": ("pad_token", "eos_token", "unk_token")}
+_SAVED_AS_THEY_ARE = (
+    *("model_max_length", "padding_side", "truncation_side", "model_input_names"),
+    *("clean_up_tokenization_spaces", "split_special_tokens"),
+)
 
 
 def write_config(staging: Path, spec: Spec, settings: Settings, with_template: bool) -> None:
-    """`staging` already holds the other files, so that it can be loaded to try the tokenizer's own class."""
+    """`staging` must hold the other files already: it is loaded, to see if the tokenizer's class can be named."""
     config = _config(spec, settings, with_template)
     if _write_as_own_class(staging, config, spec, settings):
         return
@@ -55,33 +54,26 @@ def _write_config(folder: Path, config: dict[str, Any], class_name: str) -> None
 
 def _config(spec: Spec, settings: Settings, with_template: bool) -> dict[str, Any]:
     recipe, named = RECIPES[settings["tokenizer_class"]], settings["special_tokens"]
-    own_roles = {role: text for role, text in named.items() if role not in STANDARD_SPECIAL_TOKENS}
+    model_specific = {name: text for name, text in named.items() if name not in STANDARD_SPECIAL_TOKENS}
     config: dict[str, Any] = {
         **settings["config"],
-        **{
-            role: None for role in STANDARD_SPECIAL_TOKENS if role in recipe.defaults
-        },  # or the class's default comes back
-        **{role: text for role, text in named.items() if role.endswith("_token")},
+        **recipe.unset_tokens(),
+        **{name: text for name, text in named.items() if name.endswith("_token")},
         ADDITIONAL: settings["extra_special_tokens"],
         "added_tokens_decoder": {
             str(entry.id): {key: value for key, value in entry._asdict().items() if key != "id"}
             for entry in spec.added_tokens
         },
-        "model_max_length": settings["model_max_length"],
-        "padding_side": settings["padding_side"],
-        "truncation_side": settings["truncation_side"],
-        "model_input_names": settings["model_input_names"],
-        "clean_up_tokenization_spaces": settings["clean_up_tokenization_spaces"],
-        "split_special_tokens": settings["split_special_tokens"],
+        **{key: value for key, value in settings.items() if key in _SAVED_AS_THEY_ARE},
     }
-    if unknown_roles := {role: text for role, text in own_roles.items() if role not in recipe.defaults}:
-        config[EXTRA] = unknown_roles
+    if unknown_to_class := {name: text for name, text in model_specific.items() if name not in recipe.defaults}:
+        config[EXTRA] = unknown_to_class
     if settings["clean_up_tokenization_spaces"] and settings["clean_up_applies"] and isinstance(spec.model, BPE):
         config[FORCE_CLEAN_UP] = True
     if isinstance(spec.model, Unigram) and "unk_id" in recipe.defaults:
-        config["unk_id"] = spec.model.unk_id  # such a class does not look for it
+        config["unk_id"] = spec.model.unk_id  # such a class takes the id from this key, and does not search
     if len(spec.pre_tokenizers) == 1 and isinstance(spec.pre_tokenizers[0], ByteLevel):
-        config["add_prefix_space"] = spec.pre_tokenizers[0].add_prefix_space  # transformers 4 imposes this key
+        config["add_prefix_space"] = spec.pre_tokenizers[0].add_prefix_space  # or transformers 4 would reset it
     template = settings["chat_template"]
     if with_template and isinstance(template, dict):
         config["chat_template"] = [{"name": name, "template": text} for name, text in template.items()]
@@ -96,9 +88,9 @@ def _write_as_own_class(staging: Path, config: dict[str, Any], spec: Spec, setti
     if recipe.name == GENERIC:
         return False
     ids = ids_by_token(spec.model) | {entry.content: entry.id for entry in spec.added_tokens}
-    if any(ids.get(config[role], assumed) != assumed for role, assumed in recipe.fixed_ids.items()):
+    if any(ids.get(config[name], assumed) != assumed for name, assumed in recipe.fixed_ids.items()):
         return False
-    if recipe.also_listed and not {config.get("src_lang"), config.get("tgt_lang")} <= {None, *recipe.also_listed}:
+    if recipe.always_extra and not {config.get("src_lang"), config.get("tgt_lang")} <= {None, *recipe.always_extra}:
         return False  # transformers' class fails on a language that is not one of its own
     own_config = _for_version_4(recipe, config, spec, ids)
     if own_config is None:
@@ -119,19 +111,13 @@ def _reads_back(staging: Path, spec: Spec, only_tokens: bool = False) -> bool:
 
 def _for_version_4(recipe: Recipe, config: dict[str, Any], spec: Spec, ids: dict[str, int]) -> dict[str, Any] | None:
     """The config with which transformers 4's class of this name leaves tokenizer.json as it is, if there is one."""
-    family = recipe.name.removesuffix("Tokenizer")
-    if family in _UNKNOWN_TO_4 or any(
-        config[key] != recipe.defaults[key] for key in _FIXED_TOKENS_IN_4.get(family, ())
-    ):
+    if not (recipe.loads_in_4(config) if callable(recipe.loads_in_4) else recipe.loads_in_4):
         return None
-    if family in _PREFIX_KEY_NEEDS_MODEL_FILE_IN_4:
-        config = {key: value for key, value in config.items() if key != "add_prefix_space"}
-    if family == "Splinter":  # It makes that list itself, and fails on a second one.
-        return None if config[ADDITIONAL] else {key: value for key, value in config.items() if key != ADDITIONAL}
+    config = {key: value for key, value in config.items() if key not in recipe.keys_omitted_for_4}
     if len(spec.normalizers) == 1 and isinstance(normalizer := spec.normalizers[0], BertNormalizer):
         imposed = {key: fields[0] for key, fields in BERT_FIELDS.items() if key in recipe.defaults}
         config = config | {key: getattr(normalizer, field) for key, field in imposed.items()}
-    if family not in _TEMPLATE_FROM_KEYS_IN_4:
+    if not recipe.bos_eos_in_4:
         return config
     templates = [step for step in spec.post_processors if not isinstance(step, post_processors.ByteLevel)]
     for bos, eos in product((False, True), repeat=2):

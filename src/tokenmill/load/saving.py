@@ -12,20 +12,21 @@ from typing import NamedTuple
 from tokenmill.errors import LoadError
 from tokenmill.load.classes import choose_recipe
 from tokenmill.load.files import write_text
-from tokenmill.load.folder import CONFIG, MODEL_CONFIG, TOKENIZER_JSON, Folder, locate
+from tokenmill.load.folder import locate
 from tokenmill.load.model_types import GENERIC
 from tokenmill.load.reader import read_tokenizer
 from tokenmill.load.recipes.recipe import Recipe
 from tokenmill.load.saved_config import write_config
 from tokenmill.load.template_files import TEMPLATE_RECORD, stage_templates, template_files
+from tokenmill.load.tokenizer_files import CONFIG, MODEL_CONFIG, TOKENIZER_JSON, Folder
 from tokenmill.load.write_json import spec_to_text
-from tokenmill.settings import STANDARD_SPECIAL_TOKENS, Follow, Settings
+from tokenmill.settings import Follow, Settings
 from tokenmill.spec import Spec, essence
 
 
 class Staged(NamedTuple):
-    files: list[str]  # the tokenizer's; the staging folder may hold backups too
-    obsolete: list[str]  # in the target
+    files: list[str]  # the tokenizer's own; the staging folder may also hold backups
+    obsolete: list[str]  # to remove from the target
 
 
 def write_folder(
@@ -61,9 +62,7 @@ def stage(
     in_config = bool(settings["chat_template"]) and not templates
     record, obsolete = stage_templates(staging, target, templates, prefix, in_config)
     write_text(staging / TOKENIZER_JSON, spec_to_text(spec))
-    # A class adds its own special tokens unless the config says that there are none.
-    imposed = imposed_class(target)
-    unset = {role: None for role in STANDARD_SPECIAL_TOKENS if imposed and role in imposed.defaults}
+    unset = imposed.unset_tokens() if (imposed := imposed_class(target)) else {}
     settings = settings.copy()
     settings["config"] = unset | settings["config"] | {TEMPLATE_RECORD: record}
     write_config(staging, spec, settings, with_template=not templates)

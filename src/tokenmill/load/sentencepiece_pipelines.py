@@ -11,12 +11,10 @@ from typing import Any
 from tokenmill.added import AddedEntry
 from tokenmill.load.config import Options
 from tokenmill.load.faults import Unsupported, shown, wrong_type
-from tokenmill.load.recipes.character_bpe import DROP_FIRST_SPACE, MARK_SPACES, UNMARK_SPACES
-from tokenmill.load.recipes.recipe import substitute, when
-from tokenmill.load.recipes.unigram import ONE_SPACE
+from tokenmill.load.formats.sentencepiece_proto import PieceType, SentencePieceModel, merges_by_score, tied_tokens
+from tokenmill.load.recipes.steps import DROP_FIRST_SPACE, MARK_SPACES, ONE_SPACE, UNMARK_SPACES, substitute, when
 from tokenmill.load.scores import reread
-from tokenmill.load.sentencepiece_model import PieceType, SentencePieceModel, merges_by_score, tied_pieces
-from tokenmill.load.vocabulary import Pieces, halves
+from tokenmill.load.vocabulary import ScoredTokens, token_pairs
 from tokenmill.spec import Spec
 from tokenmill.spec.decoders import ByteFallback, Decoder, Fuse
 from tokenmill.spec.models import BPE, Model, Sampling, Unigram
@@ -25,14 +23,14 @@ from tokenmill.spec.patterns import Pattern
 from tokenmill.spec.pre_tokenizers import Metaspace, PreTokenizer, Split
 
 _SAMPLING_DEFAULTS = {"enable_sampling": False, "alpha": 0.1, "nbest_size": -1}
-# Rounded to a few bits, so that sums of it are exact and a tie falls the same way wherever in a text it stands.
+# sentencepiece's score for each byte of a user-defined piece. Rounded, so that sums are exact and ties are stable.
 TENTH = round(0.1 * 2**20) / 2**20
 BEFORE_SPACES = Split(Pattern("▁+", is_regex=True), "MergedWithNext")
 # Metaspace adds no prefix to a text that starts with a space, and sentencepiece does.
 _KEEP_FIRST_SPACE = substitute(r"\A▁", "▁▁")
 
 
-def converted(source: SentencePieceModel, legacy: bool) -> Spec:
+def converted_pipeline(source: SentencePieceModel, legacy: bool) -> Spec:
     """What transformers' generic class makes of the model."""
     user_defined = [piece for piece, _ in source.of_type(PieceType.USER_DEFINED)]
     model: Model
@@ -55,7 +53,7 @@ def converted(source: SentencePieceModel, legacy: bool) -> Spec:
     )
 
 
-def faithful(source: SentencePieceModel, pieces: Pieces, options: Options) -> Spec:
+def exact_pipeline(source: SentencePieceModel, pieces: ScoredTokens, options: Options) -> Spec:
     """A pipeline that segments as sentencepiece does. `pieces` are the model's, in the order of the class's ids."""
     user_defined = tuple(piece for piece, _ in source.of_type(PieceType.USER_DEFINED))
     prefixed = source.add_dummy_prefix and options.get("add_prefix_space") is not False
@@ -71,19 +69,19 @@ def faithful(source: SentencePieceModel, pieces: Pieces, options: Options) -> Sp
         model = _unigram(source, pieces, unknown)
     else:
         normal = dict(source.of_type(PieceType.NORMAL))
-        if any(halves(dict(source.of_type(PieceType.UNUSED)), normal)):
+        if any(token_pairs(dict(source.of_type(PieceType.UNUSED)), normal)):
             raise Unsupported("a BPE model whose merges lead to unused pieces is not supported")
-        model = replace(_bpe(source, pieces, unknown), tied_tokens=tied_pieces(list(normal.items())))
+        model = replace(_bpe(source, pieces, unknown), tied_tokens=tied_tokens(list(normal.items())))
         if prefixed or suffixed or source.remove_extra_whitespaces or any(" " in piece for piece in user_defined):
             pre_tokenizers += _isolating(user_defined)
-            # `ignore_merges` must not find a byte's piece by its name. Unless a piece holds "<0", no merge joins those.
+            # `ignore_merges` must not match the text "<0x41>" as a byte. If no piece holds "<0", split after the "<".
             if (
                 model.ignore_merges
                 and source.byte_fallback
                 and not any("<0" in text for text in (*normal, *user_defined))
             ):
                 pre_tokenizers += (Split(Pattern("<(?=0x)", is_regex=True), "MergedWithPrevious"),)
-        else:  # Nothing marks the ends of a stretch, so added tokens do the same, and there can be thousands.
+        else:  # No step treats a section's ends specially, so added tokens act alike, and allow thousands.
             added = tuple(AddedEntry(model.vocab[piece], piece) for piece in user_defined if piece in model.vocab)
             model = replace(model, ignore_merges=False)
     return Spec(
@@ -113,7 +111,7 @@ def _normalizers(
 
 
 def _maps_space(charsmap: bytes) -> bool:
-    """Whether a key starts with a space: one step from the root of the map's double array."""
+    """Whether the character map rewrites any text that starts with a space. The map is a double-array trie."""
     try:
         (root,) = struct.unpack_from("<I", charsmap, 4)
         child = ((root >> 10) << (8 if root & 0x200 else 0)) ^ ord(" ")
@@ -122,7 +120,7 @@ def _maps_space(charsmap: bytes) -> bool:
         return True  # The compiler reports the damage.
 
 
-def _unigram(source: SentencePieceModel, pieces: Pieces, unknown: str) -> Unigram:
+def _unigram(source: SentencePieceModel, pieces: ScoredTokens, unknown: str) -> Unigram:
     scores = dict(source.of_type(PieceType.NORMAL))
     # sentencepiece favours user-defined pieces with a score above all others, which grows with their length.
     scores |= {piece: TENTH * (len(piece.encode()) - 1) for piece, _ in source.of_type(PieceType.USER_DEFINED)}
@@ -135,7 +133,7 @@ def _unigram(source: SentencePieceModel, pieces: Pieces, unknown: str) -> Unigra
     )
 
 
-def _bpe(source: SentencePieceModel, pieces: Pieces, unknown: str) -> BPE:
+def _bpe(source: SentencePieceModel, pieces: ScoredTokens, unknown: str) -> BPE:
     vocab = {piece: token_id for token_id, (piece, _) in enumerate(pieces)}
     return BPE(
         vocab,
@@ -170,13 +168,13 @@ def split_into_words(spec: Spec, source: SentencePieceModel) -> Spec:
 def with_late_prefix(spec: Spec) -> Spec:
     """The same ids, with the `▁` before a text put there by the pre-tokenizer and not by a normalizer.
 
-    The normalizers also run on each normalized added token. With a prefix, that would match only after a space.
+    Normalizers also run on a normalized added token: `<s>` would become `▁<s>`, and match only after a space.
     """
     prefixes = [step for step in spec.normalizers if isinstance(step, Prepend)]
     if prefixes not in ([Prepend(" ")], [Prepend("▁")]) or MARK_SPACES not in spec.normalizers:
         return spec
     others = [step for step in spec.normalizers if step not in prefixes]
-    # A normalizer's prefix also follows each token that is matched before normalizing, and no other.
+    # A normalizer puts its prefix after each added token that is not normalized, and after no other.
     has_only_normalized = spec.added_tokens and all(entry.normalized for entry in spec.added_tokens)
     metaspace = Metaspace(prepend_scheme="first" if has_only_normalized else "always", split=False)
     return replace(spec, normalizers=(*others, _KEEP_FIRST_SPACE), pre_tokenizers=(metaspace, *spec.pre_tokenizers))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from tokenmill.added import AddedEntry, add_entries
@@ -10,12 +11,13 @@ from tokenmill.load.config import ADDITIONAL, EXTRA, Config, is_own_role
 from tokenmill.load.faults import Fault, shown
 from tokenmill.load.tokens import Token, as_special
 from tokenmill.settings import STANDARD_SPECIAL_TOKENS
+from tokenmill.spec import Spec
 
 Entries = tuple[AddedEntry, ...]
 
 
 class SpecialTokens(NamedTuple):
-    named: dict[str, str | Token]  # by role
+    named: dict[str, str | Token]  # by name, such as "pad_token"
     extra: list[str | Token]
 
     def all(self) -> list[str | Token]:
@@ -25,13 +27,13 @@ class SpecialTokens(NamedTuple):
 def take_special_tokens(config: Config) -> SpecialTokens:
     """Remove the special tokens from the options."""
     options = config.options
-    named = {role: token for role in STANDARD_SPECIAL_TOKENS if (token := options.pop(role, None)) is not None}
+    named = {name: token for name in STANDARD_SPECIAL_TOKENS if (token := options.pop(name, None)) is not None}
     additional = options.pop(ADDITIONAL, None)
     extra = options.pop(EXTRA, additional) or []
     if isinstance(extra, dict):
         named, extra = named | extra, []
     own = [key for key, value in options.items() if is_own_role(key) and isinstance(value, str | Token)]
-    return SpecialTokens(named | {key: options.pop(key) for key in own} | config.own_roles, extra)
+    return SpecialTokens(named | {key: options.pop(key) for key in own} | config.model_specific, extra)
 
 
 def tokens_to_add(present: Entries, declared: dict[int, Token], special: SpecialTokens) -> list[AddedEntry]:
@@ -48,8 +50,17 @@ def tokens_to_add(present: Entries, declared: dict[int, Token], special: Special
     ]
 
 
-def added_again(special: SpecialTokens, keep_flags: bool) -> list[AddedEntry]:
-    return [as_special(token if keep_flags else str(token)).entry() for token in special.all()]
+def with_config_tokens(
+    spec: Spec, vocab: dict[str, int], config: Config, special: SpecialTokens, keeps_ids: bool, adds_again: str | None
+) -> Spec:
+    """Add the config's added and special tokens. `keeps_ids` takes the ids in added_tokens_decoder as they stand."""
+    size, entries = len(spec.model.vocab), spec.added_tokens
+    new = tokens_to_add(entries, config.added, special)
+    if keeps_ids and config.states_ids:
+        entries = at_stated_ids(entries, config.added, vocab, size)
+    if adds_again:
+        new += [as_special(token if adds_again == "with_flags" else str(token)).entry() for token in special.all()]
+    return replace(spec, added_tokens=with_added(entries, new, vocab, size))
 
 
 def at_stated_ids(present: Entries, declared: dict[int, Token], vocab: dict[str, int], size: int) -> Entries:

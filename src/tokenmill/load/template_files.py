@@ -17,11 +17,11 @@ from typing import Any
 
 from tokenmill.errors import LoadError
 from tokenmill.load.files import read_bytes, read_object, write_text
-from tokenmill.load.folder import CHAT_TEMPLATE, CONFIG, TEMPLATE_FOLDER, Folder, is_template
+from tokenmill.load.tokenizer_files import CHAT_TEMPLATE, CONFIG, TEMPLATE_FOLDER, Folder, is_template
 
 TEMPLATE_RECORD = "chat_template_files"
 # The templates that `apply_chat_template` chooses by itself. Any other is used only if it is asked for by name.
-_CHOSEN_UNASKED = (CHAT_TEMPLATE, f"{TEMPLATE_FOLDER}/tool_use.jinja")
+_DEFAULT_TEMPLATES = (CHAT_TEMPLATE, f"{TEMPLATE_FOLDER}/tool_use.jinja")
 _PLAIN_FILE_NAME = re.compile(r"\w[\w .+-]{0,100}")
 # Reading a file turns CR into LF and drops a byte-order mark, and UTF-8 has no surrogates.
 _LOST_IN_A_FILE = re.compile("\r|^\ufeff|[\ud800-\udfff]")
@@ -59,7 +59,7 @@ def stage_templates(
         if _digest(data) not in (saved.get(name), earlier.get(name)):
             # The tokenizer that is being replaced may have been edited, or saved by a program that keeps no record.
             is_older_tokenizers = name in earlier or (older is not None and TEMPLATE_RECORD not in older)
-            if name not in files and not (is_older_tokenizers and name in _CHOSEN_UNASKED):
+            if name not in files and not (is_older_tokenizers and name in _DEFAULT_TEMPLATES):
                 ignored[name] = _digest(data)
                 continue
             suffixes = (f".{number}.bak" if number > 1 else ".bak" for number in count(1))
@@ -71,7 +71,7 @@ def stage_templates(
 
     for name, text in files.items():
         write_text(staging / name, text)
-    if winners := [prefix + name for name in ignored if in_config or name in _CHOSEN_UNASKED]:
+    if winners := [prefix + name for name in ignored if in_config or name in _DEFAULT_TEMPLATES]:
         warnings.warn(
             f"{target} keeps {', '.join(winners)}, which is no part of the saved tokenizer. tokenmill passes over it, "
             "but transformers will use it unless you move it",

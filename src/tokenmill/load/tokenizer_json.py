@@ -17,7 +17,7 @@ from tokenmill.load.faults import Fault, Unsupported, blaming, checked_id, shown
 from tokenmill.load.files import check_nesting, parse_object
 from tokenmill.load.scores import reread
 from tokenmill.load.tokens import Token, read_token
-from tokenmill.load.vocabulary import check_merges, checked_ids, checked_pieces, merge_pairs
+from tokenmill.load.vocabulary import check_merges, checked_ids, checked_scored_tokens, merge_pairs
 from tokenmill.spec import Spec
 from tokenmill.spec.models import BPE, Model, Unigram, WordLevel, WordPiece, ids_by_token
 from tokenmill.spec.packed_merges import PackedMerges
@@ -30,7 +30,7 @@ def parse_tokenizer_json(text: str, path: str, parse_float: Callable[[str], floa
     """The file's object. The core reads the merges, which are most of the text, where they are written plainly."""
     if (key := _MERGES_KEY.search(text)) and (merges := _core.read_merges(text, key.end())):
         parts, end = merges
-        mark = os.urandom(16).hex()  # takes the list's place, and shows whether it was the model's
+        mark = os.urandom(16).hex()  # replaces the list, to show afterwards that this was `model.merges`
         with contextlib.suppress(LoadError):  # the message must have the lines and columns of the whole text
             data = parse_object(f'{text[: key.end()]}"{mark}"{text[end:]}', path, parse_float)
             if isinstance(model := data.get("model"), dict) and model.get("merges") == mark:
@@ -50,17 +50,17 @@ def spec_from_json(
 ) -> Spec:
     """The pipeline of a parsed tokenizer.json, as `tokenizers.Tokenizer.from_file` would build it.
 
-    Like that function, this moves some Unigram scores by a bit (see `scores`); `exact_scores` keeps them, as the
+    Like that function, this changes some Unigram scores' last bit (see `scores`); `exact_scores` keeps them, as the
     classes with a recipe do. `extensions` also reads the keys that only tokenmill writes. `stated_ids` keeps the ids
     in `added_tokens`, which tokenizers takes only as an order.
     """
     with blaming(name):
-        check_layout(data)
+        check_top_level(data)
         model = read_model(data, extensions)
         if checks_merges and isinstance(model, BPE):
             check_merges(model, merge_place)
         if isinstance(model, Unigram) and not exact_scores:
-            model = replace(model, vocab=[(piece, reread(score)) for piece, score in model.vocab])
+            model = replace(model, vocab=[(token, reread(score)) for token, score in model.vocab])
         added = tuple(token.entry(token_id) for token_id, token in read_added_tokens(data))
         decoder = data.get("decoder")
         return Spec(
@@ -83,7 +83,7 @@ def numbered(entries: tuple[AddedEntry, ...], model: Model) -> tuple[AddedEntry,
     return add_entries((), entries, len(model.vocab), ids_by_token(model).get)[0] if entries else ()
 
 
-def check_layout(data: dict[str, Any]) -> None:
+def check_top_level(data: dict[str, Any]) -> None:
     if data.get("version", "1.0") != "1.0":
         raise Unsupported(f"version {shown(data['version'])} is unknown")
     if "model" not in data:
@@ -101,10 +101,10 @@ def read_model(data: dict[str, Any], extensions: bool = False) -> Model:
     fields = {key: value for key, value in data["model"].items() if value is not None}
     kind = fields.get("type") or _kind_by_fields(fields)
     if kind == "Unigram":
-        pieces = checked_pieces(fields.get("vocab"), "model.vocab")
-        unigram = read_fields(Unigram, fields, "model", extensions, vocab=pieces)
-        if unigram.unk_id is not None and unigram.unk_id >= len(pieces):
-            raise Fault(f"model.unk_id is {unigram.unk_id}, but there are only {len(pieces)} pieces")
+        entries = checked_scored_tokens(fields.get("vocab"), "model.vocab")
+        unigram = read_fields(Unigram, fields, "model", extensions, vocab=entries)
+        if unigram.unk_id is not None and unigram.unk_id >= len(entries):
+            raise Fault(f"model.unk_id is {unigram.unk_id}, but there are only {len(entries)} tokens")
         return unigram
     if kind not in ("BPE", "WordPiece", "WordLevel"):
         raise Unsupported(f"model has the unknown type {shown(kind)}")
@@ -147,25 +147,20 @@ def read_added_tokens(data: dict[str, Any]) -> list[tuple[int, Token]]:
 
 def stored_defaults(data: dict[str, Any]) -> dict[str, Any]:
     """The config keys that the file's truncation and padding stand in for. Neither applies to calls by itself."""
-    sources = {
-        "padding": {
-            "pad_token": "pad_token",
-            "pad_token_type_id": "pad_type_id",
-            "padding_side": "direction",
-            "pad_to_multiple_of": "pad_to_multiple_of",
-        },
-        "truncation": {"max_length": "max_length", "truncation_side": "direction", "stride": "stride"},
+    kept = {
+        "padding": ("pad_token", "pad_type_id", "direction", "pad_to_multiple_of"),
+        "truncation": ("max_length", "direction", "stride"),
     }
     defaults: dict[str, Any] = {}
-    for section, keys in sources.items():
-        stored = data.get(section)
-        if stored is None:
+    for group, keys in kept.items():
+        if (stored := data.get(group)) is None:
             continue
         if not isinstance(stored, dict):
-            raise wrong_type(section, "an object", stored)
+            raise wrong_type(group, "an object", stored)
         direction = stored.get("direction", "Right")
         if direction not in ("Left", "Right"):
-            raise wrong_type(f"{section}.direction", "Left or Right", direction)
+            raise wrong_type(f"{group}.direction", "Left or Right", direction)
         stored = {**stored, "direction": direction.lower()}
-        defaults |= {key: stored[source] for key, source in keys.items() if source in stored}
+        renamed = {"direction": f"{group}_side", "pad_type_id": "pad_token_type_id"}
+        defaults |= {renamed.get(key, key): stored[key] for key in keys if key in stored}
     return defaults

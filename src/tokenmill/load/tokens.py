@@ -39,7 +39,7 @@ def read_token(value: Any, place: str) -> Token:
 
 
 def read_text_or_token(value: Any, place: str) -> str | Token:
-    """A bare string stays one: classes give their own flags to those alone."""
+    """A string stays a string, because a class gives its default flags, such as `lstrip`, only to strings."""
     return checked_token(value, place) if isinstance(value, str) else read_token(value, place)
 
 

@@ -1,6 +1,6 @@
 """Check vocabularies and merges.
 
-Each check first asks one question of the whole collection, which runs at C speed, and walks it only to find a fault.
+Each check first tests the whole collection with built-ins, which is fast, and loops in Python only to find the error.
 """
 
 from __future__ import annotations
@@ -10,23 +10,17 @@ from collections.abc import Callable, Collection, Container, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
-from tokenmill.load.faults import (
-    MAX_ID,
-    MAX_MERGES,
-    MAX_SQUARED_LENGTHS,
-    MAX_TOKEN_LENGTH,
-    MAX_VOCABULARY,
-    Fault,
-    checked_id,
-    checked_token,
-    shown,
-    wrong_type,
-)
+from tokenmill.load.faults import Fault, checked_id, checked_token, shown, wrong_type
+from tokenmill.load.limits import MAX_ID, MAX_MERGES, MAX_SQUARED_LENGTHS, MAX_TOKEN_LENGTH, MAX_VOCABULARY
 from tokenmill.spec.models import BPE
 from tokenmill.spec.packed_merges import PackedMerges
 
-Pieces = list[tuple[str, float]]
+ScoredTokens = list[tuple[str, float]]  # a Unigram vocabulary, in the order of its ids
 Merges = Sequence[tuple[str, str]]
+
+
+def unscored(*tokens: object) -> ScoredTokens:
+    return [(str(token), 0.0) for token in tokens]
 
 
 def check_size(tokens: Collection[Any], place: str) -> None:
@@ -62,21 +56,21 @@ def checked_ids(vocab: object, place: str) -> dict[str, int]:
     return vocab
 
 
-def checked_pieces(vocab: object, place: str) -> Pieces:
+def checked_scored_tokens(vocab: object, place: str) -> ScoredTokens:
     if not isinstance(vocab, list):
-        raise wrong_type(place, "a list of pieces and scores", vocab)
+        raise wrong_type(place, "a list of tokens and scores", vocab)
     check_size(vocab, place)
-    pieces: Pieces = []
+    entries: ScoredTokens = []
     for entry in vocab:
         try:
-            piece, score = entry
+            token, score = entry
             if type(score) not in (float, int) or not math.isfinite(score):
                 raise ValueError
         except (TypeError, ValueError, OverflowError):
-            raise wrong_type(f"{place}[{len(pieces)}]", "a piece and a finite score", entry) from None
-        pieces.append((piece, float(score)))
-    check_tokens([piece for piece, _ in pieces], place)
-    return pieces
+            raise wrong_type(f"{place}[{len(entries)}]", "a token and a finite score", entry) from None
+        entries.append((token, float(score)))
+    check_tokens([token for token, _ in entries], place)
+    return entries
 
 
 def merge_pairs(merges: Sequence[Any], place: Callable[[int], str]) -> Merges:
@@ -121,15 +115,15 @@ def check_merges(model: BPE, place: Callable[[int], str]) -> None:
             raise Fault(f"{place(index)} makes {shown(merged)}, which is not in the vocabulary")
 
 
-def halves(tokens: Collection[str], known: Container[str]) -> Iterator[Merges]:
-    """For each token, every way to make it of two known tokens, the shortest left part first."""
+def token_pairs(tokens: Collection[str], known: Container[str]) -> Iterator[Merges]:
+    """For each token, the pairs of known tokens that make it: for "abc", ("a", "bc") and then ("ab", "c")."""
     if sum(length * length for length in map(len, tokens)) > MAX_SQUARED_LENGTHS:
         raise Fault(
             f"the tokens are too long; the limit on the sum of their squared lengths is {MAX_SQUARED_LENGTHS:,}"
         )
     count = 0
     for token in tokens:
-        cuts = range(1, len(token))
-        pairs = [(left, right) for cut in cuts if (left := token[:cut]) in known and (right := token[cut:]) in known]
+        inside = range(1, len(token))
+        pairs = [(left, right) for at in inside if (left := token[:at]) in known and (right := token[at:]) in known]
         _check_merge_count(count := count + len(pairs))
         yield pairs

@@ -42,7 +42,7 @@ def spec_to_text(spec: Spec) -> str:
     model = data.pop("model")
     large = {key: _dump(model.pop(key)) for key in ("vocab", "merges") if key in model}
     if isinstance(spec.model, Unigram):
-        rows = (f"[{_dump(piece)}, {stable_text(score)}]" for piece, score in spec.model.vocab)
+        rows = (f"[{_dump(token)}, {stable_text(score)}]" for token, score in spec.model.vocab)
         large["vocab"] = f"[{', '.join(rows)}]"
     fields = {key: _dump(value) for key, value in model.items()} | large
     model_text = ",\n".join(f'    "{key}": {text}' for key, text in fields.items())
@@ -54,7 +54,7 @@ _dump = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def with_pinned_ids(spec: Spec) -> Spec:
-    """tokenizers numbers added tokens without gaps, unless the model knows them. A Unigram model can have no gaps."""
+    """Put the added tokens in the vocabulary if tokenizers would renumber them: it closes any gap before their ids."""
     if isinstance(spec.model, Unigram) or numbered(spec.added_tokens, spec.model) == spec.added_tokens:
         return spec
     vocab = spec.model.vocab | {entry.content: entry.id for entry in spec.added_tokens}

@@ -4,17 +4,13 @@ from tokenmill.load.model_types import GENERIC
 from tokenmill.load.recipes import byte_level, character_bpe, code_llama, ctc, translation, unigram, whisper, word_piece
 from tokenmill.load.recipes.recipe import Recipe
 
-RECIPES = {
-    recipe.name: recipe
-    for recipe in (
-        Recipe(GENERIC, None, "tokenizer.model", runs_files=True, file_keys=("add_prefix_space",)),
-        *ctc.RECIPES,
-        *word_piece.RECIPES,
-        *byte_level.RECIPES,
-        *whisper.RECIPES,
-        *character_bpe.RECIPES,
-        *code_llama.RECIPES,
-        *unigram.RECIPES,
-        *translation.RECIPES,
-    )
-}
+_GENERIC = Recipe(
+    GENERIC,
+    None,
+    "tokenizer.model",
+    aliases=("PreTrainedTokenizer", "PythonBackend", "BloomTokenizer"),
+    runs_files=True,
+    file_keys=("add_prefix_space",),
+)
+_MODULES = (ctc, word_piece, byte_level, whisper, character_bpe, code_llama, unigram, translation)
+RECIPES: dict[str, Recipe] = {GENERIC: _GENERIC} | {each.name: each for module in _MODULES for each in module.RECIPES}

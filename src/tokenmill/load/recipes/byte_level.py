@@ -3,17 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from tokenmill.load.config import Options
-from tokenmill.load.recipes.recipe import (
-    BERT_ROLES,
-    FAIRSEQ_ROLES,
-    TYPES_LAST,
-    Recipe,
-    Vocabulary,
-    roles,
-    substitute,
-)
+from tokenmill.load.recipes.recipe import BERT_ROLES, FAIRSEQ_TOKENS, TYPES_LAST, Recipe, Vocabulary, roles
+from tokenmill.load.recipes.steps import substitute
 from tokenmill.load.recipes.templates import Lookup, bos_eos, template
 from tokenmill.load.tokens import Token
 from tokenmill.spec import Spec, post_processors
@@ -28,7 +22,7 @@ END_OF_TEXT = "<|endoftext|>"
 _GPT2_OPTIONS = roles(unk=END_OF_TEXT, bos=END_OF_TEXT, eos=END_OF_TEXT, pad=None) | {"add_prefix_space": False}
 _QWEN_OPTIONS = roles(unk=END_OF_TEXT, bos=None, eos=END_OF_TEXT, pad=END_OF_TEXT) | {"add_prefix_space": None}
 _CLIP_WORDS = r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
-# Written as a regex, but given to the splitter as a literal.
+# It looks like a regex, but transformers passes it to Split as a literal string.
 _NOUGAT_PUNCTUATION = r"""[\(\)\[\]\{\}]|([!\"#\$%\&'\*\+,\-\./:;<=>\?\\\^_`\|\~])\1*"""
 
 
@@ -60,22 +54,18 @@ def gpt2(vocabulary: Vocabulary, options: Options) -> Spec:
 
 
 def _neox(vocabulary: Vocabulary, options: Options) -> Spec:
-    splitter = ByteLevel(bool(options["add_prefix_space"]), bool(options["trim_offsets"]))
-    return _spec(vocabulary, splitter, normalizers=(_NFC,))
+    pre_tokenizer = ByteLevel(bool(options["add_prefix_space"]), bool(options["trim_offsets"]))
+    return _spec(vocabulary, pre_tokenizer, normalizers=(_NFC,))
 
 
 def _cohere(vocabulary: Vocabulary, options: Options) -> Spec:
-    splitter = ByteLevel(bool(options["add_prefix_space"]))
-    return _spec(vocabulary, Digits(individual_digits=True), splitter, normalizers=(_NFC,))
+    pre_tokenizer = ByteLevel(bool(options["add_prefix_space"]))
+    return _spec(vocabulary, Digits(individual_digits=True), pre_tokenizer, normalizers=(_NFC,))
 
 
 def _qwen2(vocabulary: Vocabulary, options: Options, pattern: str = word_pattern()) -> Spec:
     to_bytes = ByteLevel(bool(options["add_prefix_space"]), use_regex=False)
     return _spec(vocabulary, Split(Pattern(pattern, is_regex=True)), to_bytes, normalizers=(_NFC,))
-
-
-def _qwen3_5(vocabulary: Vocabulary, options: Options) -> Spec:
-    return _qwen2(vocabulary, options, word_pattern(r"[\p{L}\p{M}]", r"\p{L}\p{M}"))
 
 
 def _clip(vocabulary: Vocabulary, options: Options) -> Spec:
@@ -99,11 +89,11 @@ def _nougat(vocabulary: Vocabulary, options: Options) -> Spec:
 
 def _roberta_template(lookup: Lookup) -> PostProcessor:
     trim_offsets, add_prefix_space = (bool(lookup.options[key]) for key in ("trim_offsets", "add_prefix_space"))
-    return RobertaProcessing(lookup.role("sep"), lookup.role("cls"), trim_offsets, add_prefix_space)
+    return RobertaProcessing(lookup.special("sep"), lookup.special("cls"), trim_offsets, add_prefix_space)
 
 
 def _clip_template(lookup: Lookup) -> PostProcessor:
-    return RobertaProcessing(lookup.role("eos"), lookup.role("bos"), trim_offsets=False, add_prefix_space=False)
+    return RobertaProcessing(lookup.special("eos"), lookup.special("bos"), trim_offsets=False, add_prefix_space=False)
 
 
 def _codegen_inputs(options: Options) -> None:
@@ -111,38 +101,36 @@ def _codegen_inputs(options: Options) -> None:
         options.setdefault("model_input_names", list(TYPES_LAST))
 
 
+_QWEN3_5_WORDS = word_pattern(r"[\p{L}\p{M}]", r"\p{L}\p{M}")
 _GPT2 = Recipe("GPT2Tokenizer", gpt2, "vocab.json", _GPT2_OPTIONS)
 
 RECIPES = (
     _GPT2,
-    Recipe(
-        "RobertaTokenizer",
-        gpt2,
-        "vocab.json",
-        FAIRSEQ_ROLES | {"add_prefix_space": False, "trim_offsets": True},
-        _roberta_template,
+    replace(
+        _GPT2,
+        name="RobertaTokenizer",
+        defaults=FAIRSEQ_TOKENS | {"add_prefix_space": False, "trim_offsets": True},
+        template=_roberta_template,
+        aliases=("BartTokenizer", "LEDTokenizer", "MvpTokenizer"),
     ),
-    Recipe(
-        "BlenderbotTokenizer",
-        gpt2,
-        "vocab.json",
-        FAIRSEQ_ROLES | {"add_prefix_space": True},
-        flags={"mask_token": Token("", lstrip=True, normalized=False)},
+    replace(
+        _GPT2,
+        name="BlenderbotTokenizer",
+        defaults=FAIRSEQ_TOKENS | {"add_prefix_space": True},
+        token_flags={"mask_token": Token("", lstrip=True, normalized=False)},
     ),
-    Recipe(
-        "CodeGenTokenizer",
-        gpt2,
-        "vocab.json",
-        _GPT2_OPTIONS | {"return_token_type_ids": False},
+    replace(
+        _GPT2,
+        name="CodeGenTokenizer",
+        defaults=_GPT2_OPTIONS | {"return_token_type_ids": False},
         fallback_template=lambda _: post_processors.ByteLevel(trim_offsets=False),
         prepare=_codegen_inputs,
     ),
-    Recipe(
-        "DebertaTokenizer",
-        gpt2,
-        "vocab.json",
-        BERT_ROLES | roles(bos="[CLS]", eos="[SEP]") | {"add_prefix_space": False},
-        template("cls $A sep", "cls $A sep sep $B sep"),
+    replace(
+        _GPT2,
+        name="DebertaTokenizer",
+        defaults=BERT_ROLES | roles(bos="[CLS]", eos="[SEP]") | {"add_prefix_space": False},
+        template=template("cls $A sep", "cls $A sep sep $B sep"),
         input_names=TYPES_LAST,
     ),
     Recipe(
@@ -151,6 +139,7 @@ RECIPES = (
         "vocab.json",
         _GPT2_OPTIONS | roles(pad="<|padding|>") | {"trim_offsets": True},
         bos_eos,
+        bos_eos_in_4=True,
     ),
     Recipe(
         "CohereTokenizer",
@@ -158,11 +147,12 @@ RECIPES = (
         "vocab.json",
         roles(unk="<UNK>", bos="<BOS_TOKEN>", eos="<|END_OF_TURN_TOKEN|>", pad="<PAD>", cls="<CLS>", sep="<SEP>")
         | {"mask_token": "<MASK_TOKEN>", "add_prefix_space": False, "use_default_system_prompt": False},
-        readds="flagged",
+        adds_again="with_flags",
         padding_side="left",
+        bos_eos_in_4=True,
     ),
-    Recipe("Qwen2Tokenizer", _qwen2, "vocab.json", _QWEN_OPTIONS, readds="plain"),
-    Recipe("Qwen3_5Tokenizer", _qwen3_5, "vocab.json", _QWEN_OPTIONS),
+    Recipe("Qwen2Tokenizer", _qwen2, "vocab.json", _QWEN_OPTIONS, adds_again="without_flags"),
+    Recipe("Qwen3_5Tokenizer", partial(_qwen2, pattern=_QWEN3_5_WORDS), "vocab.json", _QWEN_OPTIONS, loads_in_4=False),
     Recipe(
         "CLIPTokenizer",
         _clip,

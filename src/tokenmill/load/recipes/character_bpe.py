@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
-from tokenmill.load.config import EXTRA, Options
-from tokenmill.load.recipes.recipe import Recipe, Vocabulary, roles, substitute, when
+from tokenmill.load.config import ADDITIONAL, EXTRA, Config, Options
+from tokenmill.load.formats.sentencepiece_proto import PieceType, SentencePieceModel, merges_by_score
+from tokenmill.load.recipes.recipe import WITH_TYPES, Recipe, Vocabulary, roles
+from tokenmill.load.recipes.steps import DROP_FIRST_SPACE, MARK_SPACES, ONE_SPACE, UNMARK_SPACES, when
 from tokenmill.load.recipes.templates import Lookup, template
+from tokenmill.load.tokens import Token
+from tokenmill.load.vocabulary import Merges
 from tokenmill.spec import Spec
-from tokenmill.spec.decoders import BPEDecoder, ByteFallback, Decoder, Fuse, Strip
+from tokenmill.spec.decoders import BPEDecoder, ByteFallback, Decoder, Fuse
 from tokenmill.spec.models import BPE
-from tokenmill.spec.normalizers import BertNormalizer, Lowercase, Replace
+from tokenmill.spec.normalizers import BertNormalizer, Lowercase
 from tokenmill.spec.patterns import Pattern
 from tokenmill.spec.post_processors import BertProcessing, PostProcessor
 from tokenmill.spec.pre_tokenizers import BertPreTokenizer, Metaspace, PrependScheme, Split, WhitespaceSplit
 
-MARK_SPACES = Replace(Pattern(" "), "▁")
-UNMARK_SPACES = Replace(Pattern("▁"), " ")
-DROP_FIRST_SPACE = Strip(" ", 1, 0)
 DECODERS: tuple[Decoder, ...] = (UNMARK_SPACES, ByteFallback(), Fuse())
 LLAMA_OPTIONS = roles(unk="<unk>", bos="<s>", eos="</s>") | {"use_default_system_prompt": False}
-_GEMMA_ROLES = roles(unk="<unk>", bos="<bos>", eos="<eos>", pad="<pad>", mask="<mask>")
+_GEMMA_TOKENS = roles(unk="<unk>", bos="<bos>", eos="<eos>", pad="<pad>", mask="<mask>")
 _PROTEIN_TOKENS = ("<cls>", "<pad>", "<eos>", "<unk>", *"LAGVSERTIDPKQNFYMHWCXBUZO.-|", "<mask>")
 
 
@@ -44,6 +46,19 @@ def _ergo(vocabulary: Vocabulary, options: Options) -> Spec:
     return Spec(model, normalizers=(MARK_SPACES,), decoders=DECODERS)
 
 
+def _ergo_merges(source: SentencePieceModel, config: Config) -> Merges:
+    """This class alone ranks merges by score, and adds the model's own tokens without listing them."""
+    del config.options[ADDITIONAL]
+    ids = {piece: token_id for token_id, (piece, _) in enumerate(source.pieces)}
+    for token_id, kind in enumerate(source.types):
+        if kind in (PieceType.UNKNOWN, PieceType.CONTROL, PieceType.USER_DEFINED):
+            plain = kind == PieceType.USER_DEFINED
+            config.added.setdefault(token_id, Token(source.pieces[token_id][0], special=not plain))
+    merges = merges_by_score(source.of_type(PieceType.NORMAL, PieceType.USER_DEFINED, PieceType.UNUSED))
+    places = {piece: place for place, piece in enumerate(dict.fromkeys(map("".join, merges)))}
+    return sorted(merges, key=lambda pair: (places["".join(pair)], ids[pair[0]]))
+
+
 def _gemma(vocabulary: Vocabulary, options: Options) -> Spec:
     return replace(_ergo(vocabulary, options), pre_tokenizers=(Split(Pattern(" "), "MergedWithPrevious"),))
 
@@ -64,13 +79,13 @@ def _tipsv2(vocabulary: Vocabulary, options: Options) -> Spec:
 def reformer(vocabulary: Vocabulary, options: Options) -> Spec:
     return Spec(
         fused_bpe(vocabulary, options["unk_token"], byte_fallback=False),
-        normalizers=when(vocabulary.charsmap, *vocabulary.precompiled, substitute(" {2,}", " ")),
+        normalizers=when(vocabulary.charsmap, *vocabulary.precompiled, ONE_SPACE),
         pre_tokenizers=(Metaspace(),),
         decoders=(Metaspace(),),
     )
 
 
-def _word_ends(vocabulary: Vocabulary, options: Options, normalizer: BertNormalizer, prefix: str | None) -> Spec:
+def _word_ends(normalizer: BertNormalizer, prefix: str | None, vocabulary: Vocabulary, options: Options) -> Spec:
     return Spec(
         BPE(vocabulary.ids, vocabulary.merges, None, str(options["unk_token"]), prefix, "</w>"),
         normalizers=(normalizer,),
@@ -79,16 +94,8 @@ def _word_ends(vocabulary: Vocabulary, options: Options, normalizer: BertNormali
     )
 
 
-def _herbert(vocabulary: Vocabulary, options: Options) -> Spec:
-    return _word_ends(vocabulary, options, BertNormalizer(strip_accents=False, lowercase=False), None)
-
-
 def _herbert_template(lookup: Lookup) -> PostProcessor:
-    return BertProcessing(lookup.role("sep"), lookup.role("cls"))
-
-
-def _openai_gpt(vocabulary: Vocabulary, options: Options) -> Spec:
-    return _word_ends(vocabulary, options, BertNormalizer(), "")
+    return BertProcessing(lookup.special("sep"), lookup.special("cls"))
 
 
 def _proteins(vocabulary: Vocabulary, options: Options) -> Spec:
@@ -96,28 +103,39 @@ def _proteins(vocabulary: Vocabulary, options: Options) -> Spec:
     return Spec(BPE(vocab, [], unk_token=str(options["unk_token"])))
 
 
-def _cls_begins(options: Options) -> None:
+def _bos_defaults_to_cls(options: Options) -> None:
     if options["bos_token"] is None:
         options["bos_token"] = options["cls_token"]
 
 
-GEMMA = Recipe("GemmaTokenizer", _gemma, "tokenizer.model", _GEMMA_ROLES, merges_pieces=True, padding_side="left")
+GEMMA = Recipe(
+    "GemmaTokenizer",
+    _gemma,
+    "tokenizer.model",
+    _GEMMA_TOKENS,
+    merges_pieces=True,
+    padding_side="left",
+    bos_eos_in_4=True,
+)
 
 RECIPES = (
     GEMMA,
-    replace(GEMMA, name="Siglip2Tokenizer", pipeline=_siglip2),
+    replace(GEMMA, name="Siglip2Tokenizer", pipeline=_siglip2, loads_in_4=False),
     replace(
         GEMMA,
         name="ErgoTokenizer",
         pipeline=_ergo,
         defaults=roles(unk="<unk>", bos="<bos>", eos="<ctrl100>", pad="<pad>")
         | {"add_bos_token": False, "add_eos_token": False},
+        sentencepiece_merges=_ergo_merges,
+        loads_in_4=False,
     ),
     replace(
         GEMMA,
         name="LlamaTokenizer",
         pipeline=llama,
         defaults=LLAMA_OPTIONS | {"legacy": False, "add_prefix_space": None},
+        keys_omitted_for_4=("add_prefix_space",),  # it would ask for the SentencePiece model
     ),
     Recipe(
         "Tipsv2Tokenizer",
@@ -125,6 +143,7 @@ RECIPES = (
         "tokenizer.model",
         roles(unk="<unk>", pad="<pad>", bos=None, eos=None) | {"model_max_length": 64, "do_lower_case": True},
         merges_pieces=True,
+        loads_in_4=False,
     ),
     Recipe(
         "ReformerTokenizer",
@@ -132,18 +151,19 @@ RECIPES = (
         "spiece.model",
         roles(eos="</s>", unk="<unk>"),
         merges_pieces=True,
-        readds="flagged",
+        adds_again="with_flags",
     ),
     Recipe(
         "HerbertTokenizer",
-        _herbert,
+        partial(_word_ends, BertNormalizer(strip_accents=False, lowercase=False), None),
         "vocab.json",
         roles(cls="<s>", unk="<unk>", pad="<pad>", mask="<mask>", sep="</s>"),
         _herbert_template,
         fixed_ids={"cls_token": 0, "sep_token": 2},
         file_keys=("do_lowercase_and_remove_accent",),
+        file_input_names=WITH_TYPES,
     ),
-    Recipe("OpenAIGPTTokenizer", _openai_gpt, "vocab.json", roles(unk="<unk>")),
+    Recipe("OpenAIGPTTokenizer", partial(_word_ends, BertNormalizer(), ""), "vocab.json", roles(unk="<unk>")),
     Recipe(
         "EsmcTokenizer",
         _proteins,
@@ -151,6 +171,7 @@ RECIPES = (
         roles(unk="<unk>", cls="<cls>", pad="<pad>", mask="<mask>", eos="<eos>", bos=None, chain_break="|")
         | {EXTRA: None},
         template("cls $A eos", "$A $B:1"),
-        prepare=_cls_begins,
+        prepare=_bos_defaults_to_cls,
+        loads_in_4=False,
     ),
 )

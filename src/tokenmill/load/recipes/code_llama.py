@@ -6,28 +6,21 @@ from dataclasses import replace
 from typing import Any
 
 from tokenmill.load.config import ADDITIONAL, Options
-from tokenmill.load.recipes.character_bpe import (
-    DECODERS,
-    DROP_FIRST_SPACE,
-    GEMMA,
-    LLAMA_OPTIONS,
-    MARK_SPACES,
-    fused_bpe,
-    llama,
-)
+from tokenmill.load.recipes.character_bpe import DECODERS, GEMMA, LLAMA_OPTIONS, fused_bpe, llama
 from tokenmill.load.recipes.methods import Methods
 from tokenmill.load.recipes.recipe import Vocabulary, roles
-from tokenmill.load.recipes.templates import Lookup, fill, wanted_ends
+from tokenmill.load.recipes.steps import DROP_FIRST_SPACE, MARK_SPACES
+from tokenmill.load.recipes.templates import Lookup, fill, wanted_bos_eos
 from tokenmill.spec import Spec
 
-_INFILLING_ROLES = roles(prefix="▁<PRE>", middle="▁<MID>", suffix="▁<SUF>", eot="▁<EOT>", fill="<FILL_ME>")
+_INFILLING_TOKENS = roles(prefix="▁<PRE>", middle="▁<MID>", suffix="▁<SUF>", eot="▁<EOT>", fill="<FILL_ME>")
 
 
 class InfillingMethods(Methods):
     """A text with a gap in it, or with a `suffix`, becomes a request to fill that gap."""
 
     def encode(self, text: Any, text_pair: Any = None, add_special_tokens: bool = True, *rest: Any, **more: Any) -> Any:
-        more.setdefault("suffix", None)  # any option keeps `encode` off its quick path, which looks for no gap
+        more.setdefault("suffix", None)  # with any option, `encode` goes through `__call__`, which finds the gap
         return super().encode(text, text_pair, add_special_tokens, *rest, **more)
 
     def tokenize(self, text: Any, suffix: Any = None, suffix_first: bool = False, **options: Any) -> list[str]:
@@ -65,7 +58,7 @@ class InfillingMethods(Methods):
         """An ordinary tokenizer whose template turns the pair of a prefix and a suffix into the request."""
 
         def infilling(spec: Spec, lookup: Lookup) -> Spec:
-            bos, eos = wanted_ends(lookup) if add_special_tokens else ("", "")
+            bos, eos = wanted_bos_eos(lookup) if add_special_tokens else ("", "")
             body = "prefix suffix $B middle $A" if suffix_first else "prefix $A suffix $B middle"
             return replace(
                 spec, normalizers=(MARK_SPACES,), post_processors=(fill(lookup, "$A", f"{bos} {body} {eos}"),)
@@ -81,7 +74,7 @@ def _code_llama(vocabulary: Vocabulary, options: Options) -> Spec:
 
 
 def _infilling_tokens(options: Options) -> None:
-    own = [options[role] for role in _INFILLING_ROLES if options[role] is not None]
+    own = [options[name] for name in _INFILLING_TOKENS if options[name] is not None]
     options[ADDITIONAL] = [*(options.get(ADDITIONAL) or ()), *own]
 
 
@@ -90,7 +83,7 @@ RECIPES = (
         GEMMA,
         name="CodeLlamaTokenizer",
         pipeline=_code_llama,
-        defaults=LLAMA_OPTIONS | _INFILLING_ROLES | {"add_prefix_space": True, "add_bos_token": True},
+        defaults=LLAMA_OPTIONS | _INFILLING_TOKENS | {"add_prefix_space": True, "add_bos_token": True},
         prepare=_infilling_tokens,
         methods=InfillingMethods,
         template_rule="infilling",

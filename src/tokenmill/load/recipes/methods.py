@@ -11,7 +11,7 @@ from tokenmill.spec import Spec
 
 
 class Methods:
-    """A recipe names a subclass, and a tokenizer loaded by it inherits from that first and from `Tokenizer` second.
+    """A tokenizer whose recipe has `methods=WhisperMethods` inherits from that first, and from `Tokenizer` second.
 
     The annotations are the part of `Tokenizer` that a subclass may use or override.
     """

@@ -1,4 +1,4 @@
-"""The special tokens that classes put around sequences."""
+"""Templates: functions that build a post-processor, which puts special tokens around sequences."""
 
 from __future__ import annotations
 
@@ -25,35 +25,36 @@ class Lookup(NamedTuple):
         return text, token_id
 
     def known_token(self, text: str) -> tuple[str, int]:
-        """Like `token`, but an unknown text is also spelled as the unknown token."""
-        return self.token(text) if self.id_of(text) is not None else self.role("unk")
+        """Like `token`, but an unknown text is replaced by the unknown token's text too."""
+        return self.token(text) if self.id_of(text) is not None else self.special("unk")
 
-    def role(self, role: str) -> tuple[str, int]:
-        if self.options.get(f"{role}_token") is None:
-            raise Fault(f"the template needs a {role}_token, and there is none")
-        return self.token(str(self.options[f"{role}_token"]))
+    def special(self, kind: str) -> tuple[str, int]:
+        """The text and id of a special token: `special("cls")` is ("[CLS]", 101) in BERT."""
+        if self.options.get(f"{kind}_token") is None:
+            raise Fault(f"the template needs a {kind}_token, and there is none")
+        return self.token(str(self.options[f"{kind}_token"]))
 
 
 Template = Callable[[Lookup], PostProcessor]
 
 
 def fill(lookup: Lookup, single: str, pair: str, **tokens: tuple[str, int]) -> TemplateProcessing:
-    """Build a template from words like `cls $A sep $B:1 sep:1`: `tokens` or roles, with a type id after the colon."""
+    """Build from words like `cls $A sep $B:1 sep:1`. `cls` is `tokens["cls"]`, or the cls_token; `:1` is a type id."""
 
     def slot(word: str) -> SequenceSlot | SpecialSlot:
         name, _, type_id = word.partition(":")
         if name in ("$A", "$B"):
             return SequenceSlot("A" if name == "$A" else "B", int(type_id or 0))
-        text, token_id = tokens.get(name) or lookup.role(name)
+        text, token_id = tokens.get(name) or lookup.special(name)
         return SpecialSlot(text, (token_id,), (text,), int(type_id or 0))
 
     return TemplateProcessing(tuple(map(slot, single.split())), tuple(map(slot, pair.split())))
 
 
-def template(single: str, pair: str, **spellings: str) -> Template:
-    """`spellings` are the texts that some classes show for a role, whatever its token is."""
+def template(single: str, pair: str, **texts: str) -> Template:
+    """As `fill`. With `eos="</s>"`, the eos_token keeps its id but is shown as that text, as some classes do."""
     return lambda lookup: fill(
-        lookup, single, pair, **{role: (text, lookup.role(role)[1]) for role, text in spellings.items()}
+        lookup, single, pair, **{kind: (text, lookup.special(kind)[1]) for kind, text in texts.items()}
     )
 
 
@@ -64,17 +65,17 @@ def around(before: Sequence[tuple[str, int]], after: Sequence[tuple[str, int]]) 
     return TemplateProcessing((*head, first, *tail), (*head, first, second, *tail))
 
 
-def wanted_ends(lookup: Lookup) -> tuple[str, str]:
+def wanted_bos_eos(lookup: Lookup) -> tuple[str, str]:
     """The words "bos" and "eos", each empty unless `add_bos_token` or `add_eos_token` asks for a token that exists."""
     bos, eos = (
-        role if lookup.options.get(f"add_{role}_token") and lookup.options.get(f"{role}_token") is not None else ""
-        for role in ("bos", "eos")
+        kind if lookup.options.get(f"add_{kind}_token") and lookup.options.get(f"{kind}_token") is not None else ""
+        for kind in ("bos", "eos")
     )
     return bos, eos
 
 
 def bos_eos(lookup: Lookup) -> TemplateProcessing:
-    bos, eos = wanted_ends(lookup)
+    bos, eos = wanted_bos_eos(lookup)
     words = f"{bos} $A {eos}".split()
     second = [f"{word.replace('$A', '$B')}:1" for word in words]
     return fill(lookup, " ".join(words), " ".join(words + second))

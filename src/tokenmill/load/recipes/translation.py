@@ -2,30 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from tokenmill.load.config import ADDITIONAL, EXTRA, Options
 from tokenmill.load.recipes.character_bpe import fused_bpe, reformer
 from tokenmill.load.recipes.languages import MBART50_LANGUAGES, MBART_LANGUAGES, NLLB_LANGUAGES
 from tokenmill.load.recipes.methods import Methods, template_option
-from tokenmill.load.recipes.recipe import FAIRSEQ_ROLES, LSTRIP, Recipe, Vocabulary, substitute, unscored
-from tokenmill.load.recipes.templates import Lookup, Template, around
-from tokenmill.load.recipes.unigram import (
-    BY_WHITESPACE,
-    ONE_MARK,
-    ONE_SPACE,
-    STRIP_END,
-    fairseq_layout,
-    unigram_recipe,
-)
+from tokenmill.load.recipes.recipe import FAIRSEQ_TOKENS, LSTRIP, Recipe, Vocabulary
+from tokenmill.load.recipes.steps import BY_WHITESPACE, ONE_MARK, ONE_SPACE, STRIP_END, substitute
+from tokenmill.load.recipes.templates import Lookup, around
+from tokenmill.load.recipes.unigram import fairseq_order, unigram_recipe
 from tokenmill.load.tokens import Token
-from tokenmill.load.vocabulary import Pieces
+from tokenmill.load.vocabulary import ScoredTokens, unscored
 from tokenmill.spec import Spec
 from tokenmill.spec.normalizers import UnicodeForm
 from tokenmill.spec.post_processors import PostProcessor
 from tokenmill.spec.pre_tokenizers import Metaspace
 
 _FILE = "sentencepiece.bpe.model"
+_LanguageTemplate = Callable[[str, Lookup], PostProcessor]  # is given "src_lang" or "tgt_lang"
 
 
 class TranslationMethods(Methods):
@@ -58,40 +56,39 @@ class SeamlessM4TMethods(TranslationMethods):
             return super().__call__(*texts, **options)
 
 
-def _without(role: str) -> Options:
-    return {key: text for key, text in FAIRSEQ_ROLES.items() if key != role}
+def _translator(recipe: Recipe, build: _LanguageTemplate, methods: type[Methods] = TranslationMethods) -> Recipe:
+    source, target = (partial(build, key) for key in ("src_lang", "tgt_lang"))
+    return replace(recipe, template=source, target_template=target, methods=methods, template_rule="languages")
+
+
+def _without(name: str) -> Options:
+    return {key: text for key, text in FAIRSEQ_TOKENS.items() if key != name}
 
 
 def _language(lookup: Lookup, key: str) -> str:
     return str(lookup.options.get(key) or lookup.options["src_lang"])
 
 
-def _mbart_template(key: str) -> Template:
-    return lambda lookup: around([], [lookup.role("eos"), lookup.known_token(_language(lookup, key))])
+def _mbart_template(key: str, lookup: Lookup) -> PostProcessor:
+    return around([], [lookup.special("eos"), lookup.known_token(_language(lookup, key))])
 
 
-def _mbart50_template(key: str) -> Template:
-    return lambda lookup: around([lookup.known_token(_language(lookup, key))], [lookup.role("eos")])
+def _mbart50_template(key: str, lookup: Lookup) -> PostProcessor:
+    return around([lookup.known_token(_language(lookup, key))], [lookup.special("eos")])
 
 
-def _nllb_template(key: str) -> Template:
-    def build(lookup: Lookup) -> PostProcessor:
-        language, eos = lookup.token(_language(lookup, key)), lookup.role("eos")
-        return around([], [eos, language]) if lookup.options.get("legacy_behaviour") else around([language], [eos])
-
-    return build
+def _nllb_template(key: str, lookup: Lookup) -> PostProcessor:
+    language, eos = lookup.token(_language(lookup, key)), lookup.special("eos")
+    return around([], [eos, language]) if lookup.options.get("legacy_behaviour") else around([language], [eos])
 
 
 def _underscored(language: str) -> str:
     return language if "__" in language else f"__{language}__"
 
 
-def _seamless_template(key: str) -> Template:
-    def build(lookup: Lookup) -> PostProcessor:
-        language, eos = lookup.known_token(_underscored(_language(lookup, key))), lookup.role("eos")
-        return around([language] if key == "src_lang" else [eos, language], [eos])
-
-    return build
+def _seamless_template(key: str, lookup: Lookup) -> PostProcessor:
+    language, eos = lookup.known_token(_underscored(_language(lookup, key))), lookup.special("eos")
+    return around([language] if key == "src_lang" else [eos, language], [eos])
 
 
 def _mbart_tokens(options: Options) -> None:
@@ -105,10 +102,10 @@ def _mbart50_tokens(options: Options) -> None:
     options[ADDITIONAL] = [*(options.get(ADDITIONAL) or ()), *MBART50_LANGUAGES]
 
 
-def _mbart50_layout(pieces: Pieces, options: Options) -> Pieces:
-    if not set(MBART50_LANGUAGES).isdisjoint(piece for piece, _ in pieces):
-        return pieces
-    return fairseq_layout(pieces, options, *MBART50_LANGUAGES, first="cls_token")
+def _mbart50_order(entries: ScoredTokens, options: Options) -> ScoredTokens:
+    if not set(MBART50_LANGUAGES).isdisjoint(token for token, _ in entries):
+        return entries
+    return fairseq_order(entries, options, *MBART50_LANGUAGES, first="cls_token")
 
 
 def _nllb_tokens(options: Options) -> None:
@@ -122,10 +119,10 @@ def _seamless_languages(options: Options) -> None:
         options[key] = _underscored(str(options[key]))
 
 
-def _nllb_layout(pieces: Pieces, options: Options) -> Pieces:
-    head = fairseq_layout([], options)[:4]
+def _nllb_order(entries: ScoredTokens, options: Options) -> ScoredTokens:
+    head = fairseq_order([], options)[:4]
     taken = {token for token, _ in head}
-    return head + [entry for entry in pieces if entry[0] not in taken]
+    return head + [entry for entry in entries if entry[0] not in taken]
 
 
 def _seamless(vocabulary: Vocabulary, options: Options) -> Spec:
@@ -145,63 +142,52 @@ def _seamless(vocabulary: Vocabulary, options: Options) -> Spec:
     )
 
 
+_MBART = unigram_recipe(
+    "MBartTokenizer",
+    _FILE,
+    FAIRSEQ_TOKENS | {"src_lang": None, "tgt_lang": None},
+    3,
+    lambda vocabulary, _: (*vocabulary.precompiled, STRIP_END, ONE_MARK),
+    BY_WHITESPACE,
+    token_flags={"mask_token": LSTRIP},
+    prepare=_mbart_tokens,
+    arrange=lambda entries, options: fairseq_order(entries, options, *MBART_LANGUAGES),
+)
+_MBART50 = unigram_recipe(
+    "MBart50Tokenizer",
+    _FILE,
+    _without("bos_token") | {"src_lang": None, "tgt_lang": None},
+    3,
+    lambda vocabulary, _: (*vocabulary.precompiled, STRIP_END, ONE_SPACE),
+    arranges_json=True,
+    always_extra=MBART50_LANGUAGES,
+    token_flags={"mask_token": LSTRIP},
+    prepare=_mbart50_tokens,
+    arrange=_mbart50_order,
+)
+_NLLB = Recipe(
+    "NllbTokenizer",
+    reformer,
+    _FILE,
+    FAIRSEQ_TOKENS | {"src_lang": None, "tgt_lang": None, "legacy_behaviour": False},
+    token_flags={"mask_token": Token("", lstrip=True, normalized=True, special=True)},
+    prepare=_nllb_tokens,
+    arrange=_nllb_order,
+    merges_pieces=True,
+)
+_SEAMLESS = Recipe(
+    "SeamlessM4TTokenizer",
+    _seamless,
+    _FILE,
+    _without("mask_token") | {"src_lang": "eng", "tgt_lang": "fra"},
+    prepare=_seamless_languages,
+    arrange=lambda entries, _: unscored("<pad>") + entries,
+    merges_pieces=True,
+)
+
 RECIPES = (
-    unigram_recipe(
-        "MBartTokenizer",
-        _FILE,
-        FAIRSEQ_ROLES | {"src_lang": None, "tgt_lang": None},
-        3,
-        lambda vocabulary, _: (*vocabulary.precompiled, STRIP_END, ONE_MARK),
-        BY_WHITESPACE,
-        template=_mbart_template("src_lang"),
-        target_template=_mbart_template("tgt_lang"),
-        flags={"mask_token": LSTRIP},
-        prepare=_mbart_tokens,
-        layout=lambda pieces, options: fairseq_layout(pieces, options, *MBART_LANGUAGES),
-        methods=TranslationMethods,
-        template_rule="languages",
-    ),
-    unigram_recipe(
-        "MBart50Tokenizer",
-        _FILE,
-        _without("bos_token") | {"src_lang": None, "tgt_lang": None},
-        3,
-        lambda vocabulary, _: (*vocabulary.precompiled, STRIP_END, ONE_SPACE),
-        lays_out_json=True,
-        also_listed=MBART50_LANGUAGES,
-        template=_mbart50_template("src_lang"),
-        target_template=_mbart50_template("tgt_lang"),
-        flags={"mask_token": LSTRIP},
-        prepare=_mbart50_tokens,
-        layout=_mbart50_layout,
-        methods=TranslationMethods,
-        template_rule="languages",
-    ),
-    Recipe(
-        "NllbTokenizer",
-        reformer,
-        _FILE,
-        FAIRSEQ_ROLES | {"src_lang": None, "tgt_lang": None, "legacy_behaviour": False},
-        _nllb_template("src_lang"),
-        target_template=_nllb_template("tgt_lang"),
-        flags={"mask_token": Token("", lstrip=True, normalized=True, special=True)},
-        prepare=_nllb_tokens,
-        layout=_nllb_layout,
-        merges_pieces=True,
-        methods=TranslationMethods,
-        template_rule="languages",
-    ),
-    Recipe(
-        "SeamlessM4TTokenizer",
-        _seamless,
-        _FILE,
-        _without("mask_token") | {"src_lang": "eng", "tgt_lang": "fra"},
-        _seamless_template("src_lang"),
-        target_template=_seamless_template("tgt_lang"),
-        prepare=_seamless_languages,
-        layout=lambda pieces, _: unscored("<pad>") + pieces,
-        merges_pieces=True,
-        methods=SeamlessM4TMethods,
-        template_rule="languages",
-    ),
+    _translator(_MBART, _mbart_template),
+    _translator(_MBART50, _mbart50_template),
+    _translator(_NLLB, _nllb_template),
+    _translator(_SEAMLESS, _seamless_template, SeamlessM4TMethods),
 )

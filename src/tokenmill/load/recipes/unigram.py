@@ -7,40 +7,25 @@ from dataclasses import replace
 from typing import Any
 
 from tokenmill.load.config import ADDITIONAL, Options
-from tokenmill.load.faults import Fault, shown
+from tokenmill.load.faults import Fault, shown, wrong_type
+from tokenmill.load.limits import MAX_NUMBERED_TOKENS
 from tokenmill.load.recipes.ctc import CtcMethods
-from tokenmill.load.recipes.recipe import (
-    BERT_ROLES,
-    FAIRSEQ_ROLES,
-    LSTRIP,
-    TYPES_LAST,
-    Recipe,
-    Vocabulary,
-    roles,
-    substitute,
-    token_count,
-    unscored,
-    when,
-)
+from tokenmill.load.recipes.recipe import BERT_ROLES, FAIRSEQ_TOKENS, LSTRIP, TYPES_LAST, Recipe, Vocabulary, roles
+from tokenmill.load.recipes.steps import BY_WHITESPACE, DROP_ACCENTS, ONE_MARK, ONE_SPACE, STRIP_END, substitute, when
 from tokenmill.load.recipes.templates import BERT_TEMPLATE, BERT_WORDS, FAIRSEQ_TEMPLATE, template
-from tokenmill.load.vocabulary import Pieces
+from tokenmill.load.vocabulary import ScoredTokens, unscored
 from tokenmill.spec import Spec
 from tokenmill.spec.models import Unigram
-from tokenmill.spec.normalizers import Lowercase, Normalizer, Replace, Strip, StripAccents, UnicodeForm
+from tokenmill.spec.normalizers import Lowercase, Normalizer, Replace, UnicodeForm
 from tokenmill.spec.patterns import Pattern
-from tokenmill.spec.pre_tokenizers import Metaspace, PrependScheme, PreTokenizer, Punctuation, WhitespaceSplit
+from tokenmill.spec.pre_tokenizers import Metaspace, PrependScheme, PreTokenizer, Punctuation
 
 Normalizers = tuple[Normalizer, ...]
 
-STRIP_END = Strip(strip_left=False)
-ONE_SPACE = substitute(" {2,}", " ")
-ONE_MARK = substitute(" {2,}", "▁")
-BY_WHITESPACE = (WhitespaceSplit(),)
-DROP_ACCENTS = (UnicodeForm("NFKD"), StripAccents())
 _QUOTES = (Replace(Pattern("``"), '"'), Replace(Pattern("''"), '"'))
 _WITHOUT_CHARSMAP = (substitute(r"\s{2,}|[\n\r\t]", " "), UnicodeForm("NFC"), STRIP_END)
 _PREFIXED = {"add_prefix_space": True}
-_ALBERT_ROLES = BERT_ROLES | roles(bos="[CLS]", eos="[SEP]", unk="<unk>", pad="<pad>")
+_ALBERT_TOKENS = BERT_ROLES | roles(bos="[CLS]", eos="[SEP]", unk="<unk>", pad="<pad>")
 
 
 def unigram_recipe(
@@ -53,15 +38,15 @@ def unigram_recipe(
     unprefixed: PrependScheme = "never",
     **more: Any,
 ) -> Recipe:
-    """`before` splits ahead of Metaspace. `unk_id` is the one that transformers assumes, if it does not search."""
+    """`before` are pre-tokenizers that run ahead of Metaspace. `unk_id` is None unless transformers hard-codes it."""
 
     def pipeline(vocabulary: Vocabulary, options: Options) -> Spec:
-        pieces = vocabulary.pieces
+        entries = vocabulary.scored_tokens
         prefixed = "add_prefix_space" not in defaults or options["add_prefix_space"]
         metaspace = Metaspace(prepend_scheme="always" if prefixed else unprefixed)
         punctuation = (Punctuation(),) if "split_by_punct" in defaults and options["split_by_punct"] else ()
         return Spec(
-            Unigram(pieces, _unknown_id(pieces, options, unk_id)),
+            Unigram(entries, _unknown_id(entries, options, unk_id)),
             normalizers=normalizers(vocabulary, options),
             pre_tokenizers=(*punctuation, *before, metaspace),
             decoders=(metaspace,),
@@ -71,18 +56,25 @@ def unigram_recipe(
     return Recipe(name, pipeline, vocab_file, defaults, fixed_ids=fixed_ids, **more)
 
 
-def _unknown_id(pieces: Pieces, options: Options, assumed: int | None) -> int:
+def _count_option(options: Options, key: str, default: int) -> int:
+    count = options.get(key, default)
+    if type(count) is not int or not 0 <= count <= MAX_NUMBERED_TOKENS:
+        raise wrong_type(key, f"a whole number from 0 to {MAX_NUMBERED_TOKENS:,}", count)
+    return count
+
+
+def _unknown_id(entries: ScoredTokens, options: Options, assumed: int | None) -> int:
     unknown = str(options["unk_token"])
     if assumed is None:
-        assumed = token_count(options, "unk_id", 0)
-    if assumed >= len(pieces) or pieces[assumed][0] != unknown:
-        assumed = next((index for index, (piece, _) in enumerate(pieces) if piece == unknown), assumed)
-    if assumed >= len(pieces):
+        assumed = _count_option(options, "unk_id", 0)
+    if assumed >= len(entries) or entries[assumed][0] != unknown:
+        assumed = next((index for index, (token, _) in enumerate(entries) if token == unknown), assumed)
+    if assumed >= len(entries):
         raise Fault(f"unk_token {shown(unknown)} is not in the vocabulary")
     return assumed
 
 
-def _folded(vocabulary: Vocabulary, options: Options) -> Normalizers:
+def _case_and_accents(vocabulary: Vocabulary, options: Options) -> Normalizers:
     accents = when(not options["keep_accents"], *DROP_ACCENTS)
     return accents + when(options["do_lower_case"], Lowercase()) + vocabulary.precompiled
 
@@ -93,7 +85,7 @@ def _deberta(vocabulary: Vocabulary, options: Options) -> Normalizers:
 
 
 def _sentinels(options: Options) -> list[str]:
-    return [f"<extra_id_{number}>" for number in range(token_count(options, "extra_ids", 100))]
+    return [f"<extra_id_{number}>" for number in range(_count_option(options, "extra_ids", 100))]
 
 
 def _add_sentinels(options: Options) -> None:
@@ -104,28 +96,28 @@ def _add_sentinels(options: Options) -> None:
     options[ADDITIONAL] = given if listed else [*given, *sentinels]
 
 
-def fairseq_layout(pieces: Pieces, options: Options, *languages: str, first: str = "bos_token") -> Pieces:
+def fairseq_order(entries: ScoredTokens, options: Options, *languages: str, first: str = "bos_token") -> ScoredTokens:
     """fairseq's dictionaries start with four tokens of their own, in place of SentencePiece's three."""
-    tokens = FAIRSEQ_ROLES | options
-    head = unscored(*(tokens[role] for role in (first, "pad_token", "eos_token", "unk_token")))
-    return head + pieces[3:] + unscored(*languages, tokens["mask_token"])
+    tokens = FAIRSEQ_TOKENS | options
+    head = unscored(*(tokens[name] for name in (first, "pad_token", "eos_token", "unk_token")))
+    return head + entries[3:] + unscored(*languages, tokens["mask_token"])
 
 
-def _camembert_layout(pieces: Pieces, options: Options) -> Pieces:
-    tokens = FAIRSEQ_ROLES | options
+def _camembert_order(entries: ScoredTokens, options: Options) -> ScoredTokens:
+    tokens = FAIRSEQ_TOKENS | options
     head = unscored("<s>NOTUSED", tokens["pad_token"], "</s>NOTUSED", tokens["unk_token"])
-    return [*head, ("<unk>NOTUSED", -100.0), *pieces[1:], *unscored(tokens["mask_token"])]
+    return [*head, ("<unk>NOTUSED", -100.0), *entries[1:], *unscored(tokens["mask_token"])]
 
 
 def _pegasus_fillers(options: Options) -> list[str]:
-    return [f"<unk_{number}>" for number in range(2, token_count(options, "offset", 103))]
+    return [f"<unk_{number}>" for number in range(2, _count_option(options, "offset", 103))]
 
 
-def _pegasus_layout(pieces: Pieces, options: Options) -> Pieces:
+def _pegasus_order(entries: ScoredTokens, options: Options) -> ScoredTokens:
     masks = (options.get("mask_token", "<mask_1>"), options.get("mask_token_sent", "<mask_2>"))
     head = unscored(options.get("pad_token", "<pad>"), options.get("eos_token", "</s>"))
     head += unscored(*dict.fromkeys(str(mask) for mask in masks if mask is not None))
-    return head + [(filler, -100.0) for filler in _pegasus_fillers(options)] + pieces[2:]
+    return head + [(filler, -100.0) for filler in _pegasus_fillers(options)] + entries[2:]
 
 
 def _pegasus_tokens(options: Options) -> None:
@@ -134,19 +126,17 @@ def _pegasus_tokens(options: Options) -> None:
     options[ADDITIONAL] = masks + _pegasus_fillers(options)
 
 
-def _unless_given(*tokens: str) -> Callable[[Options], None]:
-    def prepare(options: Options) -> None:
-        if options.get(ADDITIONAL) is None:
-            options[ADDITIONAL] = list(tokens)
-
-    return prepare
+def _default_extra(options: Options, *tokens: str) -> None:
+    if options.get(ADDITIONAL) is None:
+        options[ADDITIONAL] = list(tokens)
 
 
-def _made_up_words(options: Options) -> None:
+def _add_madeupwords(options: Options) -> None:
     given = options.get(ADDITIONAL) or []
     options[ADDITIONAL] = given + [word for number in range(7) if (word := f"<madeupword{number}>") not in given]
 
 
+_PEGASUS_TOKENS = roles(pad="<pad>", eos="</s>", unk="<unk>")  # transformers 4 takes no others
 _T5_OPTIONS = roles(eos="</s>", unk="<unk>", pad="<pad>") | {"extra_ids": 100}
 _T5_TEMPLATE = template("$A eos", "$A eos $B eos", eos="</s>")
 _SENTINELS_ONLY = unigram_recipe(
@@ -156,14 +146,15 @@ _SENTINELS_ONLY = unigram_recipe(
     2,
     before=BY_WHITESPACE,
     prepare=_add_sentinels,
-    layout=lambda pieces, options: pieces + unscored(*reversed(_sentinels(options))),
+    arrange=lambda entries, options: entries + unscored(*reversed(_sentinels(options))),
+    loads_in_4=False,
 )
 _ALBERT = unigram_recipe(
     "AlbertTokenizer",
     "spiece.model",
-    _ALBERT_ROLES | _PREFIXED | {"do_lower_case": True, "keep_accents": False, "trim_offsets": True},
+    _ALBERT_TOKENS | _PREFIXED | {"do_lower_case": True, "keep_accents": False, "trim_offsets": True},
     1,
-    lambda vocabulary, options: _QUOTES + _folded(vocabulary, options),
+    lambda vocabulary, options: _QUOTES + _case_and_accents(vocabulary, options),
     BY_WHITESPACE,
     fallback_template=template(*BERT_WORDS, cls="[CLS]", sep="[SEP]"),
 )
@@ -183,7 +174,9 @@ RECIPES = (
         _SENTINELS_ONLY,
         name="T5Tokenizer",
         template=_T5_TEMPLATE,
+        loads_in_4=True,
         file_keys=("legacy", "add_prefix_space"),
+        keys_omitted_for_4=("add_prefix_space",),  # it would ask for the SentencePiece model
     ),
     unigram_recipe(
         "LasrTokenizer",
@@ -193,38 +186,39 @@ RECIPES = (
         before=BY_WHITESPACE,
         template=_T5_TEMPLATE,
         prepare=_add_sentinels,
+        loads_in_4=False,
         methods=CtcMethods,
         decode_rule="ctc",
     ),
     unigram_recipe(
         "XLMRobertaTokenizer",
         "sentencepiece.bpe.model",
-        FAIRSEQ_ROLES | _PREFIXED,
+        FAIRSEQ_TOKENS | _PREFIXED,
         3,
         before=BY_WHITESPACE,
         template=FAIRSEQ_TEMPLATE,
-        layout=fairseq_layout,
+        arrange=fairseq_order,
     ),
     unigram_recipe(
         "CamembertTokenizer",
         "sentencepiece.bpe.model",
-        FAIRSEQ_ROLES | _PREFIXED,
+        FAIRSEQ_TOKENS | _PREFIXED,
         None,
         before=BY_WHITESPACE,
         template=FAIRSEQ_TEMPLATE,
-        flags={"mask_token": LSTRIP._replace(special=True)},
-        prepare=_unless_given("<s>NOTUSED", "</s>NOTUSED", "<unk>NOTUSED"),
-        layout=_camembert_layout,
+        token_flags={"mask_token": LSTRIP._replace(special=True)},
+        prepare=lambda options: _default_extra(options, "<s>NOTUSED", "</s>NOTUSED", "<unk>NOTUSED"),
+        arrange=_camembert_order,
     ),
     unigram_recipe(
         "BarthezTokenizer",
         "sentencepiece.bpe.model",
-        FAIRSEQ_ROLES | _PREFIXED,
+        FAIRSEQ_TOKENS | _PREFIXED,
         3,
         lambda vocabulary, _: (
             (*vocabulary.precompiled, STRIP_END, ONE_MARK) if vocabulary.charsmap else _WITHOUT_CHARSMAP
         ),
-        flags={"mask_token": LSTRIP},
+        token_flags={"mask_token": LSTRIP},
     ),
     unigram_recipe(
         "BigBirdTokenizer",
@@ -233,7 +227,7 @@ RECIPES = (
         None,
         lambda *_: (substitute(r" +\z", ""), ONE_MARK),
         template=BERT_TEMPLATE,
-        flags={"mask_token": LSTRIP},
+        token_flags={"mask_token": LSTRIP},
     ),
     unigram_recipe(
         "DebertaV2Tokenizer",
@@ -251,21 +245,22 @@ RECIPES = (
     unigram_recipe(
         "PegasusTokenizer",
         "spiece.model",
-        roles(pad="<pad>", eos="</s>", unk="<unk>", mask="<mask_2>") | {"mask_token_sent": "<mask_1>", "offset": 103},
+        _PEGASUS_TOKENS | {"mask_token": "<mask_2>", "mask_token_sent": "<mask_1>", "offset": 103},
         None,
         lambda vocabulary, _: (*(vocabulary.precompiled or [substitute(r"\n", " ")]), ONE_SPACE),
         template=template("$A eos", "$A $B eos"),
         prepare=_pegasus_tokens,
-        layout=_pegasus_layout,
+        arrange=_pegasus_order,
+        loads_in_4=lambda config: _PEGASUS_TOKENS.items() <= config.items(),
     ),
     unigram_recipe(
         "RemBertTokenizer",
         "sentencepiece.model",
-        _ALBERT_ROLES | _PREFIXED | {"do_lower_case": False, "keep_accents": True, "remove_space": True},
+        _ALBERT_TOKENS | _PREFIXED | {"do_lower_case": False, "keep_accents": True, "remove_space": True},
         2,
-        lambda vocabulary, options: (*_QUOTES, ONE_SPACE, *_folded(vocabulary, options)),
+        lambda vocabulary, options: (*_QUOTES, ONE_SPACE, *_case_and_accents(vocabulary, options)),
         template=BERT_TEMPLATE,
-        readds="flagged",
+        adds_again="with_flags",
     ),
     unigram_recipe(
         "XGLMTokenizer",
@@ -274,20 +269,20 @@ RECIPES = (
         3,
         lambda vocabulary, _: (*vocabulary.precompiled, ONE_SPACE),
         template=template("eos $A", "eos $A eos eos $B"),
-        prepare=_made_up_words,
+        prepare=_add_madeupwords,
     ),
     unigram_recipe(
         "XLNetTokenizer",
         "spiece.model",
-        FAIRSEQ_ROLES
+        FAIRSEQ_TOKENS
         | roles(sep="<sep>", cls="<cls>")
         | {"unk_id": 0, "do_lower_case": False, "remove_space": True, "keep_accents": False},
         None,
-        lambda vocabulary, options: _QUOTES + _folded(vocabulary, options | {"keep_accents": False}),
+        lambda vocabulary, options: _QUOTES + _case_and_accents(vocabulary, options | {"keep_accents": False}),
         BY_WHITESPACE,
         template=template("$A sep cls:2", "$A sep $B:1 sep:1 cls:2"),
-        flags={"mask_token": LSTRIP},
-        prepare=_unless_given("<eop>", "<eod>"),
+        token_flags={"mask_token": LSTRIP},
+        prepare=lambda options: _default_extra(options, "<eop>", "<eod>"),
         padding_side="left",
     ),
 )

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from tokenmill.load.config import Options
-from tokenmill.load.recipes.recipe import BERT_ROLES, FAIRSEQ_ROLES, LSTRIP, TYPED_INPUTS, Recipe, Vocabulary, roles
+from tokenmill.load.config import ADDITIONAL, Options
+from tokenmill.load.recipes.recipe import BERT_ROLES, FAIRSEQ_TOKENS, LSTRIP, WITH_TYPES, Recipe, Vocabulary, roles
 from tokenmill.load.recipes.templates import BERT_TEMPLATE, Lookup, fill, template
 from tokenmill.spec import Spec, decoders
 from tokenmill.spec.models import WordPiece
@@ -33,27 +33,27 @@ def _funnel(vocabulary: Vocabulary, options: Options) -> Spec:
 
 
 def _dpr(vocabulary: Vocabulary, options: Options) -> Spec:
-    """These classes note `do_lower_case` and lowercase regardless."""
+    """These classes accept `do_lower_case`, but always lowercase."""
     return _bert(vocabulary, options | {"do_lower_case": True})
 
 
 def _mpnet_template(lookup: Lookup) -> PostProcessor:
-    return RobertaProcessing(lookup.role("sep"), lookup.role("cls"), trim_offsets=True, add_prefix_space=False)
+    return RobertaProcessing(lookup.special("sep"), lookup.special("cls"), trim_offsets=True, add_prefix_space=False)
 
 
-def splinter_template(lookup: Lookup) -> PostProcessor:
+def _splinter_template(lookup: Lookup) -> PostProcessor:
     """The question comes first unless padding is on the left."""
     question_first = lookup.options.get("padding_side", "right") == "right"
     pair = "cls $A question dot sep $B:1 sep:1" if question_first else "cls $A sep $B:1 question dot sep:1"
     return fill(lookup, "cls $A sep", pair, dot=lookup.token("."))
 
 
-_UNTYPED = Recipe("DistilBertTokenizer", _bert, "vocab.txt", BERT_ROLES | _OPTIONS, BERT_TEMPLATE)
-_BERT = replace(_UNTYPED, name="BertTokenizer", input_names=TYPED_INPUTS)
+_DISTILBERT = Recipe("DistilBertTokenizer", _bert, "vocab.txt", BERT_ROLES | _OPTIONS, BERT_TEMPLATE)
+_BERT = replace(_DISTILBERT, name="BertTokenizer", input_names=WITH_TYPES)
 
 RECIPES = (
-    _BERT,
-    _UNTYPED,
+    replace(_BERT, aliases=("LxmertTokenizer", "MobileBertTokenizer", "SqueezeBertTokenizer")),
+    _DISTILBERT,
     replace(_BERT, name="ConvBertTokenizer", runs_files=True),
     replace(_BERT, name="DPRContextEncoderTokenizer", pipeline=_dpr),
     replace(_BERT, name="DPRQuestionEncoderTokenizer", pipeline=_dpr),
@@ -61,18 +61,25 @@ RECIPES = (
         "FunnelTokenizer",
         _funnel,
         "vocab.txt",
-        FAIRSEQ_ROLES | roles(sep="<sep>", cls="<cls>") | _OPTIONS | {"clean_text": True, "wordpieces_prefix": "##"},
+        FAIRSEQ_TOKENS | roles(sep="<sep>", cls="<cls>") | _OPTIONS | {"clean_text": True, "wordpieces_prefix": "##"},
         template("cls:2 $A sep", "cls:2 $A sep $B:1 sep:1"),
     ),
     Recipe(
         "MPNetTokenizer",
         _bert,
         "vocab.txt",
-        FAIRSEQ_ROLES | roles(unk="[UNK]") | _OPTIONS,
+        FAIRSEQ_TOKENS | roles(unk="[UNK]") | _OPTIONS,
         _mpnet_template,
-        flags={"mask_token": LSTRIP},
+        token_flags={"mask_token": LSTRIP},
     ),
     Recipe(
-        "SplinterTokenizer", _bert, "vocab.txt", BERT_ROLES | roles(question="[QUESTION]") | _OPTIONS, splinter_template
+        "SplinterTokenizer",
+        _bert,
+        "vocab.txt",
+        BERT_ROLES | roles(question="[QUESTION]") | _OPTIONS,
+        _splinter_template,
+        bos_eos_template=_splinter_template,
+        loads_in_4=lambda config: not config[ADDITIONAL],  # it makes that list itself, and fails on a second one
+        keys_omitted_for_4=(ADDITIONAL,),
     ),
 )

@@ -7,38 +7,36 @@ from dataclasses import replace
 from typing import Any
 
 from tokenmill.errors import LoadError
+from tokenmill.load.builder import Builder
 from tokenmill.load.config import EXTRA, Config
-from tokenmill.load.faults import (
-    MAX_NUMBERED_TOKENS,
-    Fault,
-    Unsupported,
-    blaming,
-    checked_id,
-    checked_text,
-    shown,
-    wrong_type,
-)
+from tokenmill.load.faults import Fault, Unsupported, blaming, checked_id, checked_text, shown, wrong_type
 from tokenmill.load.files import read_object, read_text, split_lines
-from tokenmill.load.folder import RANKS_SETTINGS
+from tokenmill.load.limits import MAX_NUMBERED_TOKENS
 from tokenmill.load.rank_patterns import LLAMA3, SHARED_SYNTAX, known_pattern
 from tokenmill.load.special_tokens import at_stated_ids, with_added
+from tokenmill.load.tokenizer_files import RANKS, RANKS_SETTINGS
 from tokenmill.load.tokens import Token
-from tokenmill.load.vocabulary import check_size, checked_ids, halves
+from tokenmill.load.vocabulary import check_size, checked_ids, token_pairs
 from tokenmill.spec import Spec, post_processors
 from tokenmill.spec.models import BPE
 from tokenmill.spec.patterns import Pattern
 from tokenmill.spec.pre_tokenizers import ByteLevel, Split
 
 _PRINTED_AS_IS = frozenset((*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)))
-# Byte-level vocabularies spell the other bytes with the characters from U+0100 on.
-_STAND_INS = {byte: 0x100 + index for index, byte in enumerate(sorted(set(range(256)) - _PRINTED_AS_IS))}
+# The byte-level alphabet writes the other bytes as the characters from U+0100 on: a space is Ġ.
+_BYTE_ALPHABET = {byte: 0x100 + index for index, byte in enumerate(sorted(set(range(256)) - _PRINTED_AS_IS))}
 
 
-def spec_from_ranks(path: str, settings_path: str | None, config: Config, as_transformers: bool) -> Spec:
-    """The pipeline of a rank file. Its pattern and special tokens come from the config and from tiktoken.json.
-
-    `as_transformers` asks for transformers' reading, which gives every rank file Llama 3's pattern.
-    """
+def read(builder: Builder, name: str) -> Spec:
+    """The pattern and the special tokens come from the config and from tiktoken.json."""
+    files, config = builder.folder.files, builder.config
+    path, settings_path = files[name], files.get(RANKS_SETTINGS)
+    rank_files = [file for file in files if file.endswith(".tiktoken")]
+    if name != RANKS and name in rank_files and len(rank_files) > 1:
+        raise LoadError(f"{builder.folder.name}: there are several rank files ({', '.join(rank_files)}); load one")
+    # transformers reads only a rank file called *.model, and gives every one Llama 3's pattern.
+    as_transformers = builder.follow == "transformers" and name.endswith(".model")
+    builder.format_options = ("split_pattern",)
     with blaming(path):
         ranks = _parse_ranks(split_lines(read_text(path)))
         model = _model(ranks)
@@ -67,6 +65,7 @@ def spec_from_ranks(path: str, settings_path: str | None, config: Config, as_tra
     filling = unused | {gap: stated[gap].content for gap in gaps if gap in stated}
     model = replace(model, vocab=model.vocab | {text: gap for gap, text in filling.items()})
     extra = [Token(str(text), special=True).entry() for text in config.options.get(EXTRA) or ()]
+    builder.apply_class()
     return Spec(
         model,
         with_added(at_stated_ids((), stated, model.vocab, end), extra, model.vocab, end),
@@ -109,12 +108,12 @@ def _stated_tokens(stored: dict[str, Any], config: Config, vocab: dict[str, int]
 
 
 def _model(ranks: dict[bytes, int]) -> BPE:
-    """Any two tokens that spell a third merge, at that token's rank."""
-    vocab = {token.decode("latin-1").translate(_STAND_INS): rank for token, rank in ranks.items()}
+    """A rank file has no merges: any two tokens that join into a third merge, at that token's rank."""
+    vocab = {token.decode("latin-1").translate(_BYTE_ALPHABET): rank for token, rank in ranks.items()}
     if not checked_ids(vocab, "the file"):
         raise Fault("the file is empty")
     merges = []
-    for pairs in halves(sorted(vocab, key=vocab.__getitem__), vocab):
+    for pairs in token_pairs(sorted(vocab, key=vocab.__getitem__), vocab):
         merges += sorted(pairs, key=lambda pair: vocab[pair[0]])
     return BPE(vocab, merges, ignore_merges=True)
 

@@ -2,13 +2,10 @@
 
 import functools
 import json
-import random
 import unicodedata
 
 import pytest
-import random_texts
-import sentencepiece
-from load_support import in_version_4
+from load_support import assert_sentencepieces_ids, awkward_texts, in_version_4
 from support import documents, source
 from toy_folders import TEXTS, sentencepiece_model, write_class_folder, write_config
 
@@ -19,24 +16,6 @@ following = functools.partial(AutoTokenizer.from_pretrained, follow="files")
 CODE = "def f(x):\n    if x:\n\treturn  1\r\n" + " " * 30 + "pass\n"
 RAW = {"normalization_rule_name": "identity", "remove_extra_whitespaces": False}
 SYMBOLS = {"user_defined_symbols": ("<x>", "▁▁", "\n", "a.b")}
-
-
-def assert_sentencepieces_ids(tok, model, texts):
-    oracle = sentencepiece.SentencePieceProcessor(model_proto=model)
-    for text in texts:
-        ours, theirs = tok.encode(text, add_special_tokens=False), oracle.encode(text)
-        if ours != theirs:  # A tie may fall either way.
-            assert "".join(oracle.id_to_piece(ours)) == "".join(oracle.id_to_piece(theirs)), text
-            assert sum(oracle.get_score(ours)) == pytest.approx(sum(oracle.get_score(theirs)), rel=1e-6), text
-        if oracle.unk_id() not in theirs and "▁" not in text:
-            assert tok.decode(theirs, clean_up_tokenization_spaces=False) == oracle.decode(theirs), text
-
-
-def awkward_texts(count):
-    draw, known = random.Random(3), [*" ".join(TEXTS).split(), "<x>", "a.b", "<0x41>", "<u12>"]
-    return TEXTS + [
-        random_texts.text(draw, random_texts.alphabet(draw), known, draw.randint(1, 25)) for _ in range(count)
-    ]
 
 
 @pytest.mark.parametrize("model_type", ["unigram", "bpe"])

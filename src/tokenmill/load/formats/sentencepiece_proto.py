@@ -1,4 +1,4 @@
-"""Read a SentencePiece model file."""
+"""Parse a SentencePiece model file. Its tokens are called pieces, as in that file's fields."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from enum import IntEnum
 from itertools import chain
 from typing import Any
 
-from tokenmill.load.faults import MAX_SENTENCEPIECE_BYTES, Fault, Unsupported, blaming
-from tokenmill.load.vocabulary import Merges, Pieces, check_size, checked_pieces, halves
+from tokenmill.load.faults import Fault, Unsupported
+from tokenmill.load.limits import MAX_SENTENCEPIECE_BYTES
+from tokenmill.load.vocabulary import Merges, ScoredTokens, check_size, checked_scored_tokens, token_pairs
 
 
 class PieceType(IntEnum):
@@ -53,12 +54,12 @@ _UNIGRAM, _BPE = 1, 2
 
 @dataclass(frozen=True)
 class SentencePieceModel:
-    pieces: Pieces
+    pieces: ScoredTokens
     types: list[int]
     is_unigram: bool  # else BPE
     byte_fallback: bool
-    unk_id: int  # as the trainer noted it, which is what transformers goes by
-    named_tokens: dict[str, str]  # role to piece
+    unk_id: int  # from the trainer's settings, which is where transformers looks
+    named_tokens: dict[str, str]  # such as {"bos_token": "<s>"}
     charsmap: bytes
     add_dummy_prefix: bool
     remove_extra_whitespaces: bool
@@ -66,22 +67,22 @@ class SentencePieceModel:
     whitespace_is_suffix: bool
     has_denormalizer: bool
 
-    def of_type(self, *types: PieceType) -> Pieces:
+    def of_type(self, *types: PieceType) -> ScoredTokens:
         return [piece for piece, kind in zip(self.pieces, self.types, strict=True) if kind in types]
 
     @property
     def unknown_piece(self) -> str:
-        """sentencepiece goes by the type, since the trainer's note is stale in a model that was edited."""
+        """sentencepiece goes by the piece's type, as `unk_id` can be stale in an edited model."""
         return (self.of_type(PieceType.UNKNOWN) or [self.pieces[self.unk_id]])[0][0]
 
 
-def merges_by_score(pieces: Pieces) -> Merges:
-    """sentencepiece's BPE joins whichever neighbours spell the piece with the best score."""
+def merges_by_score(pieces: ScoredTokens) -> Merges:
+    """sentencepiece's BPE joins whichever neighbours make the piece with the best score."""
     ranked = [piece for piece, _ in sorted(pieces, key=lambda entry: -entry[1])]
-    return list(chain.from_iterable(halves(ranked, set(ranked))))
+    return list(chain.from_iterable(token_pairs(ranked, set(ranked))))
 
 
-def tied_pieces(pieces: Pieces) -> tuple[tuple[str, ...], ...]:
+def tied_tokens(pieces: ScoredTokens) -> tuple[tuple[str, ...], ...]:
     """The groups of pieces that merges make and that share a score."""
     by_score: dict[float, list[str]] = {}
     for piece, score in pieces:
@@ -90,47 +91,46 @@ def tied_pieces(pieces: Pieces) -> tuple[tuple[str, ...], ...]:
     return tuple(tuple(group) for group in by_score.values() if len(group) > 1)
 
 
-def parse_model(data: bytes, path: str) -> SentencePieceModel:
+def parse_model(data: bytes) -> SentencePieceModel:
     from google.protobuf.message import DecodeError
 
-    with blaming(path):
-        if len(data) > MAX_SENTENCEPIECE_BYTES:
-            raise Fault(f"the SentencePiece model has {len(data):,} bytes; the limit is {MAX_SENTENCEPIECE_BYTES:,}")
-        try:
-            message = _model_class().FromString(data)
-            check_size(message.pieces, "the model")
-            pieces = [(piece.piece.decode(), piece.score) for piece in message.pieces]
-            trainer, normalizer = message.trainer, message.normalizer
-            named = {
-                f"{role}_token": getattr(trainer, f"{role}_piece").decode()
-                for role in ("bos", "eos", "unk")
-                if role == "unk" or getattr(trainer, f"{role}_id") >= 0
-            }
-        except (DecodeError, UnicodeDecodeError):
-            raise Fault("not a SentencePiece model, or one that is damaged or cut short") from None
-        # The pieces come first, so a file that ends between two of them still parses. It then has no settings at all.
-        if not pieces or not (message.HasField("trainer") or message.HasField("normalizer")):
-            raise Fault("the SentencePiece model lacks its pieces or its settings; it looks cut short")
-        if trainer.model_type not in (_UNIGRAM, _BPE):
-            raise Unsupported("SentencePiece's word and char models are not supported")
-        types = [piece.type for piece in message.pieces]
-        is_noted = 0 <= trainer.unk_id < len(pieces)
-        if not is_noted and PieceType.UNKNOWN not in types:
-            raise Fault(f"unk_id is {trainer.unk_id}, but there are {len(pieces)} pieces")
-        return SentencePieceModel(
-            checked_pieces(pieces, "pieces"),
-            types,
-            is_unigram=trainer.model_type == _UNIGRAM,
-            byte_fallback=trainer.byte_fallback,
-            unk_id=trainer.unk_id if is_noted else types.index(PieceType.UNKNOWN),
-            named_tokens=named,
-            charsmap=normalizer.precompiled_charsmap,
-            add_dummy_prefix=normalizer.add_dummy_prefix,
-            remove_extra_whitespaces=normalizer.remove_extra_whitespaces,
-            escape_whitespaces=normalizer.escape_whitespaces,
-            whitespace_is_suffix=trainer.treat_whitespace_as_suffix,
-            has_denormalizer=bool(message.denormalizer.precompiled_charsmap),
-        )
+    if len(data) > MAX_SENTENCEPIECE_BYTES:
+        raise Fault(f"the SentencePiece model has {len(data):,} bytes; the limit is {MAX_SENTENCEPIECE_BYTES:,}")
+    try:
+        message = _model_class().FromString(data)
+        check_size(message.pieces, "the model")
+        pieces = [(piece.piece.decode(), piece.score) for piece in message.pieces]
+        trainer, normalizer = message.trainer, message.normalizer
+        named = {
+            f"{kind}_token": getattr(trainer, f"{kind}_piece").decode()
+            for kind in ("bos", "eos", "unk")
+            if kind == "unk" or getattr(trainer, f"{kind}_id") >= 0
+        }
+    except (DecodeError, UnicodeDecodeError):
+        raise Fault("not a SentencePiece model, or one that is damaged or cut short") from None
+    # The pieces come first, so a file that ends between two of them still parses. It then has no settings at all.
+    if not pieces or not (message.HasField("trainer") or message.HasField("normalizer")):
+        raise Fault("the SentencePiece model lacks its pieces or its settings; it looks cut short")
+    if trainer.model_type not in (_UNIGRAM, _BPE):
+        raise Unsupported("SentencePiece's word and char models are not supported")
+    types = [piece.type for piece in message.pieces]
+    is_noted = 0 <= trainer.unk_id < len(pieces)
+    if not is_noted and PieceType.UNKNOWN not in types:
+        raise Fault(f"unk_id is {trainer.unk_id}, but there are {len(pieces)} pieces")
+    return SentencePieceModel(
+        checked_scored_tokens(pieces, "pieces"),
+        types,
+        is_unigram=trainer.model_type == _UNIGRAM,
+        byte_fallback=trainer.byte_fallback,
+        unk_id=trainer.unk_id if is_noted else types.index(PieceType.UNKNOWN),
+        named_tokens=named,
+        charsmap=normalizer.precompiled_charsmap,
+        add_dummy_prefix=normalizer.add_dummy_prefix,
+        remove_extra_whitespaces=normalizer.remove_extra_whitespaces,
+        escape_whitespaces=normalizer.escape_whitespaces,
+        whitespace_is_suffix=trainer.treat_whitespace_as_suffix,
+        has_denormalizer=bool(message.denormalizer.precompiled_charsmap),
+    )
 
 
 @functools.cache
