@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tokenmill.chat import budget
+from tokenmill.chat.sandbox import budget
 
 BIG = "{% set s = 'x' * 10 ** 6 %}"
 
@@ -76,7 +76,7 @@ ENDLESS = [
 PROGRAM = """
 import json, resource, sys, time
 import tokenmill
-from tokenmill.chat import budget
+from tokenmill.chat.sandbox import budget
 resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
 tokenizer = tokenmill.AutoTokenizer.from_pretrained(sys.argv[1])
 chat = [{"content": sys.argv[2]}]
@@ -100,7 +100,7 @@ for template, seconds in json.load(sys.stdin):
     ],
     ids=["too large", "endless"],
 )
-@pytest.mark.parametrize("content", ["a", "[SEP]"], ids=["plain", "traced"])
+@pytest.mark.parametrize("content", ["a", "[SEP]"], ids=["plain", "tainted"])
 def test_refusal_comes_within_a_cap_on_memory_and_time(toy_folder, runs, complaint, content):
     command = [sys.executable, "-c", PROGRAM, toy_folder, content]
     answers = subprocess.run(command, input=json.dumps(runs), stdout=subprocess.PIPE, text=True).stdout.splitlines()
@@ -141,6 +141,6 @@ def test_a_template_may_look_at_every_pair_of_messages(toy, monkeypatch):
         "{% autoescape true %}{{ '<' }}{{ ['<'] }}{{ '<' | safe }}{% endautoescape %}{{ 1 is in [1] }}",
     ],
 )
-def test_metering_changes_no_result(toy, toy_reference, template):
+def test_the_limits_change_no_result(toy, toy_reference, template):
     options = {"conversation": [{"role": "user", "content": "a"}], "chat_template": template, "tokenize": False}
     assert toy.apply_chat_template(**options) == toy_reference.apply_chat_template(**options)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from tokenmill.api import calls, collation
-from tokenmill.chat import brackets, inputs, render
-from tokenmill.chat.guard import Guard, guard_of
+from tokenmill.chat import inputs, render
+from tokenmill.chat.sanitizing import markers
+from tokenmill.chat.sanitizing.sanitizer import Sanitizer, sanitizer_for
 from tokenmill.engine import EncodeOptions
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from tokenmill.state import State
 
 _OTHER_TEXTS = ("text_pair", "text_target", "text_pair_target")
-_BRACKETED_OPTIONS = {
+_OPTIONS_WITH_MARKERS = {
     *("padding", "truncation", "max_length", "pad_to_multiple_of", "padding_side"),
     *("return_tensors", "return_attention_mask", "verbose"),
 }
@@ -56,12 +57,12 @@ def apply_template(
     as_transformers = state.follow == "transformers"
     if sanitize is None:
         sanitize = state.sanitize_control_tokens and tokenize and not (with_masks and as_transformers)
-    with_brackets = sanitize and as_transformers
+    with_markers = sanitize and as_transformers
     for clashes, message in (
         (with_masks and not (tokenize and return_dict), "assistant masks need tokenize=True and return_dict=True"),
         (continued and variables["add_generation_prompt"], "continue_final_message excludes add_generation_prompt"),
         (continued and with_masks, "continue_final_message excludes assistant masks"),
-        (with_brackets and with_masks, "with follow='transformers', sanitize_control_tokens excludes masks"),
+        (with_markers and with_masks, "with follow='transformers', sanitize_control_tokens excludes masks"),
         (sanitize and not tokenize, "sanitize_control_tokens needs tokenize=True"),
     ):
         if clashes:
@@ -69,20 +70,20 @@ def apply_template(
 
     chats, is_batch = inputs.read_conversations(conversation)
     variables = inputs.read_variables(variables)
-    if with_brackets:
-        chats, variables = brackets.mark([chats, variables], brackets.control_tokens(state, template))
-    guard = guard_of(state, template) if sanitize and not as_transformers else None
+    if with_markers:
+        chats, variables = markers.mark([chats, variables], markers.control_tokens(state, template))
+    sanitizer = sanitizer_for(state, template) if sanitize and not as_transformers else None
     special_tokens = state.special_tokens_map()
-    rendered = [render.render(template, chat, variables, special_tokens, continued, guard) for chat in chats]
+    rendered = [render.render(template, chat, variables, special_tokens, continued, sanitizer) for chat in chats]
     texts = [each.text for each in rendered]
     if not tokenize:
         return texts if is_batch else texts[0]
 
-    if with_brackets and (unknown := options.keys() - _BRACKETED_OPTIONS):
+    if with_markers and (unknown := options.keys() - _OPTIONS_WITH_MARKERS):
         raise TypeError(f"with follow='transformers', sanitize_control_tokens excludes {min(unknown)!r}")
     if sanitize:
         others = [options.pop(name, None) for name in _OTHER_TEXTS]
-        result = _encode(state, guard, EncodeOptions(add_special_tokens=False, **options), texts, is_batch, others)
+        result = _encode(state, sanitizer, EncodeOptions(add_special_tokens=False, **options), texts, is_batch, others)
     else:
         result = call(texts if is_batch else texts[0], add_special_tokens=False, **options)
     if with_masks:
@@ -106,15 +107,15 @@ def encode_message(apply: Callable[..., Any], message: Any, history: list[Any], 
 
 
 def mark_for_processor(state: State, template: str, chats: Any, tools: Any, documents: Any, variables: Any) -> Any:
-    """Puts brackets around the control tokens in the messages. The processor then renders them."""
+    """Puts markers around the control tokens in the messages. The processor then renders them."""
     chats = [getattr(chat, "messages", chat) for chat in chats]
     if state.follow == "transformers":
-        return brackets.mark((chats, tools, documents, variables), brackets.control_tokens(state, template))
+        return markers.mark((chats, tools, documents, variables), markers.control_tokens(state, template))
     _processor_templates(state).add(template)
-    guard = guard_of(state, template)
-    tools, documents = guard.mark_variables({"tools": tools, "documents": documents}).values()
-    marked = list(map(guard.mark_chat, chats)), tools, documents, guard.mark_variables(variables)
-    return brackets.from_traced(marked, guard.tokens)
+    sanitizer = sanitizer_for(state, template)
+    tools, documents = sanitizer.taint_variables({"tools": tools, "documents": documents}).values()
+    tainted = list(map(sanitizer.taint_chat, chats)), tools, documents, sanitizer.taint_variables(variables)
+    return markers.from_tainted(tainted, sanitizer.tokens)
 
 
 def encode_for_processor(state: State, options: EncodeOptions, text: Any, *others: Any) -> BatchEncoding:
@@ -123,21 +124,26 @@ def encode_for_processor(state: State, options: EncodeOptions, text: Any, *other
     texts = list(text) if is_batch else [text]
     if state.follow == "transformers":
         return _encode(state, None, options, texts, is_batch, others)
-    guard = guard_of(state, "", *sorted(_processor_templates(state)))
-    return _encode(state, guard, options, list(map(brackets.to_traced, texts)), is_batch, others)
+    sanitizer = sanitizer_for(state, "", *sorted(_processor_templates(state)))
+    return _encode(state, sanitizer, options, list(map(markers.to_tainted, texts)), is_batch, others)
 
 
 def _processor_templates(state: State) -> set[str]:
-    """The template decides what is a control token, and the call that encodes is not told it. So it is kept here."""
+    """The templates seen so far. They decide what is a control token, but a processor's call to encode names none."""
     return state.derived("processors' templates", set[str])
 
 
 def _encode(
-    state: State, guard: Guard | None, options: EncodeOptions, texts: list[str], is_batch: bool, others: Sequence[Any]
+    state: State,
+    sanitizer: Sanitizer | None,
+    options: EncodeOptions,
+    texts: list[str],
+    is_batch: bool,
+    others: Sequence[Any],
 ) -> BatchEncoding:
-    """No text of a message becomes a control token. With a guard the texts are traced, and without one bracketed."""
-    if guard is None:
-        rows = [brackets.encode_marked(state, text) for text in texts]
+    """No text of a message becomes a control token. With a sanitizer the texts are tainted, and without one marked."""
+    if sanitizer is None:
+        rows = [markers.encode_marked(state, text) for text in texts]
         limit = state.resolve(EncodeOptions(truncation=options.truncation, max_length=options.max_length))
         if limit.truncation and (length := limit.max_length) is not None:
             rows = [
@@ -146,7 +152,7 @@ def _encode(
             options = options._replace(verbose=False)
         has_rows = is_batch or options.return_tensors is not None
         return collation.pad(state, options, {"input_ids": rows if has_rows else rows[0]})
-    if any(map(guard.spellings.is_forged, texts)):
-        state, texts = guard.stand_ins.put_into(state, texts, bool(state.prepare(options)[0].split_special_tokens))
+    if any(map(sanitizer.finder.is_forged, texts)):
+        state, texts = sanitizer.aliases.substitute(state, texts, bool(state.prepare(options)[0].split_special_tokens))
     texts = list(map(str.__str__, texts))
     return calls.encode(state, options, texts if is_batch else texts[0], *others)

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tokenmill.state import State
 
-# Forms that only control tokens have. A base model has no template to tell by, and some templates join `<|` to a role.
+# Forms that only control tokens have. They catch what no template shows: a base model has none, and some templates
+# build their tokens, as in `'<|' + role + '|>'`.
 _CONTROL_FORM = re.compile(
     r"<[|｜].+>|<.+[|｜]>|[<\[]/?(system|developer|user|assistant|inst|think|tool(_(call|response|result)s?)?)[>\]]",
     re.IGNORECASE,

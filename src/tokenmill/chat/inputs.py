@@ -54,8 +54,8 @@ def _plain(value: Any) -> Any:
         return value
     if type(value) is dict:
         return {
-            key if type(key) is str else _plain(key): part if type(part) is str else _plain(part)
-            for key, part in value.items()
+            key if type(key) is str else _plain(key): item if type(item) is str else _plain(item)
+            for key, item in value.items()
         }
     # The base class's own conversion gives an enumeration's value, not its name.
     if isinstance(value, str):
@@ -63,7 +63,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, (int, float)):
         return int(value) if isinstance(value, int) else float(value)
     if isinstance(value, Mapping):
-        return {_plain(key): _plain(part) for key, part in value.items()}
+        return {_plain(key): _plain(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
         return (list if isinstance(value, list) else tuple)(map(_plain, value))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
@@ -94,9 +94,9 @@ def map_strings(value: Any, change: Callable[[str], str], *, keys: bool = True) 
         return change(value)
     if isinstance(value, dict):
         return {
-            map_strings(key, change) if keys else key: map_strings(part, change, keys=keys)
-            for key, part in value.items()
+            map_strings(key, change) if keys else key: map_strings(item, change, keys=keys)
+            for key, item in value.items()
         }
     if isinstance(value, (list, tuple)):
-        return (list if isinstance(value, list) else tuple)([map_strings(part, change, keys=keys) for part in value])
+        return (list if isinstance(value, list) else tuple)([map_strings(item, change, keys=keys) for item in value])
     return value

@@ -11,9 +11,9 @@ from tokenmill.chat.sandbox import Rendered
 from tokenmill.errors import warn
 
 if TYPE_CHECKING:
-    from tokenmill.chat.guard import Guard
     from tokenmill.chat.inputs import Message
     from tokenmill.chat.sandbox import Span
+    from tokenmill.chat.sanitizing.sanitizer import Sanitizer
 
 # Follows the text to be continued. Its space shows whether the template trims that text.
 _CURSOR = "TOKENMILL_CONTINUES_HERE "
@@ -25,13 +25,13 @@ def render(
     variables: dict[str, Any],
     special_tokens: dict[str, Any],
     continued: bool | str,
-    guard: Guard | None,
+    sanitizer: Sanitizer | None,
 ) -> Rendered:
     messages = [_with_reasoning_names(message) for message in chat]
     field = continued if isinstance(continued, str) else "content"
     beginning = _place_cursor(messages, field, template) if continued else ""
-    if guard:
-        rendered = guard.render(messages, variables, special_tokens)
+    if sanitizer:
+        rendered = sanitizer.render(messages, variables, special_tokens)
     else:
         rendered = sandbox.run(template, {**special_tokens, **variables, "messages": messages})
     return Rendered(_up_to_cursor(rendered.text, field, beginning), []) if continued else rendered
@@ -41,10 +41,11 @@ def _up_to_cursor(text: str, field: str, beginning: str) -> str:
     before, cursor, after = text.rpartition(_CURSOR.strip())
     if not cursor or beginning.strip() not in text:
         raise ValueError(f"continue_final_message is set, but the template drops or rewrites the final {field}")
-    return text[: len(before if after.startswith(" ") else before.rstrip())]  # a slice keeps the tracing
+    return text[: len(before if after.startswith(" ") else before.rstrip())]  # a slice keeps the taint
 
 
 def _with_reasoning_names(message: Message) -> Message:
+    """Offers a message's reasoning under both names that templates look for."""
     for name in REASONING:
         if name in message:
             return {"thinking": message[name]} | message | {"reasoning_content": message[name]}

@@ -29,7 +29,7 @@ def schema_of(function: Callable[..., Any]) -> Schema:
     if not docstring:
         raise ValueError(f"the tool {name} needs a docstring")
     hints = typing.get_type_hints(function)
-    descriptions = _argument_descriptions(_section(docstring, "Args", "Returns:|Raises:") or "")
+    descriptions = _argument_descriptions(_block(docstring, "Args", "Returns:|Raises:") or "")
 
     properties, required = {}, []
     for position, (argument, parameter) in enumerate(inspect.signature(function).parameters.items()):
@@ -46,20 +46,20 @@ def schema_of(function: Callable[..., Any]) -> Schema:
     parameters = {"type": "object", "properties": properties} | ({"required": required} if required else {})
     summary = re.split("Args:|Returns:|Raises:", docstring)[0].strip()
     tool = {"name": name, "description": summary, "parameters": parameters}
-    return {"type": "function", "function": tool | _result(hints, _section(docstring, "Returns", "Raises:"))}
+    return {"type": "function", "function": tool | _result(hints, _block(docstring, "Returns", "Raises:"))}
 
 
-def _section(docstring: str, title: str, next_titles: str) -> str | None:
-    parts = re.split(rf"\n\s*{title}:\n", docstring, maxsplit=1)
-    return re.split(next_titles, parts[1])[0] if len(parts) == 2 else None
+def _block(docstring: str, title: str, next_titles: str) -> str | None:
+    halves = re.split(rf"\n\s*{title}:\n", docstring, maxsplit=1)
+    return re.split(next_titles, halves[1])[0] if len(halves) == 2 else None
 
 
-def _argument_descriptions(section: str) -> dict[str, str]:
+def _argument_descriptions(block: str) -> dict[str, str]:
     """A line continues the argument above it, unless it names an argument and is indented no deeper."""
     lines_of: dict[str, list[str]] = {}
     lines: list[str] = []
     depth = None
-    for line in section.split("\n"):
+    for line in block.split("\n"):
         start = _ARGUMENT_LINE.match(line)
         if start and (depth is None or len(start[1]) <= depth):
             depth, line = len(start[1]), start[3]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from tokenmill.chat.responses.id_reader import IdReader, TokenizerLike
 from tokenmill.chat.responses.parser import ResponseParser
-from tokenmill.chat.responses.spelling import IdReader, TokenizerLike
 from tokenmill.chat.responses.template import ResponseTemplate
 from tokenmill.plain_data import plain
 from tokenmill.state import state_of

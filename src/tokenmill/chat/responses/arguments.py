@@ -19,7 +19,7 @@ class ToolTypes:
         }
 
     def convert(self, value: Any, is_typed: bool) -> None:
-        """Changes the calls in `value`. In a format that has types, a string that may be a string is meant as one."""
+        """Changes the calls in `value`. In a typed format such as JSON, `"1"` stays a string if the schema allows."""
         match value:
             case list():
                 for item in value:
@@ -44,7 +44,7 @@ def _types_in(schema: Any) -> Iterator[str]:
 
 
 def _typed(written: Any, types: list[str]) -> Any:
-    """The first reading that works, or else the value as it was written."""
+    """The value as the first of the types that fits it, or else as it was written."""
     for name in types if isinstance(written, str) else ():
         with suppress(KeyError, ValueError):
             return _READERS[name](written)

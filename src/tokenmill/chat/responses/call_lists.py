@@ -32,28 +32,28 @@ def parse_call_list(text: str) -> list[dict[str, Any]]:
 
 
 def _as_json(text: str) -> str:
-    pieces: list[str] = []
+    output: list[str] = []
     inside: list[str] = []
     for token in _TOKEN.finditer(text):
         kind = token.lastgroup or ""
         value = token[kind]
         if kind == "call" and inside == ["["]:
             inside.append("(")
-            pieces.append(f'{{"name": "{value}", "arguments": {{')
+            output.append(f'{{"name": "{value}", "arguments": {{')
         elif kind == "argument" and inside[-1:] == ["("]:
-            pieces.append(f'"{value}":')
+            output.append(f'"{value}":')
         elif kind == "other" and inside[-1:] == [_OPENER_OF.get(value)]:
-            pieces.append("}}" if inside.pop() == "(" else value)
-        elif kind == "other" and ((value in "[{" and 1 < len(inside) < _MAX_DEPTH) or (value == "[" and not pieces)):
+            output.append("}}" if inside.pop() == "(" else value)
+        elif kind == "other" and ((value in "[{" and 1 < len(inside) < _MAX_DEPTH) or (value == "[" and not output)):
             inside.append(value)
-            pieces.append(value)
+            output.append(value)
         elif kind == "other" and (value == "," or (value == ":" and inside[-1:] == ["{"])):
-            pieces.append(value)
+            output.append(value)
         elif len(inside) > 1 and (literal := _literal(kind, value)):
-            pieces.append(literal)
+            output.append(literal)
         else:
             raise ValueError(f"unexpected {token[0]!r} at position {token.start()}")
-    return " ".join(pieces)
+    return " ".join(output)
 
 
 def _literal(kind: str, value: str) -> str | None:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from copy import deepcopy
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tokenmill.chat.responses.spelling import rearmed
+from tokenmill.chat.responses.id_reader import unescaped
 
 if TYPE_CHECKING:
     from regex import Match
 
-    from tokenmill.chat.responses.spelling import IdReader
+    from tokenmill.chat.responses.id_reader import IdReader
     from tokenmill.chat.responses.template import Field, ResponseTemplate
 
 Event = dict[str, Any]
@@ -21,7 +21,7 @@ _SHOWN_AS_WRITTEN = ("text", "int", "float", "bool")
 class _Region(NamedTuple):
     field: Field
     groups: dict[str, str]
-    pieces: list[str]
+    chunks: list[str]
 
 
 class ResponseParser:
@@ -59,34 +59,34 @@ class ResponseParser:
         events = self._events = []
         opened_at = None
         while True:
-            mark, opened, settled = self._next_mark(is_whole)
+            match, opened, settled = self._next_delimiter(is_whole)
             self._take(settled)
-            if mark is None:
+            if match is None:
                 if is_whole:
                     self._close({})
                 return events
-            is_stuck = mark.end() == self._at and (opened_at == self._at if opened else self._region is None)
+            is_stuck = match.end() == self._at and (opened_at == self._at if opened else self._region is None)
             if is_stuck:  # only empty delimiters match here
                 return events
-            groups = {name: text for name, text in mark.groupdict().items() if text is not None}
+            groups = {name: text for name, text in match.groupdict().items() if text is not None}
             self._close({} if opened else groups)
             if opened:
                 opened_at = self._at
                 self._open(opened, groups)
-            self._at = mark.end()
+            self._at = match.end()
 
-    def _next_mark(self, is_whole: bool) -> tuple[Match[str] | None, Field | None, int]:
+    def _next_delimiter(self, is_whole: bool) -> tuple[Match[str] | None, Field | None, int]:
         """The first and longest delimiter that is certain, the field that it opens, and where plain text ends."""
         inside = self._region.field if self._region and self._region.field.opens else None
         settled, ranked = len(self._text) + 1, []
         for field in [inside] if inside else self._template.fields:
             opened = field if field.opens and not inside else None
             delimiter = field.opens if opened else field.closes
-            mark = delimiter and delimiter.pattern.search(self._text, self._at, partial=not is_whole)
-            if delimiter and mark and (is_whole or delimiter.is_certain(mark)):
-                ranked.append(((mark.start(), -mark.end(), not opened, field.name), mark, opened))
-            elif mark:
-                settled = min(settled, mark.start())
+            match = delimiter and delimiter.pattern.search(self._text, self._at, partial=not is_whole)
+            if delimiter and match and (is_whole or delimiter.is_certain(match)):
+                ranked.append(((match.start(), -match.end(), not opened, field.name), match, opened))
+            elif match:
+                settled = min(settled, match.start())
         if ranked and (first := min(ranked))[1].start() < settled:
             return first[1], first[2], first[1].start()
         return None, None, min(settled, len(self._text))
@@ -97,20 +97,20 @@ class ResponseParser:
         if text and self._region is None and self._template.leftover:
             self._open(self._template.leftover, {})
         if text and self._region:
-            self._region.pieces.append(text)
+            self._region.chunks.append(text)
             field = self._region.field
-            self._tell("chunk", field, text=rearmed(text), dirty=field.kind not in _SHOWN_AS_WRITTEN)
+            self._emit("chunk", field, text=unescaped(text), dirty=field.kind not in _SHOWN_AS_WRITTEN)
 
     def _open(self, field: Field, groups: dict[str, str]) -> None:
         self._region = _Region(field, groups, [])
-        self._tell("open", field)
+        self._emit("open", field)
 
     def _close(self, groups: dict[str, str]) -> None:
         region, self._region = self._region, None
         if region:
-            value = self._template.value(region.field, "".join(region.pieces), region.groups | groups)
+            value = self._template.value(region.field, "".join(region.chunks), region.groups | groups)
             region.field.store(value, self._unfinished())
-            self._tell("close", region.field, value=value)
+            self._emit("close", region.field, value=value)
 
-    def _tell(self, kind: str, field: Field, **details: Any) -> None:
+    def _emit(self, kind: str, field: Field, **details: Any) -> None:
         self._events.append({"type": f"region_{kind}", "field": field.name, **details})

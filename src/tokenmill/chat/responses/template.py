@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tokenmill.chat.patterns import any_of
 from tokenmill.chat.responses.arguments import ToolTypes
 from tokenmill.chat.responses.contents import compiled, parser_named
-from tokenmill.chat.responses.spelling import rearmed
+from tokenmill.chat.responses.id_reader import unescaped
 
 if TYPE_CHECKING:
     from regex import Match, Pattern
@@ -24,16 +24,16 @@ class Delimiter(NamedTuple):
     pattern: Pattern[str]
     literals: Sequence[str] = ()
 
-    def is_certain(self, mark: Match[str]) -> bool:
+    def is_certain(self, match: Match[str]) -> bool:
         """Whether more text would leave the match as it is."""
-        at_end = mark.end() == len(mark.string)
-        if mark.partial or (at_end and not self.literals):
+        at_end = match.end() == len(match.string)
+        if match.partial or (at_end and not self.literals):
             return False
         if self.literals:
             return not (at_end and any(a != b and a.startswith(b) for a in self.literals for b in self.literals))
         # A pattern can look past its own end, as `$` does.
-        again = self.pattern.match(mark.string + "\0", mark.start())
-        return again is not None and (again.span(), again.groupdict()) == (mark.span(), mark.groupdict())
+        again = self.pattern.match(match.string + "\0", match.start())
+        return again is not None and (again.span(), again.groupdict()) == (match.span(), match.groupdict())
 
 
 class Field:
@@ -62,10 +62,10 @@ class Field:
         return [_filled(transform, groups | item) for item in content]
 
     def store(self, value: Any, message: dict[str, Any]) -> None:
-        if (joint := self.options.get("join")) is not None:
+        if (separator := self.options.get("join")) is not None:
             if not isinstance(value, str):
                 raise ValueError(f"the field {self.name!r} has join, but its content is no text")
-            message[self.name] = value if message.get(self.name) is None else message[self.name] + joint + value
+            message[self.name] = value if message.get(self.name) is None else message[self.name] + separator + value
         elif self.options.get("repeats"):
             message.setdefault(self.name, []).append(value)
         else:
@@ -94,7 +94,7 @@ class ResponseTemplate:
         return prompt[max((anchor.end() for anchor in self._anchor.pattern.finditer(prompt)), default=0) :]
 
     def value(self, field: Field, body: str, groups: dict[str, str]) -> Any:
-        value = rearmed(field.value(body, groups))
+        value = unescaped(field.value(body, groups))
         if "value_parser_by" not in field.content_options:
             self._tool_types.convert(value, is_typed=field.kind in ("json", "python-call-list"))
         return value
@@ -126,9 +126,9 @@ def _delimiter(description: dict[str, Any], key: str) -> Delimiter | None:
 def _filled(shape: Any, values: dict[str, Any]) -> Any:
     """The shape, with each string such as `{content.name}` replaced by the value at that path."""
     if isinstance(shape, dict):
-        return {key: _filled(part, values) for key, part in shape.items()}
+        return {key: _filled(item, values) for key, item in shape.items()}
     if isinstance(shape, list):
-        return [_filled(part, values) for part in shape]
+        return [_filled(item, values) for item in shape]
     placeholder = _PLACEHOLDER.search(shape) if isinstance(shape, str) else None
     if placeholder is None:
         return shape

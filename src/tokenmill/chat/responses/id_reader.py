@@ -1,4 +1,7 @@
-"""Turns generated ids into text in which a control token that was spelled with ordinary tokens is no delimiter."""
+"""Decodes generated ids for the parser.
+
+Only the id of `</think>` may end a region. Where the model wrote that text with ordinary tokens, it is escaped.
+"""
 
 from __future__ import annotations
 
@@ -7,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import regex
 
-from tokenmill.chat import brackets
 from tokenmill.chat.control_tokens import control_tokens, templates_of
 from tokenmill.chat.patterns import any_of
+from tokenmill.chat.sanitizing import markers
 from tokenmill.plain_data import plain
 from tokenmill.state import state_of
 
@@ -27,8 +30,8 @@ class TokenizerLike(Protocol):
     def decode_stream(self) -> Any: ...
 
 
-# Put between the characters of what must not match a delimiter. No decoded text holds a lone surrogate of its own.
-_DISARMED = "\udbff"
+# Goes between a token's characters, so that no delimiter matches. Decoded text never holds a lone surrogate.
+_ESCAPE = "\udbff"
 
 
 class IdReader:
@@ -36,7 +39,7 @@ class IdReader:
         state = state_of(tokenizer)
         if state.follow == "transformers":
             templates = templates_of(state) or ("",)
-            tokens = {token for template in templates for token in brackets.control_tokens(state, template)}
+            tokens = {token for template in templates for token in markers.control_tokens(state, template)}
         else:
             tokens = set(control_tokens(state))
         self._control_ids = {entry.id for entry in state.engine.added_tokens if entry.content in tokens}
@@ -47,26 +50,26 @@ class IdReader:
     def read(self, ids: Any) -> str:
         if isinstance(ids, str):
             raise TypeError("a parser made with token_ids=True is fed ids, not text")
-        pieces = []
+        texts = []
         for is_control, run in groupby(plain(ids), self._control_ids.__contains__):
             text = "".join(map(self._stream.step, run))
-            pieces.append(self._released("", True) + text if is_control else self._released(text, False))
-        return "".join(pieces)
+            texts.append(self._escaped("", True) + text if is_control else self._escaped(text, False))
+        return "".join(texts)
 
     def finish(self) -> str:
-        return self._released(self._stream.finish(), True)
+        return self._escaped(self._stream.finish(), True)
 
-    def _released(self, text: str, is_last: bool) -> str:
+    def _escaped(self, text: str, is_last: bool) -> str:
         text = self._waiting + text
         starts = (found.start() for found in self._spelled.finditer(text, partial=True) if found.partial)
         end = len(text) if is_last else next(starts, len(text))
         self._waiting = text[end:]
-        return self._spelled.sub(lambda token: _DISARMED.join(token[0]), text[:end])
+        return self._spelled.sub(lambda token: _ESCAPE.join(token[0]), text[:end])
 
 
-def rearmed(value: Any) -> Any:
+def unescaped(value: Any) -> Any:
     if isinstance(value, dict):
-        return {rearmed(key): rearmed(part) for key, part in value.items()}
+        return {unescaped(key): unescaped(item) for key, item in value.items()}
     if isinstance(value, list):
-        return list(map(rearmed, value))
-    return value.replace(_DISARMED, "") if isinstance(value, str) else value
+        return list(map(unescaped, value))
+    return value.replace(_ESCAPE, "") if isinstance(value, str) else value
