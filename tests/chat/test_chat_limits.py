@@ -4,12 +4,15 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from jinja2.exceptions import SecurityError
 
 from tokenmill.chat.sandbox import budget
 
 BIG = "{% set s = 'x' * 10 ** 6 %}"
+NUMBER = "{% set x = ('f' * 10 ** 6) | int(base=16) %}"
 
 
 def repeated(start, step, end="", times=99999):
@@ -33,6 +36,7 @@ TOO_LARGE = [
     repeated("'x' * 9999", "namespace(a=n.v, b=n.v)", "{{ n.v }}", 90),
     BIG + repeated("0", "namespace(before=n.v, text=s ~ i)"),
     BIG + repeated("0", "namespace(before=n.v, text=s[i:])"),
+    *(NUMBER + repeated("0", f"namespace(before=n.v, number={new})") for new in ("x - i", "x // 1", "-x")),
     BIG + "{% for _ in range(99999) %}{{ s }}{% endfor %}",
     BIG + "{% set t %}{% for _ in range(99999) %}{{ [s] }}{% endfor %}{% endset %}",
     BIG + "{{ [s] * 99999 }}",
@@ -110,6 +114,13 @@ def test_refusal_comes_within_a_cap_on_memory_and_time(toy_folder, runs, complai
         for (template, _), answer in zip(runs, answers, strict=True)
         if not (answer.startswith("SecurityError") and answer.endswith(complaint))
     ] == []
+
+
+@pytest.mark.parametrize(("template", "complaint"), [(ENDLESS[0], "seconds"), ("{{ 'x' * 10 ** 8 }}", "characters")])
+def test_the_limits_hold_in_another_thread(toy, monkeypatch, template, complaint):
+    monkeypatch.setattr(budget, "BASE_SECONDS", 0.1)
+    with ThreadPoolExecutor(1) as pool, pytest.raises(SecurityError, match=complaint):
+        pool.submit(toy.apply_chat_template, [{"content": "a"}], chat_template=template).result()
 
 
 def test_the_limits_grow_with_the_conversation(toy):

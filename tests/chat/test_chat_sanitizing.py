@@ -54,9 +54,9 @@ def oracle(tok, tokens):
     for entry in description["added_tokens"]:
         entry["content"] = new_names.get(entry["content"], entry["content"])
     if model["type"] == "Unigram":
-        model["vocab"] = [[new_names.get(piece, piece), score] for piece, score in model["vocab"]]
+        model["vocab"] = [[new_names.get(token, token), score] for token, score in model["vocab"]]
     else:
-        model["vocab"] = {new_names.get(piece, piece): token_id for piece, token_id in model["vocab"].items()}
+        model["vocab"] = {new_names.get(token, token): token_id for token, token_id in model["vocab"].items()}
     if model["type"] == "BPE":
         model["merges"] = [pair for pair in model["merges"] if new_names.keys().isdisjoint([*pair, "".join(pair)])]
     return tokenizers.Tokenizer.from_str(json.dumps(description | {"post_processor": None}))
@@ -101,8 +101,8 @@ def test_spelled_tokens_are_encoded_as_text_in_their_context(name, opening, clos
     ]
     for _ in range(150):
         chat = [[draw.choices(atoms, k=draw.randrange(4)) for _ in range(draw.randrange(4))] for _ in range(2)]
-        messages = [user([{"text": "".join(part)} for part in parts]) for parts in chat]
-        text = "".join(f"{renamed(opening)}{''.join(map(''.join, parts))} {renamed(closing)}" for parts in chat)
+        messages = [user([{"text": "".join(block)} for block in blocks]) for blocks in chat]
+        text = "".join(f"{renamed(opening)}{''.join(map(''.join, blocks))} {renamed(closing)}" for blocks in chat)
         got = ids_of(tok, messages, template, a_token=opening, b_token=closing)
         assert got == expected.encode(text).ids, text
 
@@ -217,7 +217,7 @@ def test_whatever_a_template_does_with_the_text(body):
         assert (count(tok, ids, START), count(tok, ids, END), tok.decode(ids)) == (1, 1, rendered), text
 
 
-def test_an_operation_that_cannot_be_traced_raises_only_for_a_spelled_token():
+def test_an_operation_that_loses_the_taint_raises_only_for_a_spelled_token():
     tok, template = load(SMOL), "{{ '<|im_start|>%40s' % messages[0].content }}"
     assert ids_of(tok, [user("a < b")], template) == tok.encode(f"{START}{'a < b':>40}")
     with pytest.raises(ValueError, match="Cannot tell"):

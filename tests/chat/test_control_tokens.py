@@ -12,8 +12,8 @@ from tokenmill.chat.control_tokens import control_tokens
 from tokenmill.engine import EncodeOptions
 from tokenmill.state import state_of
 
-PIECES = ["<", "s", "/", ">", "a", "?", "<s", "<s>", "<s>a", "</", "s>", "</s>", "<?", "<?>"]
-VOCAB = {piece: token_id for token_id, piece in enumerate(PIECES)}
+TOKENS = ["<", "s", "/", ">", "a", "?", "<s", "<s>", "<s>a", "</", "s>", "</s>", "<?", "<?>"]
+VOCAB = {token: token_id for token_id, token in enumerate(TOKENS)}
 MERGES = [("<", "s"), ("<s", ">"), ("<s>", "a"), ("<", "/"), ("s", ">"), ("</", "s>"), ("<", "?"), ("<?", ">")]
 SPECIAL = ["<s>", "</s>", "<?>"]
 
@@ -23,11 +23,11 @@ def text_engine(tok):
 
 
 def model_of(kind, hidden):
-    """A model in which the `hidden` pieces keep their ids under a text that no test spells."""
-    vocab = {f"hidden{piece}" if piece in hidden else piece: token_id for piece, token_id in VOCAB.items()}
+    """A model in which the `hidden` tokens keep their ids under a text that no test spells."""
+    vocab = {f"hidden{token}" if token in hidden else token: token_id for token, token_id in VOCAB.items()}
     unknown = "hidden<?>" if hidden else "<?>"
     if kind == "Unigram":
-        return tokenizers.models.Unigram([(piece, -1 - token_id / 64) for piece, token_id in vocab.items()], 13, False)
+        return tokenizers.models.Unigram([(token, -1 - token_id / 64) for token, token_id in vocab.items()], 13, False)
     if kind == "WordPiece":
         return tokenizers.models.WordPiece(vocab, unk_token=unknown, continuing_subword_prefix="")
     if kind == "WordLevel":
@@ -46,7 +46,7 @@ def test_the_model_acts_as_if_it_lacked_the_control_tokens(tmp_path, kind):
     tok = AutoTokenizer.from_pretrained(tmp_path)
     encode, draw = text_engine(tok).plan().encode, random.Random(0)
     for _ in range(500):
-        text = "".join(draw.choices([*PIECES, " ", " ", "é"], k=draw.randrange(8)))
+        text = "".join(draw.choices([*TOKENS, " ", " ", "é"], k=draw.randrange(8)))
         assert encode(text) == lacking.encode(text).ids, text
         assert tok.encode(text) == whole.encode(text).ids, text
 

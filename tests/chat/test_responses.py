@@ -69,11 +69,11 @@ DIALECTS = {
 ENDINGS = ["]", "]", "] ", ", a.b-c ()]", ",]", "", "] x", ", 1]", ", g('a': 1)]"]
 
 
-def streamed(tokenizer, pieces, schema, **options):
-    parser = tokenizer.get_response_parser(schema, token_ids=isinstance(pieces[0], list), **options)
-    steps = [parser.initial_events, *map(parser.feed, pieces)]
+def streamed(tokenizer, chunks, schema, **options):
+    parser = tokenizer.get_response_parser(schema, token_ids=isinstance(chunks[0], list), **options)
+    steps = [parser.initial_events, *map(parser.feed, chunks)]
     message, last = parser.finalize()
-    if isinstance(pieces[0], str):
+    if isinstance(chunks[0], str):
         return steps, last, message
     # The reference's stream of ids holds whole characters back beside half of one, so its chunks end elsewhere.
     runs = groupby(chain(*steps, last), lambda event: event["type"] == "region_chunk")
@@ -90,8 +90,8 @@ def test_random_responses(dialect):
     rng = random.Random(dialect)
     parsed = 0
     for _ in range(120):
-        parts = [call(rng), call(rng), "<think>", "</think>", " Hello ", "東京", END]
-        text = "".join(rng.choices(parts, k=rng.randint(1, 5)))
+        fragments = [call(rng), call(rng), "<think>", "</think>", " Hello ", "東京", END]
+        text = "".join(rng.choices(fragments, k=rng.randint(1, 5)))
         prefix = rng.choice(["", f"{ANCHOR}old{END}{ANCHOR}", f"{ANCHOR}<think>"])
         ids = theirs.encode(text, split_special_tokens=rng.random() < 0.5)
         response, prefix = rng.choice([(text, prefix), (ids, prefix), ([ids, ids], theirs.encode(prefix))])
@@ -100,11 +100,11 @@ def test_random_responses(dialect):
         assert repr(outcome(ours.parse_response, response, **options)) == repr(expected), text
         parsed += expected is not None
 
-        cuts = sorted(rng.choices(range(len(text)), k=rng.randrange(12)))
+        ends = sorted(rng.choices(range(len(text)), k=rng.randrange(12)))
         for whole in (text, ids):
-            pieces = [whole[start:end] for start, end in pairwise([0, *cuts, None])]
-            got, expected = (outcome(streamed, each, pieces, **options) for each in (ours, theirs))
-            assert repr(got) == repr(expected), (pieces, prefix)
+            chunks = [whole[start:end] for start, end in pairwise([0, *ends, None])]
+            got, expected = (outcome(streamed, each, chunks, **options) for each in (ours, theirs))
+            assert repr(got) == repr(expected), (chunks, prefix)
     assert parsed > 20
 
 

@@ -23,7 +23,7 @@ BYTES_PER_SIZE = 20
 BASE_SECONDS = 3.0
 SECONDS_PER_INPUT = 2e-5
 SECONDS_PER_MESSAGE_PAIR = 5e-5  # some real templates look through all the messages for each one
-SHORT = 256  # strings up to this length are too many to keep track of
+SHORT = 256  # strings and numbers up to this length are too many to keep track of
 
 _BYTES_PER_ITEM = 64
 _CONTAINERS = frozenset(map(type, ([], (), {}, set(), {}.keys(), {}.values(), {}.items())))
@@ -36,7 +36,7 @@ current: ContextVar[Budget] = ContextVar("budget")
 class Budget:
     def __init__(self, variables: dict[str, Any]) -> None:
         self._variables = variables
-        self._held: dict[int, tuple[Any, int, int]] = {}  # by id, each container and long string, its size and bytes
+        self._held: dict[int, tuple[Any, int, int]] = {}  # by id, each container or long value, its size and bytes
         self._bytes, self._next_memory_check = 0, 1 << 20
         self._started, self._next_time_check = thread_time(), monotonic() + BASE_SECONDS
 
@@ -84,10 +84,11 @@ class Budget:
         """About the length of the value in print, so `[x, x]` counts `x` twice. Notes the memory of a new value."""
         if known := self._held.get(id(value)):  # nothing in the sandbox changes a container
             return known[1]
-        if isinstance(value, (str, bytes)):
-            return len(value) if len(value) <= SHORT else self._hold(value, len(value), 0)
+        if isinstance(value, (str, bytes, int)):
+            size = value.bit_length() // 3 if isinstance(value, int) else len(value)
+            return size if size <= SHORT else self._hold(value, size, 0)
         if type(value) not in _CONTAINERS:
-            return value.bit_length() // 3 if isinstance(value, int) else 0
+            return 0
         size = ITEM_SIZE * len(value)
         for item in (*value, *value.values()) if type(value) is dict else value:
             size += len(item) if type(item) is str and len(item) <= SHORT else self.size_of(item)

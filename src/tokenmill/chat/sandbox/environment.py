@@ -67,10 +67,12 @@ class _Generator(CodeGenerator):
 
 
 def _is_costly(node: nodes.Node) -> bool:
-    """A literal such as `[x, x]` takes memory. A comparison takes time, unless it is as in `x == 'user'`."""
+    """`[x, x]` and `x - 1` may take much memory. A comparison takes time, unless it is as in `x == 'user'`."""
     if isinstance(node, nodes.Compare):
         return not all(step.op in ("eq", "ne") and isinstance(step.expr, nodes.Const) for step in node.ops)
-    return isinstance(node, (nodes.List, nodes.Dict)) or (isinstance(node, nodes.Tuple) and node.ctx == "load")
+    if isinstance(node, nodes.Tuple):
+        return node.ctx == "load"
+    return isinstance(node, (nodes.List, nodes.Dict, nodes.Sub, nodes.FloorDiv, nodes.Neg))
 
 
 class _CheckingFormatter(SandboxedFormatter):

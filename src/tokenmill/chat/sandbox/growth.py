@@ -105,8 +105,8 @@ ESTIMATES: dict[str, Callable[..., int]] = {
     "tojson": _json_line,
     ".expandtabs": lambda text, tabsize=8: len(text) * _number(tabsize),
     ".translate": _translate,
-    **dict.fromkeys(("center", ".center", ".ljust", ".rjust", ".to_bytes", ".zfill"), _padding),
-    **dict.fromkeys(("replace", ".replace"), _replace),
-    **dict.fromkeys(("batch", "groupby", "list", "slice", "sort", "title", "pprint", "striptags"), _items),
-    **dict.fromkeys(("urlize", "wordwrap"), _insertions),
 }
+ESTIMATES |= dict.fromkeys(("center", ".center", ".ljust", ".rjust", ".to_bytes", ".zfill"), _padding)
+ESTIMATES |= dict.fromkeys(("replace", ".replace"), _replace)
+ESTIMATES |= dict.fromkeys(("batch", "groupby", "list", "slice", "sort", "title", "pprint", "striptags"), _items)
+ESTIMATES |= dict.fromkeys(("urlize", "wordwrap"), _insertions)
