@@ -73,11 +73,16 @@ class Budget:
 
     def charge(self, value: Value) -> Value:
         """Checks every limit, now that the template has made this value."""
-        self.check_time()
-        if type(value) is not bool and not (isinstance(value, str) and len(value) <= SHORT):
+        if monotonic() > self._next_time_check:  # saves a call on the busiest path
+            self.check_time()
+        if isinstance(value, str):
+            if len(value) <= SHORT:
+                return value
+            self.check_size(len(value) if id(value) in self._held else self._hold(value, len(value), 0))
+        elif not isinstance(value, int) or value.bit_length() > SHORT:
             self.check_size(self.size_of(value))
-            if self._bytes > self._next_memory_check:
-                self._check_memory()
+        if self._bytes > self._next_memory_check:
+            self._check_memory()
         return value
 
     def size_of(self, value: Any) -> int:

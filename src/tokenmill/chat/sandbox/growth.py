@@ -6,7 +6,6 @@ Any other operation at most multiplies a size by a small number, so its result i
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 from jinja2.exceptions import SecurityError
@@ -91,8 +90,8 @@ def widths_in(spec: str) -> int:
     return sum(int(digits.lstrip("0")[:20] or 0) for digits in re.findall(r"\d+", spec))
 
 
-# By the operation's name, as `Sandbox.apply` gets it. An estimate takes the operation's own arguments.
-ESTIMATES: dict[str, Callable[..., int]] = {
+# By the operation's name, as `Sandbox.apply` gets it. Each takes the operation's arguments and returns a size.
+ESTIMATES: dict[str, Any] = {
     "*": _product,
     "**": lambda a, b: _integer((a.bit_length() - 1) * b) if isinstance(a, int) and isinstance(b, int) else 0,
     "%": lambda a, b: _percent(a, *(b if isinstance(b, tuple) else [b])) if isinstance(a, (str, bytes)) else 0,
