@@ -23,8 +23,8 @@ from typing import Any
 from speed_libraries import OPENERS, reference
 
 from tokenmill import AutoTokenizer
-from tokenmill.corpus.reading import ReadOptions, find_sources, read_batches
-from tokenmill.load.folder import locate
+from tokenmill.corpus.reader import ReadOptions, find_sources, read_batches
+from tokenmill.load.source import locate
 
 UNITS = {
     **dict.fromkeys(("bulk", "call", "lists", "offsets", "words", "prompt"), "MB/s"),

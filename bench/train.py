@@ -98,7 +98,7 @@ def train_tokenizers(job: Job) -> None:
 
 
 def divide(files: list[str], field: str, every: int, folder: str) -> None:
-    from tokenmill.corpus.reading import ReadOptions, find_sources, read_batches
+    from tokenmill.corpus.reader import ReadOptions, find_sources, read_batches
 
     options = ReadOptions(field)
     documents = (

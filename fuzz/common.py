@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tokenmill.engine import IDS, OFFSETS, TOKENS, WORDS
-from tokenmill.load.tokenizer_json import spec_from_json
+from tokenmill.load.json_reader import spec_from_json
 from tokenmill.spec import Spec, models, normalizers
 
 _COLUMNS = ["input_ids", "token_type_ids", "attention_mask", "special_tokens_mask", "sequence_ids"]

@@ -4,6 +4,7 @@ import ast
 import json
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 from differential import tokenizer_json
@@ -13,9 +14,7 @@ SOURCE = Path(__file__).resolve().parents[1] / "src" / "tokenmill"
 LAYERS = [
     {"errors", "added", "settings", "lazy", "plain_data", "_core"},
     *({part} for part in ["spec", "unicode", "regex", "load", "compile", "engine", "state"]),
-    *({part} for part in ["compat", "chat"]),
-    {"api", "corpus", "training"},
-    {"inspection"},
+    *({part} for part in ["compat", "chat", "trainers", "api", "corpus", "training", "inspection"]),
     {"__init__"},
     {"cli"},
     {"__main__"},
@@ -45,6 +44,21 @@ def test_a_part_imports_only_from_the_layers_before_it():
         if package == "tokenmill" and part != "__version__" and LAYER_OF.get(part, LAYER_OF["__init__"]) > own_layer:
             backwards.append(f"{path} imports {name}")
     assert backwards == []
+
+
+def test_no_modules_import_each_other_in_a_cycle():
+    """Imports inside functions, and those for the type checker alone, count too."""
+
+    def module_of(path):
+        return ".".join(("tokenmill", *path.with_suffix("").parts)).removesuffix(".__init__")
+
+    graph = {module_of(path.relative_to(SOURCE)): set() for path in SOURCE.rglob("*.py")}
+    for path, name in imports():
+        imported = name if name in graph else name.rpartition(".")[0]
+        if imported in graph and name not in ("tokenmill._core", "tokenmill.__version__"):
+            graph[module_of(path)].add(imported)
+    assert "tokenmill.state" in graph["tokenmill.api.tokenizer"]
+    TopologicalSorter(graph).prepare()  # raises CycleError, which lists the modules
 
 
 def test_only_the_api_touches_a_tokenizers_private_names():

@@ -92,7 +92,7 @@ void bind_training(nb::module_& module) {
       .def("usage", usage)
       .def("learn_merges", learn_merges, "model"_a, "wanted"_a, "first_id"_a, "frozen"_a, "prefix"_a, "suffix"_a,
            "min_count"_a, "max_chars"_a, "show"_a)
-      .def("learn_pieces", learn_unigram, "wanted"_a, "given"_a, "forbidden"_a, "max_chars"_a, "show"_a);
+      .def("learn_unigram", learn_unigram, "wanted"_a, "given"_a, "forbidden"_a, "max_chars"_a, "show"_a);
 
   nb::class_<WordCounter>(module, "WordCounter")
       .def(

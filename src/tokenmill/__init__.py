@@ -17,16 +17,16 @@ if TYPE_CHECKING:
     from tokenmill.api.flat import FlatBatch
     from tokenmill.api.stream import DecodeStream
     from tokenmill.api.tokenizer import AutoTokenizer, Tokenizer
-    from tokenmill.corpus.count import Counts, count
-    from tokenmill.corpus.pack import pack
+    from tokenmill.corpus.counting import Counts, count
     from tokenmill.corpus.packed import PackedCorpus, open_packed
+    from tokenmill.corpus.packing import pack
     from tokenmill.engine import get_num_threads, set_num_threads, set_word_cache_size
     from tokenmill.inspection.check import check
     from tokenmill.inspection.diff import diff
     from tokenmill.inspection.show import show
-    from tokenmill.training.convert import convert
-    from tokenmill.training.extend import Extended, extend
-    from tokenmill.training.prune import Pruned, prune
+    from tokenmill.training.conversion import convert
+    from tokenmill.training.extending import Extended, extend
+    from tokenmill.training.pruning import Pruned, prune
     from tokenmill.training.train import train
 
 __version__ = "0.1.0"
@@ -65,23 +65,23 @@ _MODULE_OF = {
     "AddedToken": "api.added_token",
     "AutoTokenizer": "api.tokenizer",
     "BatchEncoding": "api.batch_encoding",
-    "Counts": "corpus.count",
+    "Counts": "corpus.counting",
     "DecodeStream": "api.stream",
     "Encoding": "api.encoding",
-    "Extended": "training.extend",
+    "Extended": "training.extending",
     "FlatBatch": "api.flat",
     "PackedCorpus": "corpus.packed",
-    "Pruned": "training.prune",
+    "Pruned": "training.pruning",
     "Tokenizer": "api.tokenizer",
     "check": "inspection.check",
-    "convert": "training.convert",
-    "count": "corpus.count",
+    "convert": "training.conversion",
+    "count": "corpus.counting",
     "diff": "inspection.diff",
-    "extend": "training.extend",
+    "extend": "training.extending",
     "get_num_threads": "engine",
     "open_packed": "corpus.packed",
-    "pack": "corpus.pack",
-    "prune": "training.prune",
+    "pack": "corpus.packing",
+    "prune": "training.pruning",
     "set_num_threads": "engine",
     "set_word_cache_size": "engine",
     "show": "inspection.show",

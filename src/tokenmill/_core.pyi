@@ -120,7 +120,7 @@ class Words:
         max_chars: int,
         show: Callable[[float], None],
     ) -> list[tuple[int, int, str]]: ...
-    def learn_pieces(
+    def learn_unigram(
         self,
         wanted: int,
         given: Sequence[tuple[str, float | None]],

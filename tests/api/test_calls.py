@@ -7,7 +7,7 @@ import random
 
 import numpy as np
 import pytest
-from comparing import comparable, outcome, random_text, random_words
+from comparing import Failure, comparable, outcome, random_text, random_words
 from differential import FULL
 
 pytestmark = pytest.mark.filterwarnings("ignore:`max_length`")
@@ -79,10 +79,8 @@ def test_random_calls(both, monkeypatch):
             monkeypatch.setattr(theirs, side, value)
         context = f"{call}, truncating {ours.truncation_side}, padding {ours.padding_side}"
         expected = outcome(theirs, **call)
-        if expected is None:
-            with pytest.raises((ValueError, TypeError)):
-                ours(**call)
-                pytest.fail(f"only the reference refuses {context}")
+        if isinstance(expected, Failure):
+            assert outcome(ours, **call) == expected, context
             continue
         result = ours(**call)
         assert comparable(result) == comparable(expected), context

@@ -3,7 +3,7 @@
 from itertools import product
 
 import pytest
-from comparing import comparable, outcome
+from comparing import Failure, comparable, outcome
 
 WORDS = ["a", "b", "c", ".", ",", "[", "]"]
 
@@ -28,13 +28,8 @@ def test_every_small_case(toy, toy_reference, strategy, side):
         }
         for more in ({"padding": "max_length"}, {"return_overflowing_tokens": True, "padding": stride == 1}):
             expected = outcome(theirs, **call, **more)
-            if expected is None:
-                with pytest.raises(ValueError):
-                    toy(**call, **more)
-                    pytest.fail(f"only the reference refuses {call | more}")
-            else:
-                assert comparable(toy(**call, **more)) == comparable(expected), call | more
-                compared += 1
+            assert comparable(outcome(toy, **call, **more)) == comparable(expected), call | more
+            compared += not isinstance(expected, Failure)
     assert compared > 1000
 
 

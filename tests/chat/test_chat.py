@@ -6,7 +6,7 @@ import functools
 from typing import Any, Literal, Optional
 
 import pytest
-from comparing import comparable, outcome
+from comparing import Failure, comparable, outcome
 from jinja2 import TemplateError
 from jinja2.exceptions import SecurityError
 from support import SHARED, reference, source
@@ -108,7 +108,7 @@ def test_real_templates(path):
         options = options | {"chat_template": path.read_text().replace("strftime_now(", "("), "tokenize": False}
         expected = outcome(reference(SMOL).apply_chat_template, chat, **options)
         assert outcome(ours(SMOL).apply_chat_template, chat, **options) == expected, (chat, options.keys())
-        rendered += expected is not None
+        rendered += not isinstance(expected, Failure)
     assert rendered >= 2
 
 

@@ -14,7 +14,7 @@ import re
 import pytest
 import tokenizers
 import transformers
-from comparing import outcome
+from comparing import Failure, outcome
 from support import SHARED, source
 
 from tokenmill import AutoTokenizer
@@ -140,7 +140,7 @@ def test_real_templates(path):
     tried = 0
     for (chat, options), (calm, calm_options) in zip(conversations(hostile), conversations(harmless), strict=True):
         text = outcome(tok.apply_chat_template, chat, chat_template=template, tokenize=False, **options)
-        if text is not None:
+        if not isinstance(text, Failure):
             calm_ids, ids = ids_of(tok, calm, template, **calm_options), ids_of(tok, chat, template, **options)
             assert calm_ids == ids_of(tok, calm, template, sanitize_control_tokens=False, **calm_options)
             assert tok.decode(ids) == text

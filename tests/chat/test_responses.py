@@ -4,7 +4,7 @@ import random
 from itertools import chain, groupby, pairwise
 
 import pytest
-from comparing import outcome
+from comparing import Failure, outcome
 from support import reference
 
 from tokenmill import AutoTokenizer
@@ -98,7 +98,7 @@ def test_random_responses(dialect):
         options = {"schema": template, "prefix": prefix, "tools": rng.choice([None, TOOLS])}
         expected = outcome(theirs.parse_response, response, **options)
         assert repr(outcome(ours.parse_response, response, **options)) == repr(expected), text
-        parsed += expected is not None
+        parsed += not isinstance(expected, Failure)
 
         ends = sorted(rng.choices(range(len(text)), k=rng.randrange(12)))
         for whole in (text, ids):

@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 import pytest
-from making_support import EXAMPLES, files_in, language, small, write_corpus
+from training_support import EXAMPLES, files_in, language, small, write_corpus
 
 import tokenmill
 

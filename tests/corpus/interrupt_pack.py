@@ -16,7 +16,7 @@ import filelock  # noqa: F401
 import pyarrow.parquet  # noqa: F401
 
 import tokenmill.cli.app
-import tokenmill.corpus.pack
+import tokenmill.corpus.packing
 
 
 def arrange(how, point):

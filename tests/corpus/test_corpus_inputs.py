@@ -22,7 +22,7 @@ from corpus_support import as_jsonl, some_texts, texts_of, write
 
 import tokenmill
 from tokenmill.corpus import lines, text_files
-from tokenmill.corpus.reading import ReadOptions, find_sources, read_batches
+from tokenmill.corpus.reader import ReadOptions, find_sources, read_batches
 
 TEXTS = some_texts(200)
 CLEAN = as_jsonl(TEXTS, ensure_ascii=False)

@@ -11,7 +11,7 @@ import pytest
 from corpus_support import as_jsonl, command, content_of, some_texts, write, write_tokenizer
 
 import tokenmill
-import tokenmill.corpus.count
+import tokenmill.corpus.counting
 
 TEXTS = some_texts(301)
 LENGTHS = np.array([len(text.encode()) for text in TEXTS])
@@ -63,7 +63,7 @@ def test_a_terminal_gets_a_progress_bar(toy_folder, tmp_path):
 def test_count(threads, tmp_path, set_threads, set_batch_bytes, monkeypatch):
     set_threads(threads)
     set_batch_bytes(900)
-    monkeypatch.setattr(tokenmill.corpus.count, "_UNIT_BYTES", 5000)
+    monkeypatch.setattr(tokenmill.corpus.counting, "_UNIT_BYTES", 5000)
     path, steps = write(tmp_path / "a.jsonl", as_jsonl(TEXTS[:200]) + b"bad\n" + as_jsonl(TEXTS[200:])), []
     limit = int(LENGTHS[0]) + 1  # the template's two tokens make the first document too long
     folder = write_tokenizer(tmp_path / "toy", config={"model_max_length": limit})

@@ -11,7 +11,7 @@ from support import HUB, TARGETS, ZOO, source
 
 import tokenmill
 from tokenmill.engine import EncodeOptions, Engine
-from tokenmill.load.tokenizer_json import spec_from_json
+from tokenmill.load.json_reader import spec_from_json
 from tokenmill.spec.models import Sampling
 from tokenmill.state import state_of
 

@@ -1,6 +1,7 @@
 """Random texts, and ways to compare two tokenizers' results."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -33,11 +34,23 @@ def comparable(value):
     return value
 
 
+@dataclass(frozen=True)
+class Failure:
+    """Two are equal if their exceptions are of one kind."""
+
+    kind: str
+    error: BaseException = field(compare=False, repr=False)
+
+
 def outcome(function, *arguments, **options):
-    """The result, or None for an error. The reference's panics are not Exceptions."""
+    """The result, or a Failure. Where the reference panics or raises a bare Exception, ours is a ValueError."""
     try:
         return function(*arguments, **options)
     except BaseException as error:
-        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+        if type(error) is Exception or type(error).__name__ == "PanicException":
+            return Failure("ValueError", error)
+        if not isinstance(error, Exception):
             raise
-        return None
+        # Each library has subclasses of its own, so the kind is the nearest class that both could raise.
+        shared = next(kind for kind in type(error).__mro__ if kind.__module__.startswith(("builtins", "jinja2")))
+        return Failure(shared.__name__, error)

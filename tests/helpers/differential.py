@@ -51,7 +51,7 @@ def oracle_for(description):
 
 def engine_for(description, without=(), corrected=False, **options):
     from tokenmill.engine import Engine
-    from tokenmill.load.tokenizer_json import spec_from_json
+    from tokenmill.load.json_reader import spec_from_json
 
     spec = dataclasses.replace(spec_from_json(description), corrected=corrected)
     return Engine.from_spec(spec, without=frozenset(without), **options)

@@ -11,10 +11,10 @@ import sentencepiece
 from tokenizers import Tokenizer
 from toy_folders import TEXTS
 
-from tokenmill.load.folder import locate
+from tokenmill.load.json_reader import spec_from_own_json
+from tokenmill.load.json_writer import spec_to_text
 from tokenmill.load.reader import read_tokenizer
-from tokenmill.load.tokenizer_json import spec_from_own_json
-from tokenmill.load.write_json import spec_to_text
+from tokenmill.load.source import locate
 
 
 def read(source, follow="transformers", **overrides):

@@ -100,7 +100,7 @@ def write_class_folder(folder, recipe, **config):
     elif recipe.vocab_file == "vocab.json":
         write_bpe(folder, "ends" if recipe.name.startswith(("Herbert", "OpenAI")) else "bytes")
     elif recipe.vocab_file:
-        options = {"model_type": "bpe", "byte_fallback": True} if recipe.merges_pieces else {}
+        options = {"model_type": "bpe", "byte_fallback": True} if recipe.sentencepiece_bpe else {}
         if recipe.vocab_file == "spiece.model" or not recipe.arrange:
             # With the unknown piece where the class assumes it.
             unk_id = recipe.fixed_ids.get("unk_token", recipe.defaults.get("unk_id", 2))

@@ -15,7 +15,7 @@ from toy_folders import DECLARED, ranks, write_class_folder, write_config, write
 
 from tokenmill import AutoTokenizer, LoadError, UnsupportedError
 from tokenmill.load.recipes import RECIPES
-from tokenmill.load.saving import write_folder
+from tokenmill.load.writer import write_folder
 
 CONFIG, WHOLE = "tokenizer_config.json", "tokenizer.json"
 JSON_FILES = [CONFIG, WHOLE, "vocab.json", "special_tokens_map.json", "added_tokens.json", "config.json"]

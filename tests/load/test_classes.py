@@ -16,9 +16,9 @@ from transformers.tokenization_utils_base import PreTrainedTokenizerBase
 import tokenmill
 from tokenmill.errors import UnsupportedError
 from tokenmill.load.classes import ALIASES, REFUSED, choose_recipe
-from tokenmill.load.folder import locate
 from tokenmill.load.model_types import CLASS_BY_TYPE
 from tokenmill.load.recipes import RECIPES
+from tokenmill.load.source import locate
 
 # transformers reads this class's vocab.json only after it has been saved as tokenizer.json.
 FIRST_WRITTEN_AS = {"Qwen3_5Tokenizer": "Qwen2Tokenizer"}

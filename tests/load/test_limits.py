@@ -11,7 +11,7 @@ from differential import added_token, split, tokenizer_json
 
 from tokenmill import AutoTokenizer
 from tokenmill.load import limits
-from tokenmill.load.tokenizer_files import MAX_FILE_BYTES
+from tokenmill.load.folder import MAX_FILE_BYTES
 
 CAPPED_LOAD = """
 import os, resource, sys

@@ -7,7 +7,7 @@ import pytest
 
 from tokenmill import LoadError
 from tokenmill.load.files import parse_object
-from tokenmill.load.tokenizer_json import parse_tokenizer_json
+from tokenmill.load.json_reader import parse_tokenizer_json
 from tokenmill.load.vocabulary import merge_pairs
 from tokenmill.spec.packed_merges import PackedMerges
 

@@ -16,7 +16,7 @@ from toy_folders import TEXTS, ranks, write_config, write_ranks
 
 import tokenmill
 from tokenmill import AutoTokenizer, LoadError
-from tokenmill.load import rank_patterns
+from tokenmill.load.formats import rank_patterns
 
 LLAMA3_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+"

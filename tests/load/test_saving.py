@@ -10,9 +10,9 @@ from support import SHARED, TARGETS, source
 from toy_folders import DECLARED, TEXTS, other_options, write_class_folder
 
 from tokenmill.added import AddedEntry, add_entries
+from tokenmill.load.post_processors import bos_eos_processors
 from tokenmill.load.recipes import RECIPES
-from tokenmill.load.retemplate import bos_eos_processors
-from tokenmill.load.saving import write_folder
+from tokenmill.load.writer import write_folder
 from tokenmill.spec.models import ids_by_token
 
 INPUTS = [[text] for text in TEXTS] + [["a <one> plain<new> b</s>c <mask> [MASK]"], TEXTS[:2]]

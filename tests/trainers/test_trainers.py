@@ -8,7 +8,9 @@ import random
 import pytest
 import sentencepiece
 from differential import FULL
-from making_support import (
+from support import documents
+from tokenizers import AddedToken, Tokenizer, models, pre_tokenizers, trainers
+from training_support import (
     AWKWARD,
     KINDS,
     LATIN,
@@ -20,8 +22,6 @@ from making_support import (
     token_count,
     write_corpus,
 )
-from support import documents
-from tokenizers import AddedToken, Tokenizer, models, pre_tokenizers, trainers
 
 import tokenmill
 

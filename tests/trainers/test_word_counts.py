@@ -5,13 +5,13 @@ from collections import Counter
 import pytest
 from differential import FULL, ONE_TOKEN, PANICKED, oracle_for, outcome
 from hypothesis import assume, given, settings
-from making_support import language
 from pipeline_strategies import any_stages, cases, usual_stages
+from training_support import language
 
 import tokenmill
 from tokenmill import _core
 from tokenmill.engine import Engine
-from tokenmill.load.tokenizer_json import spec_from_json
+from tokenmill.load.json_reader import spec_from_json
 from tokenmill.trainers.blueprint import PRESETS
 from tokenmill.trainers.word_counts import count_words
 from tokenmill.training.inputs import memory_budget

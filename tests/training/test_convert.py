@@ -8,8 +8,8 @@ import pytest
 import tiktoken
 import toy_folders
 from differential import FULL, added_token, split, tokenizer_json
-from making_support import AWKWARD, assert_same_in_transformers, ids_of, language, small
 from support import CORPORA, documents, source
+from training_support import AWKWARD, assert_same_in_transformers, ids_of, language, small
 from transformers import AutoTokenizer
 
 import tokenmill

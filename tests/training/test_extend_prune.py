@@ -5,7 +5,10 @@ import random
 
 import pytest
 from differential import FULL
-from making_support import (
+from sentencepiece import sentencepiece_model_pb2
+from support import ZOO, documents, source
+from toy_folders import TEXTS, sentencepiece_model
+from training_support import (
     AWKWARD,
     CYRILLIC,
     KINDS,
@@ -16,9 +19,6 @@ from making_support import (
     token_count,
     write_corpus,
 )
-from sentencepiece import sentencepiece_model_pb2
-from support import ZOO, documents, source
-from toy_folders import TEXTS, sentencepiece_model
 
 import tokenmill
 from tokenmill.state import state_of

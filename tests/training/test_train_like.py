@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 from differential import FULL
-from making_support import EXAMPLES, assert_same_in_transformers, files_in, language, small, write_corpus
 from support import TARGETS, shared
+from training_support import EXAMPLES, assert_same_in_transformers, files_in, language, small, write_corpus
 
 import tokenmill
 from tokenmill.load.recipes import RECIPES

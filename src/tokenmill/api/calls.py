@@ -80,7 +80,7 @@ def _for_targets(state: State) -> State:
     """A translation model's target starts or ends with the code of `tgt_lang`, not of `src_lang`."""
     if state.template_rule != "languages":
         return state
-    from tokenmill.load.retemplate import prefix_processors
+    from tokenmill.load.post_processors import prefix_processors
 
     return state.variant(
         ("targets", state.init_kwargs.get("tgt_lang")),

@@ -44,7 +44,7 @@ def add_special_tokens(state: State, given: Mapping[str, Any], replace_extra: bo
 
 def rebuild_post_processor(state: State, options: Mapping[str, Any], *, class_template: bool) -> State:
     """Sets keys of the config, and builds the class's own template, or else the one of `add_bos_token` and the like."""
-    from tokenmill.load.retemplate import bos_eos_processors, prefix_processors
+    from tokenmill.load.post_processors import bos_eos_processors, prefix_processors
 
     settings = state.settings()
     settings["config"].update(options)

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from tokenmill.load.logins import take_login
-from tokenmill.load.saving import write_folder
+from tokenmill.load.writer import write_folder
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -25,7 +25,7 @@ def save(
         folder, state.engine.spec, state.settings(), filename_prefix=prefix, save_jinja_files=jinja_files
     )
     if push:
-        from tokenmill.load.uploading import upload
+        from tokenmill.load.hub_upload import upload
 
         hub.setdefault("repo_id", os.path.basename(os.path.abspath(folder)))
         upload(folder, paths, f"{prefix}-" if prefix else "", state.follow, token=token, **hub)
@@ -33,7 +33,7 @@ def save(
 
 
 def push(state: State, save_to: Callable[[str], tuple[str, ...]], repo_id: str, hub: dict[str, Any]) -> str:
-    from tokenmill.load.uploading import upload
+    from tokenmill.load.hub_upload import upload
 
     token = take_login(hub.pop("token", None), hub)
     with TemporaryDirectory() as folder:

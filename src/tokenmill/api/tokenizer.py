@@ -15,8 +15,8 @@ from tokenmill.compat.transformers.instance_checks import passes_for
 from tokenmill.engine import EncodeOptions, open_engine
 from tokenmill.engine.loader import pipeline_text
 from tokenmill.lazy import lazy_modules, overload
-from tokenmill.load.folder import locate
 from tokenmill.load.logins import take_login
+from tokenmill.load.source import locate
 from tokenmill.plain_data import as_json, fields_of
 from tokenmill.state import State, change_lock
 
@@ -37,8 +37,8 @@ if TYPE_CHECKING:
     from tokenmill.chat.responses.parser import ResponseParser
     from tokenmill.compat.transformers import backend
     from tokenmill.engine import Engine
-    from tokenmill.load import retemplate
-    from tokenmill.load.recipes.templates import Lookup
+    from tokenmill.load import post_processors
+    from tokenmill.load.recipes.templates import TemplateContext
     from tokenmill.settings import Follow, Settings
     from tokenmill.spec import Spec
     from tokenmill.trainers import from_iterator
@@ -48,7 +48,7 @@ else:  # imported on first use, so that a cached load stays quick
     calls, changes, chats, chunks = lazy_modules("tokenmill.api", "calls", "changes", "chats", "chunks")
     collation, flat, saving, stream = lazy_modules("tokenmill.api", "collation", "flat", "saving", "stream")
     responses, backend = lazy_modules("tokenmill", "chat.responses", "compat.transformers.backend")
-    retemplate, from_iterator = lazy_modules("tokenmill", "load.retemplate", "trainers.from_iterator")
+    post_processors, from_iterator = lazy_modules("tokenmill", "load.post_processors", "trainers.from_iterator")
 
 PICKLE_VERSION = 1
 
@@ -827,11 +827,11 @@ class Tokenizer(TransformersAttributes):
         with change_lock():
             self._set_state(changes.rebuild_post_processor(self._state, options, class_template=class_template))
 
-    def _with_spec(self, key: object, change: Callable[[Spec, Lookup], Spec]) -> Tokenizer:
+    def _with_spec(self, key: object, change: Callable[[Spec, TemplateContext], Spec]) -> Tokenizer:
         """A tokenizer with a changed pipeline and none of the class's own methods. It is compiled once for a key."""
         state = self._state
-        lookup = retemplate.lookup_in(state.settings(), state.id_or_unknown)
-        variant = state.variant(key, lambda: state.engine.from_spec(change(state.engine.spec, lookup)))
+        context = post_processors.template_context(state.settings(), state.id_or_unknown)
+        variant = state.variant(key, lambda: state.engine.from_spec(change(state.engine.spec, context)))
         return Tokenizer._from_state(variant.replace(template_rule=None, decode_rule=None))
 
     # The state, and copies

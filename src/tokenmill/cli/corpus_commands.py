@@ -70,7 +70,7 @@ def pack(
     load_options: LoadOptions,
 ) -> None:
     """Tokenize a corpus into files for training. After an interruption, the same command carries on."""
-    from tokenmill.corpus.documents import Unloaded
+    from tokenmill.corpus.documents import TokenizerLoader
 
     def load(default: str) -> tokenmill.Tokenizer:
         return replace(load_options, follow=follow or Reading(default)).load(tokenizer)
@@ -78,7 +78,7 @@ def pack(
     with _progress_bar("Packing") as show, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "unknown tokens")  # the summary reports their number
         manifest = tokenmill.pack(
-            Unloaded(load),
+            TokenizerLoader(load),
             files,
             out,
             format=layout.value,

@@ -25,7 +25,7 @@ def packed_bytes(tokens: Sequence[str]) -> Tables:
     return _core.token_texts_by_id(string_list(tokens), array(np.arange(len(tokens)), np.uint32), "", True)
 
 
-def unspell(tokens: Sequence[str]) -> list[bytes | None]:
+def from_alphabet(tokens: Sequence[str]) -> list[bytes | None]:
     """Each token's bytes, or None for one with a character outside the alphabet."""
     decoded = strings_of("bytes", group("bytes", packed_bytes(tokens)))
     return [data if data or not token else None for token, data in zip(tokens, decoded, strict=True)]

@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from tokenmill.chat.control_tokens import templates_of
-from tokenmill.compile.templates import compile_templates
+from tokenmill.compile.post_processors import compile_templates
 from tokenmill.engine import Engine
 from tokenmill.state import State
 

@@ -21,13 +21,13 @@ from tokenmill.spec.models import Unigram
 from tokenmill.spec.post_processors import SequenceSlot, SpecialSlot, TemplateProcessing
 
 
-class Unloaded(NamedTuple):
+class TokenizerLoader(NamedTuple):
     """Lets `pack` choose `follow` for the command's tokenizer: a resumed run needs the value that it began with."""
 
     load: Callable[[Follow], Tokenizer]
 
 
-TokenizerOrName = Tokenizer | str | os.PathLike[str] | Unloaded
+TokenizerOrName = Tokenizer | str | os.PathLike[str] | TokenizerLoader
 # A batch is this large only if one document is.
 _HUGE_BATCH_BYTES = 8 << 20
 
@@ -74,7 +74,7 @@ def as_tokenizer(tokenizer: TokenizerOrName, follow: Follow = "auto") -> Tokeniz
     """Loads a name or a path with this `follow`. A Tokenizer is returned as it is."""
     if isinstance(tokenizer, (str, os.PathLike)):
         return Tokenizer.from_pretrained(tokenizer, follow=follow)
-    if isinstance(tokenizer, Unloaded):
+    if isinstance(tokenizer, TokenizerLoader):
         return tokenizer.load(follow)
     if not isinstance(tokenizer, Tokenizer):
         raise TypeError(f"expected a tokenmill.Tokenizer, a Hub name or a path, not {type(tokenizer).__name__}")

@@ -17,7 +17,7 @@ from tokenmill.corpus.documents import TokenizerOrName, TokenRules, as_tokenizer
 from tokenmill.corpus.fingerprint import fingerprint
 from tokenmill.corpus.folder import OutputFolder
 from tokenmill.corpus.manifest import PackConfig
-from tokenmill.corpus.reading import LeftOut, Paths, ReadOptions, Source, find_sources
+from tokenmill.corpus.reader import LeftOut, Paths, ReadOptions, Source, find_sources
 from tokenmill.corpus.shards import LAYOUTS, MOST_UNITS
 from tokenmill.corpus.units import Unit, split_into_units
 from tokenmill.settings import Follow

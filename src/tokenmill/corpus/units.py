@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import TypedDict
 
-from tokenmill.corpus.reading import is_divisible, lines_before, read_segment
+from tokenmill.corpus.reader import is_divisible, lines_before, read_segment
 from tokenmill.corpus.records import Batch, LazyBatch, ReadOptions
 from tokenmill.corpus.sources import Segment, Source
 from tokenmill.corpus.string_arrays import text_view

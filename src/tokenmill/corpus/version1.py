@@ -19,8 +19,9 @@ from tokenmill.corpus.paths import ListedFile, Paths, as_strings, list_files
 from tokenmill.corpus.records import ReadOptions
 from tokenmill.corpus.sources import Source
 from tokenmill.engine import Engine, open_engine
-from tokenmill.load.folder import Folder, locate
-from tokenmill.load.sentencepiece_pipelines import BEFORE_SPACES, TENTH
+from tokenmill.load.folder import Folder
+from tokenmill.load.formats.sentencepiece_pipelines import BEFORE_SPACES, USER_DEFINED_SCORE
+from tokenmill.load.source import locate
 from tokenmill.spec import Spec
 from tokenmill.spec.models import BPE, Unigram
 from tokenmill.state import State, state_of
@@ -69,7 +70,7 @@ def _with_old_sentencepiece(spec: Spec) -> Engine:
 
 def _unrounded(token: str, score: float) -> float:
     tenths = len(token.encode()) - 1
-    return 0.1 * tenths if score == TENTH * tenths else score
+    return 0.1 * tenths if score == USER_DEFINED_SCORE * tenths else score
 
 
 def _in_old_default_reading(state: State, name: str) -> Tokenizer | None:

@@ -64,7 +64,7 @@ class Engine:
         cls, spec: Spec, *, without: frozenset[str] = frozenset(), part_size: int | None = None, lazy: bool = False
     ) -> Engine:
         """Compiles all at once unless `lazy`. Tests pass a small `part_size`, so that short texts are divided too."""
-        from tokenmill.compile import models, pipeline, tables, templates
+        from tokenmill.compile import models, pipeline, post_processors, tables
 
         if unknown := set(without) - SHORTCUTS:
             raise ValueError(f"there is no shortcut named {sorted(unknown)}")
@@ -76,7 +76,7 @@ class Engine:
             "is_random": models.is_random(spec.model),
             "corrected": spec.corrected,
             "seed": models.seed_of(spec.model),
-            "templates": templates.compile_templates(spec.post_processors),
+            "templates": post_processors.compile_templates(spec.post_processors),
         }
         engine = cls(base, metadata, lambda: spec)
         engine.added_tokens, engine._decoders = spec.added_tokens, spec.decoders
@@ -128,7 +128,7 @@ class Engine:
         if self._metadata["corrected"] and _any_normalized(entries) and not _any_normalized(self.added_tokens):
             import dataclasses
 
-            from tokenmill.load.sentencepiece_pipelines import with_late_prefix
+            from tokenmill.load.formats.sentencepiece_pipelines import with_late_prefix
 
             if (spec := with_late_prefix(self.spec)) is not self.spec:
                 return Engine.from_spec(dataclasses.replace(spec, added_tokens=entries), without=self._without)
@@ -159,7 +159,7 @@ class Engine:
     def with_post_processors(self, processors: tuple[PostProcessor, ...]) -> Engine:
         import dataclasses
 
-        from tokenmill.compile.templates import compile_templates
+        from tokenmill.compile.post_processors import compile_templates
 
         spec = dataclasses.replace(self.spec, post_processors=processors)
         copy = self._copy("spec")

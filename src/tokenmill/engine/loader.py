@@ -59,7 +59,7 @@ def open_pipeline(pipeline: str, corrected: bool) -> Engine:
             if tables := store.read(cache, key):
                 return Engine.from_tables(tables)
 
-    from tokenmill.load.tokenizer_json import parse_tokenizer_json, spec_from_own_json
+    from tokenmill.load.json_reader import parse_tokenizer_json, spec_from_own_json
 
     engine = Engine.from_spec(spec_from_own_json(parse_tokenizer_json(pipeline, "the pickle"), corrected))
     if cache and key:
@@ -69,7 +69,7 @@ def open_pipeline(pipeline: str, corrected: bool) -> Engine:
 
 def pipeline_text(engine: Engine) -> str:
     """The text that `open_pipeline` takes. Also caches the tables, or every worker that gets a pickle would compile."""
-    from tokenmill.load.write_json import spec_to_json
+    from tokenmill.load.json_writer import spec_to_json
 
     pipeline = json.dumps(spec_to_json(engine.spec), ensure_ascii=False, separators=(",", ":"))
     if cache := store.cache_folder():

@@ -15,8 +15,8 @@ from tokenmill.inspection.results import Result, Source
 from tokenmill.inspection.rules import RULES
 from tokenmill.inspection.rules.context import RuleContext, from_files, in_memory
 from tokenmill.inspection.rules.problem import Severity
-from tokenmill.load.folder import locate
 from tokenmill.load.reader import collector_paused
+from tokenmill.load.source import locate
 from tokenmill.settings import Follow
 
 _SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}

@@ -21,7 +21,7 @@ from tokenmill.inspection.summary import chat_templates
 from tokenmill.state import state_of
 
 if TYPE_CHECKING:
-    from tokenmill.corpus.reading import Paths, ReadOptions
+    from tokenmill.corpus.reader import Paths, ReadOptions
     from tokenmill.corpus.records import InputFormat, Split
 
 _ID_EXAMPLES = 3
@@ -156,7 +156,7 @@ def _prompt(tokenizer: Tokenizer, name: str, chat: dict[str, Any]) -> str | None
 def _run_corpus(trial: Trial, corpus: Paths, options: ReadOptions) -> Tally:
     import pyarrow.compute
 
-    from tokenmill.corpus.reading import find_sources, read_batches
+    from tokenmill.corpus.reader import find_sources, read_batches
 
     skipped = 0
     for batch in read_batches(find_sources(corpus, options), options):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from tokenmill.compile.templates import compile_templates
+from tokenmill.compile.post_processors import compile_templates
 from tokenmill.inspection.display import counted, escaped, literal, quoted
 from tokenmill.load.components import write_component
 from tokenmill.settings import NO_LENGTH_LIMIT

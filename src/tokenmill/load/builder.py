@@ -7,11 +7,11 @@ from importlib import import_module
 from typing import Any
 
 from tokenmill.errors import LoadError, UnsupportedError
+from tokenmill.load.checks import in_file
 from tokenmill.load.config import Config
-from tokenmill.load.faults import blaming
+from tokenmill.load.folder import TOKENIZER_JSON, Folder
 from tokenmill.load.formats import FORMATS, format_of, vocabulary_files
 from tokenmill.load.recipes.recipe import Recipe, Vocabulary
-from tokenmill.load.tokenizer_files import TOKENIZER_JSON, Folder
 from tokenmill.settings import Follow
 from tokenmill.spec import Spec
 
@@ -44,7 +44,7 @@ class Builder:
         """The pipeline that the class builds around a bare vocabulary."""
         assert self.recipe.pipeline is not None
         self.apply_class()
-        with blaming(self.config.path):
+        with in_file(self.config.path):
             return self.recipe.pipeline(vocabulary, self.config.options)
 
     def apply_class(self) -> None:
@@ -56,7 +56,7 @@ class Builder:
             if isinstance(options[name], str):
                 options[name] = flags._replace(content=options[name])
         if self.recipe.prepare:
-            with blaming(self.config.path):
+            with in_file(self.config.path):
                 self.recipe.prepare(options)
 
     def _no_vocabulary(self) -> LoadError:

@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
+from tokenmill.load.checks import Unsupported, checked_text, in_file, short_repr
 from tokenmill.load.config import ORIGINAL_CLASS
-from tokenmill.load.faults import Unsupported, blaming, checked_text, shown
 from tokenmill.load.files import read_object
+from tokenmill.load.folder import CONFIG, MODEL_CONFIG, TOKENIZER_JSON, Folder
 from tokenmill.load.model_types import CLASS_BY_TYPE, GENERIC, OVERRULING_TYPES, TOKENIZER_ONLY_TYPES
 from tokenmill.load.recipes import RECIPES
 from tokenmill.load.recipes.recipe import Recipe
-from tokenmill.load.tokenizer_files import CONFIG, MODEL_CONFIG, TOKENIZER_JSON, Folder
 
 MODEL_KEYS = ("model_type", "tokenizer_class", "model_name")
 ALIASES = {alias: recipe.name for recipe in RECIPES.values() for alias in recipe.aliases}
@@ -50,17 +50,17 @@ def choose_recipe(
     """`config` is tokenizer_config.json, and `is_byte_level` tells whether tokenizer.json mentions ByteLevel."""
     if (tokenizer_type := overrides.get("tokenizer_type")) is not None:
         if tokenizer_type not in CLASS_BY_TYPE:
-            raise ValueError(f"tokenizer_type {shown(tokenizer_type)} is not a model type that has a tokenizer")
+            raise ValueError(f"tokenizer_type {short_repr(tokenizer_type)} is not a model type that has a tokenizer")
         name = CLASS_BY_TYPE[tokenizer_type]
     else:
         given = any(key in overrides for key in MODEL_KEYS)
         model = overrides if given else _read_model_config(folder)
-        with blaming(folder.files.get(CONFIG, folder.name)):
+        with in_file(folder.files.get(CONFIG, folder.name)):
             name = _class_name(folder.name, config, model, is_byte_level)
     known = _known(name) or GENERIC
     if known in REFUSED:
         hint = "; to run its tokenizer.json as written, load that file" if TOKENIZER_JSON in folder.files else ""
-        with blaming(folder.files.get(CONFIG) or folder.files.get(MODEL_CONFIG, folder.name)):
+        with in_file(folder.files.get(CONFIG) or folder.files.get(MODEL_CONFIG, folder.name)):
             raise Unsupported(f"the class {known} is not supported, because {REFUSED[known]}{hint}")
     if known == GENERIC and (original := RECIPES.get(str(config.get(ORIGINAL_CLASS)))):
         return original.on_own_files()
@@ -69,7 +69,7 @@ def choose_recipe(
 
 def _read_model_config(folder: Folder) -> dict[str, Any]:
     model = read_object(folder.files.get(MODEL_CONFIG))
-    with blaming(folder.files.get(MODEL_CONFIG, folder.name)):
+    with in_file(folder.files.get(MODEL_CONFIG, folder.name)):
         for key in MODEL_KEYS[:2]:
             if model.get(key) is not None:
                 checked_text(model[key], key)
@@ -99,7 +99,9 @@ def _class_name(
     if auto_map.get("AutoTokenizer") if isinstance(auto_map, dict) else auto_map:
         has_architecture = registered is not None and model_type not in TOKENIZER_ONLY_TYPES
         if not (has_architecture or _known(plain) or model_type in OVERRULING_TYPES):
-            raise Unsupported(f"the class {shown(declared)} is code in the model's folder, which tokenmill never runs")
+            raise Unsupported(
+                f"the class {short_repr(declared)} is code in the model's folder, which tokenmill never runs"
+            )
     elif is_listed or (plain == "LlamaTokenizer" and not overrules and is_byte_level()):
         return GENERIC
     elif declared and registered and registered != plain:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from types import UnionType
 from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
-from tokenmill.load.faults import Fault, Unsupported, checked_id, checked_text, checked_token, shown, wrong_type
+from tokenmill.load.checks import BadFile, Unsupported, checked_id, checked_text, checked_token, short_repr, wrong_type
 from tokenmill.load.limits import MAX_COMPONENTS
 from tokenmill.spec.decoders import Decoder
 from tokenmill.spec.models import Sampling
@@ -62,17 +62,17 @@ def read_stage(stage: Stage, data: object, extensions: bool = False, place: str 
         for index, member in enumerate(members):
             components += read_stage(stage, member, extensions, f"{place}[{index}]")
             if max(len(members), len(components)) > MAX_COMPONENTS:
-                raise Fault(f"{place} has too many components; the limit is {MAX_COMPONENTS}")
+                raise BadFile(f"{place} has too many components; the limit is {MAX_COMPONENTS}")
         return components
     if stage is NORMALIZER and kind in _UNICODE_FORMS:
         return (read_fields(UnicodeForm, {"form": kind}, place),)
     if kind not in stage.classes:
-        raise Unsupported(f"{place} has the unknown type {shown(kind)}")
+        raise Unsupported(f"{place} has the unknown type {short_repr(kind)}")
     if kind == "TemplateProcessing":
         return (_read_template(data, place),)
     if kind == "Metaspace" and data.get("add_prefix_space") is False:
         if data.get("prepend_scheme", "never") != "never":
-            raise Fault(f"{place}: add_prefix_space contradicts prepend_scheme")
+            raise BadFile(f"{place}: add_prefix_space contradicts prepend_scheme")
         data = {**data, "prepend_scheme": "never"}
     if kind == "FixedLength" and data.get("length") == 0:
         raise wrong_type(f"{place}.length", "at least 1", 0)
@@ -91,7 +91,7 @@ def _kind(stage: Stage, data: dict[str, Any], place: str) -> str:
         keys = {_JSON_KEYS.get(name, name) for name in _field_types(cls)} - EXTENSIONS
         if keys and keys - {"strip_accents", "use_regex"} <= data.keys():
             return kind
-    raise Fault(f"{place} has no type")
+    raise BadFile(f"{place} has no type")
 
 
 def read_fields(cls: type[T], data: dict[str, Any], place: str, extensions: bool = False, **ready: Any) -> T:
@@ -105,7 +105,7 @@ def read_fields(cls: type[T], data: dict[str, Any], place: str, extensions: bool
             if (cls.__name__, key) in _ONE_CHARACTER and len(value) != 1:
                 raise wrong_type(f"{place}.{key}", "one character", value)
         elif field.default is dataclasses.MISSING:
-            raise Fault(f"{place} has no {key}")
+            raise BadFile(f"{place} has no {key}")
     return cls(**ready)
 
 
@@ -167,10 +167,10 @@ def _read_template(data: dict[str, Any], place: str) -> TemplateProcessing:
             raise wrong_type(at, "a Sequence or a SpecialToken", item)
         name = checked_text(item["SpecialToken"].get("id"), f"{at}.id")
         if not isinstance(rows.get(name), dict):
-            raise Fault(f"{at} names {shown(name)}, which special_tokens lacks")
+            raise BadFile(f"{at} names {short_repr(name)}, which special_tokens lacks")
         special = read_fields(SpecialSlot, {**rows[name], **item["SpecialToken"]}, at)
         if len(special.ids) != len(special.tokens):
-            raise Fault(f"{at}: {shown(name)} has different numbers of ids and tokens")
+            raise BadFile(f"{at}: {short_repr(name)} has different numbers of ids and tokens")
         return special
 
     def slots(key: str) -> tuple[Any, ...]:
@@ -180,7 +180,7 @@ def _read_template(data: dict[str, Any], place: str) -> TemplateProcessing:
 
     template = TemplateProcessing(slots("single"), slots("pair"))
     if any(isinstance(slot, SequenceSlot) and slot.id == "B" for slot in template.single):
-        raise Fault(f"{place}.single uses the second sequence")
+        raise BadFile(f"{place}.single uses the second sequence")
     return template
 
 

@@ -6,18 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tokenmill.load.faults import blaming, checked_id, checked_text, checked_token, shown, wrong_type
+from tokenmill.load.checks import checked_id, checked_text, checked_token, in_file, short_repr, wrong_type
 from tokenmill.load.files import read_object, read_text
+from tokenmill.load.folder import ADDED_TOKENS, CHAT_TEMPLATE, CONFIG, SPECIAL_TOKENS_MAP, TEMPLATE_FOLDER, Folder
 from tokenmill.load.logins import is_login
 from tokenmill.load.template_files import TEMPLATE_RECORD
-from tokenmill.load.tokenizer_files import (
-    ADDED_TOKENS,
-    CHAT_TEMPLATE,
-    CONFIG,
-    SPECIAL_TOKENS_MAP,
-    TEMPLATE_FOLDER,
-    Folder,
-)
 from tokenmill.load.tokens import Token, as_special, read_text_or_token, read_token
 from tokenmill.settings import STANDARD_SPECIAL_TOKENS
 
@@ -57,14 +50,14 @@ def merge_config(
         stored = {key: value for key, value in stored.items() if key not in ("add_bos_token", "add_eos_token")}
     merged = stored | _template_files(folder) | dict(arguments)
     states_ids = "added_tokens_decoder" in merged
-    with blaming(path):
+    with in_file(path):
         options = {key: _with_tokens(key, value) for key, value in merged.items() if not _is_dropped(key, value)}
         added = _read_decoder(merged["added_tokens_decoder"]) if states_ids else {}
     if ADDITIONAL in options and not options.get(EXTRA):
         options[EXTRA] = options.pop(ADDITIONAL)
     stored_specific = options.pop(_MODEL_SPECIFIC, None) or {}
     model_specific = {
-        key: options.pop(key) for key in list(options) if is_own_role(key) and isinstance(options[key], str)
+        key: options.pop(key) for key in list(options) if is_model_specific(key) and isinstance(options[key], str)
     }
     if isinstance(options.get(EXTRA), dict):
         model_specific |= options.pop(EXTRA)
@@ -72,7 +65,7 @@ def merge_config(
     config = Config(path, options, model_specific or stored_specific, added, states_ids)
     if not states_ids:
         mapped = read_object(folder.files.get(SPECIAL_TOKENS_MAP))
-        with blaming(folder.files.get(SPECIAL_TOKENS_MAP, path)):
+        with in_file(folder.files.get(SPECIAL_TOKENS_MAP, path)):
             _apply_special_tokens_map(config, mapped, arguments)
         _apply_added_tokens(config, folder.files.get(ADDED_TOKENS), replaced={*mapped, *arguments})
         added.update(file_tokens or ())
@@ -88,7 +81,7 @@ def _is_dropped(key: str, value: Any) -> bool:
     return key in DROPPED or is_login(key, value)
 
 
-def is_own_role(key: str) -> bool:
+def is_model_specific(key: str) -> bool:
     return key.endswith("_token") and key not in STANDARD_SPECIAL_TOKENS
 
 
@@ -98,12 +91,12 @@ def _with_tokens(key: str, value: Any) -> Any:
         return None
     if key in (EXTRA, ADDITIONAL, _MODEL_SPECIFIC):
         if isinstance(value, dict):
-            return {name: read_text_or_token(token, f"{key}[{shown(name)}]") for name, token in value.items()}
+            return {name: read_text_or_token(token, f"{key}[{short_repr(name)}]") for name, token in value.items()}
         if key == _MODEL_SPECIFIC or not isinstance(value, list | tuple):
             raise wrong_type(key, "an object of tokens" if key == _MODEL_SPECIFIC else "a list of tokens", value)
         return [read_text_or_token(token, f"{key}[{index}]") for index, token in enumerate(value)]
     is_token = isinstance(value, str) or (isinstance(value, dict) and "content" in value)
-    if key in STANDARD_SPECIAL_TOKENS or (is_token and (is_own_role(key) or key == "mask_token_sent")):
+    if key in STANDARD_SPECIAL_TOKENS or (is_token and (is_model_specific(key) or key == "mask_token_sent")):
         return read_text_or_token(value, key)
     return value
 
@@ -146,10 +139,10 @@ def _apply_added_tokens(config: Config, path: str | None, replaced: set[str]) ->
     tokens += [(EXTRA, token) for token in config.options.get(EXTRA) or ()]
     # As in transformers, a special token that the config writes as an object is not recognized here.
     special = {str(token) for key, token in tokens if token and (isinstance(token, str) or key in replaced)}
-    with blaming(path):
+    with in_file(path):
         for content, token_id in read_object(path).items():
             token = Token(checked_token(content, "a token"), normalized=content not in special)
-            config.added[checked_id(token_id, f"the id of {shown(content)}")] = token._replace(
+            config.added[checked_id(token_id, f"the id of {short_repr(content)}")] = token._replace(
                 special=content in special
             )
 
@@ -172,4 +165,4 @@ def read_chat_template(value: Any) -> str | dict[str, str] | None:
         value = {checked_text(row.get("name"), "a chat template's name"): row.get("template") for row in value}
     if not isinstance(value, dict):
         raise wrong_type("chat_template", "a string or a list of named templates", value)
-    return {name: checked_text(text, f"chat_template[{shown(name)}]") for name, text in value.items()}
+    return {name: checked_text(text, f"chat_template[{short_repr(name)}]") for name, text in value.items()}

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from tokenmill.load.faults import Fault, blaming, wrong_type
+from tokenmill.load.checks import BadFile, in_file, wrong_type
+from tokenmill.load.folder import check_file
 from tokenmill.load.limits import MAX_JSON_PARTS, MAX_LINES, MAX_NESTING
-from tokenmill.load.tokenizer_files import check_file
 
 _LFS_POINTER = re.compile(rb"(\xef\xbb\xbf)?version https://git-lfs")
 _WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*(<!doctype html|<html[^\n]*<head|<html[^>\n]*>\s*<head)", re.IGNORECASE)
@@ -22,35 +22,35 @@ _TOO_DEEP = f"the JSON is nested more than {MAX_NESTING} levels deep"
 
 def read_bytes(path: str) -> bytes:
     check_file(path)
-    with blaming(path):
+    with in_file(path):
         try:
             with open(path, "rb") as file:
                 data = file.read()
         except OSError as error:
-            raise Fault(error.strerror) from error
+            raise BadFile(error.strerror) from error
         if _LFS_POINTER.match(data):
-            raise Fault("this is a Git LFS pointer, not the file itself; run `git lfs pull`")
+            raise BadFile("this is a Git LFS pointer, not the file itself; run `git lfs pull`")
         if _WEB_PAGE.match(data[:2000]):
-            raise Fault("this is a saved web page, not the file itself; download the raw file")
+            raise BadFile("this is a saved web page, not the file itself; download the raw file")
         return data
 
 
 def read_text(path: str) -> str:
-    with blaming(path):
+    with in_file(path):
         try:
             return read_bytes(path).decode("utf-8-sig")
         except UnicodeDecodeError as error:
             if error.reason == "unexpected end of data":
-                raise Fault("the file ends inside a character; it looks cut short") from None
+                raise BadFile("the file ends inside a character; it looks cut short") from None
             line = error.object.count(b"\n", 0, error.start) + 1
-            raise Fault(f"line {line} is not UTF-8; save the file in that encoding") from None
+            raise BadFile(f"line {line} is not UTF-8; save the file in that encoding") from None
 
 
 def split_lines(text: str) -> list[str]:
     """The lines without their ends. Only newlines divide them: tokens may hold any other separator."""
     end = "\n" if "\n" in text else "\r"
     if (count := text.count(end)) > MAX_LINES:
-        raise Fault(f"the file has {count:,} lines; the limit is {MAX_LINES:,}")
+        raise BadFile(f"the file has {count:,} lines; the limit is {MAX_LINES:,}")
     lines = text.replace("\r\n", "\n").split(end)
     return lines if lines[-1] else lines[:-1]
 
@@ -59,12 +59,12 @@ def parse_object(text: str, path: str, parse_float: Callable[[str], float] | Non
     """The JSON object in `text`, which may stand under a title or in a code fence."""
     heading = _PASTED_HEADING.match(text)
     start = heading.end() if heading else re.match(r"\s*", text).end()  # type: ignore[union-attr]
-    with blaming(path):
+    with in_file(path):
         if start == len(text):
-            raise Fault("the file is empty")
+            raise BadFile("the file is empty")
         # Three bytes of JSON can become 64 in memory.
         if len(text) > MAX_JSON_PARTS and sum(map(text.count, ",[{")) > MAX_JSON_PARTS:
-            raise Fault(f"the JSON has too many parts; the limit is {MAX_JSON_PARTS:,} commas and opening brackets")
+            raise BadFile(f"the JSON has too many parts; the limit is {MAX_JSON_PARTS:,} commas and opening brackets")
         try:
             value, end = json.JSONDecoder(parse_float=parse_float).raw_decode(text, start)
             if not _PASTED_ENDING.fullmatch(text, end):
@@ -72,14 +72,14 @@ def parse_object(text: str, path: str, parse_float: Callable[[str], float] | Non
         except json.JSONDecodeError as error:
             place = f"line {error.lineno}, column {error.colno}"
             if error.msg.startswith("Unterminated") or re.fullmatch(r"[\w\\.+-]*\s*", text[error.pos :]):
-                raise Fault(f"the JSON breaks off at {place}; the file looks cut short") from None
+                raise BadFile(f"the JSON breaks off at {place}; the file looks cut short") from None
             has_last_comma = text[error.pos] in "]}" and text[: error.pos].rstrip().endswith(",")
             cause = "Illegal trailing comma" if has_last_comma else error.msg.removesuffix(" at")
-            raise Fault(f"not valid JSON at {place}: {cause}") from None
+            raise BadFile(f"not valid JSON at {place}: {cause}") from None
         except RecursionError:
-            raise Fault(_TOO_DEEP) from None
+            raise BadFile(_TOO_DEEP) from None
         except ValueError:
-            raise Fault("a number has too many digits") from None
+            raise BadFile("a number has too many digits") from None
         if not isinstance(value, dict):
             raise wrong_type("the JSON", "an object", value)
         return value
@@ -90,7 +90,7 @@ def read_object(path: str | None) -> dict[str, Any]:
     if path is None:
         return {}
     value = parse_object(read_text(path), path)
-    with blaming(path):
+    with in_file(path):
         check_nesting(value)
     return value
 
@@ -107,7 +107,7 @@ def check_nesting(value: object) -> None:
         ]
         if not level:
             return
-    raise Fault(_TOO_DEEP)
+    raise BadFile(_TOO_DEEP)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -17,8 +17,7 @@ from huggingface_hub import constants
 from huggingface_hub.file_download import repo_folder_name
 
 from tokenmill.errors import LoadError
-from tokenmill.load.formats import needed_files, vocabulary_files
-from tokenmill.load.tokenizer_files import (
+from tokenmill.load.folder import (
     ADDED_TOKENS,
     CONFIG,
     MODEL_CONFIG,
@@ -28,6 +27,7 @@ from tokenmill.load.tokenizer_files import (
     Folder,
     is_template,
 )
+from tokenmill.load.formats import needed_files, vocabulary_files
 
 COMMIT = re.compile(r"[0-9a-f]{40}")
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Container, Mapping
 from typing import Any
 
+from tokenmill.load.checks import wrong_type
 from tokenmill.load.classes import MODEL_KEYS
-from tokenmill.load.config import ADDITIONAL, DROPPED, EXTRA, Options, is_own_role, read_chat_template
-from tokenmill.load.faults import wrong_type
+from tokenmill.load.config import ADDITIONAL, DROPPED, EXTRA, Options, is_model_specific, read_chat_template
 from tokenmill.load.logins import may_be_secret
 from tokenmill.load.recipes.recipe import Recipe
 from tokenmill.load.special_tokens import SpecialTokens
@@ -47,7 +47,7 @@ def check_overrides(
     if follow == "files":
         known.add("seed")
     for key, value in overrides.items():
-        if key not in known and not (is_own_role(key) and isinstance(value, str | dict | None)):
+        if key not in known and not (is_model_specific(key) and isinstance(value, str | dict | None)):
             raise TypeError(f"from_pretrained() got the argument {key!r}, which means nothing to {recipe.name}")
 
 
@@ -56,7 +56,7 @@ def refuse_secrets(
 ) -> None:
     """An argument such as `wandb_token` would be saved as a special token. The message leaves out its value."""
     for key, value in overrides.items():
-        is_new_name = is_own_role(key) and key not in recipe.defaults and key not in stored
+        is_new_name = is_model_specific(key) and key not in recipe.defaults and key not in stored
         if is_new_name and may_be_secret(value) and not any(value in tokens for tokens in known_tokens):
             raise TypeError(
                 f"the argument {key!r} may be a secret, and would be saved as a token of the vocabulary. Pass a login "

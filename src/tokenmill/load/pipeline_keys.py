@@ -7,12 +7,12 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
+from tokenmill.load.checks import wrong_type
 from tokenmill.load.config import Options
-from tokenmill.load.faults import wrong_type
+from tokenmill.load.formats.sentencepiece_pipelines import read_sampling
 from tokenmill.load.recipes.recipe import Recipe
 from tokenmill.load.recipes.steps import DROP_ACCENTS, MARK_SPACES, STRIP_END, substitute
-from tokenmill.load.sentencepiece_pipelines import read_sampling
-from tokenmill.spec import Spec, essence
+from tokenmill.spec import Spec, comparable_spec
 from tokenmill.spec.decoders import Strip
 from tokenmill.spec.models import BPE, Unigram
 from tokenmill.spec.normalizers import BertNormalizer, Lowercase, Precompiled, Prepend, StripAccents
@@ -53,7 +53,7 @@ def with_class_keys(spec: Spec, recipe: Recipe, options: Options, declared: Mapp
     keys = [key for key in _SWITCHES if key in recipe.defaults]
     for values in product(*(dict.fromkeys((options[key], recipe.defaults[key], True, False)) for key in keys)):
         switches = dict(zip(keys, values, strict=True))
-        if essence(replace(built(switches), decoders=spec.decoders)) == essence(spec):
+        if comparable_spec(replace(built(switches), decoders=spec.decoders)) == comparable_spec(spec):
             options.update({key: value for key, value in switches.items() if declared.get(key) is None})
             return built({})
     if spec.decoders is None:

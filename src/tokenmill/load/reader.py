@@ -10,20 +10,20 @@ from dataclasses import replace
 from typing import Any
 
 from tokenmill.load.builder import Builder
+from tokenmill.load.checks import BadFile, in_file, short_repr, wrong_type
 from tokenmill.load.classes import choose_recipe
 from tokenmill.load.config import merge_config
-from tokenmill.load.faults import Fault, blaming, shown, wrong_type
 from tokenmill.load.files import read_object, read_text
+from tokenmill.load.folder import CONFIG, MODEL_CONFIG, TOKENIZER_JSON, Folder
+from tokenmill.load.formats.sentencepiece_pipelines import with_late_prefix
+from tokenmill.load.json_reader import check_top_level, parse_tokenizer_json, read_added_tokens
 from tokenmill.load.mistral import with_mistral_split
 from tokenmill.load.options import CLASS_CHOICE, check_overrides, check_types, refuse_secrets, resolve_settings
 from tokenmill.load.pipeline_keys import with_file_keys, with_sampling
-from tokenmill.load.retemplate import choose_template, lookup_in
+from tokenmill.load.post_processors import choose_template, template_context
 from tokenmill.load.scores import parse_as_tokenizers
-from tokenmill.load.sentencepiece_pipelines import with_late_prefix
 from tokenmill.load.special_tokens import take_special_tokens, with_config_tokens
 from tokenmill.load.template_files import without_ignored_templates
-from tokenmill.load.tokenizer_files import CONFIG, MODEL_CONFIG, TOKENIZER_JSON, Folder
-from tokenmill.load.tokenizer_json import check_top_level, parse_tokenizer_json, read_added_tokens
 from tokenmill.settings import Follow, Settings
 from tokenmill.spec import Spec
 from tokenmill.spec.models import BPE, ids_by_token, without_sampling
@@ -64,13 +64,13 @@ def read_tokenizer(
     data, file_tokens = {}, None
     if json_path:
         data = parse_tokenizer_json(text, json_path, parse_as_tokenizers if as_written or recipe.runs_files else None)
-        with blaming(json_path):
+        with in_file(json_path):
             check_top_level(data)
             file_tokens = read_added_tokens(data)
     arguments = {key: value for key, value in overrides.items() if key not in CLASS_CHOICE}
     config = merge_config(folder, stored, arguments, file_tokens)
     declared = dict(config.options)
-    with blaming(config.path):
+    with in_file(config.path):
         check_types(declared, recipe)
 
     builder = Builder(folder, recipe, config, follow, checks_merges, data)
@@ -80,7 +80,7 @@ def read_tokenizer(
     added_texts = {entry.content for entry in spec.added_tokens}.union(map(str, config.added.values()))
     refuse_secrets(overrides, stored, recipe, vocab, added_texts)
 
-    with blaming(config.path):
+    with in_file(config.path):
         special = take_special_tokens(config)
         adds_again = None if as_written else recipe.adds_again
         spec = with_config_tokens(spec, vocab, config, special, follow == "files", adds_again)
@@ -89,9 +89,9 @@ def read_tokenizer(
             del settings["decode_rule"]
 
         added_ids = {entry.content: entry.id for entry in spec.added_tokens}
-        lookup = lookup_in(settings, lambda text: added_ids.get(text, vocab.get(text)), spec.post_processors)
+        context = template_context(settings, lambda text: added_ids.get(text, vocab.get(text)), spec.post_processors)
         if template := choose_template(recipe, settings, bool(spec.post_processors), as_written, declared):
-            spec = replace(spec, post_processors=(template(lookup),))
+            spec = replace(spec, post_processors=(template(context),))
         if follow == "files":
             spec = with_sampling(with_file_keys(spec, recipe, declared), declared)
     asked = declared.get("fix_mistral_regex")
@@ -107,7 +107,7 @@ def read_tokenizer(
 def _tokenizer_json_name(folder: Folder, stored: Mapping[str, Any]) -> str | None:
     """tokenizer.json, or the version of it that `fast_tokenizer_files` offers."""
     offered = stored.get("fast_tokenizer_files", [])
-    with blaming(folder.files.get(CONFIG, folder.name)):
+    with in_file(folder.files.get(CONFIG, folder.name)):
         if not isinstance(offered, list) or not all(isinstance(name, str) for name in offered):
             raise wrong_type("fast_tokenizer_files", "a list of file names", offered)
         versions = {match[1]: name for name in offered if (match := re.search(r"tokenizer\.(.*)\.json", name))}
@@ -117,5 +117,5 @@ def _tokenizer_json_name(folder: Folder, stored: Mapping[str, Any]) -> str | Non
                 break
             chosen = name
         if chosen != TOKENIZER_JSON and chosen not in folder.files:
-            raise Fault(f"fast_tokenizer_files names {shown(chosen)}, which is not a file of this folder")
+            raise BadFile(f"fast_tokenizer_files names {short_repr(chosen)}, which is not a file of this folder")
     return chosen if chosen in folder.files else None

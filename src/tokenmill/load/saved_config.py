@@ -11,18 +11,18 @@ from typing import Any
 from tokenmill.errors import LoadError
 from tokenmill.load.config import ADDITIONAL, EXTRA, ORIGINAL_CLASS
 from tokenmill.load.files import write_text
-from tokenmill.load.folder import locate
+from tokenmill.load.folder import CONFIG
+from tokenmill.load.json_writer import with_pinned_ids
 from tokenmill.load.model_types import GENERIC
 from tokenmill.load.options import FORCE_CLEAN_UP
 from tokenmill.load.pipeline_keys import BERT_FIELDS
 from tokenmill.load.reader import read_tokenizer
 from tokenmill.load.recipes import RECIPES
 from tokenmill.load.recipes.recipe import Recipe
-from tokenmill.load.recipes.templates import Lookup, bos_eos
-from tokenmill.load.tokenizer_files import CONFIG
-from tokenmill.load.write_json import with_pinned_ids
+from tokenmill.load.recipes.templates import TemplateContext, bos_eos
+from tokenmill.load.source import locate
 from tokenmill.settings import STANDARD_SPECIAL_TOKENS, Settings
-from tokenmill.spec import Spec, essence, post_processors
+from tokenmill.spec import Spec, comparable_spec, post_processors
 from tokenmill.spec.models import BPE, Unigram, ids_by_token
 from tokenmill.spec.normalizers import BertNormalizer
 from tokenmill.spec.pre_tokenizers import ByteLevel
@@ -106,7 +106,7 @@ def _reads_back(staging: Path, spec: Spec, only_tokens: bool = False) -> bool:
         return False
     if only_tokens:
         return (reloaded.added_tokens, reloaded.post_processors) == (spec.added_tokens, spec.post_processors)
-    return essence(replace(reloaded, corrected=spec.corrected)) == essence(with_pinned_ids(spec))
+    return comparable_spec(replace(reloaded, corrected=spec.corrected)) == comparable_spec(with_pinned_ids(spec))
 
 
 def _for_version_4(recipe: Recipe, config: dict[str, Any], spec: Spec, ids: dict[str, int]) -> dict[str, Any] | None:
@@ -122,6 +122,6 @@ def _for_version_4(recipe: Recipe, config: dict[str, Any], spec: Spec, ids: dict
     templates = [step for step in spec.post_processors if not isinstance(step, post_processors.ByteLevel)]
     for bos, eos in product((False, True), repeat=2):
         keyed = config | {"add_bos_token": bos, "add_eos_token": eos}
-        if not templates or templates == [bos_eos(Lookup(keyed, ids.get))]:
+        if not templates or templates == [bos_eos(TemplateContext(keyed, ids.get))]:
             return keyed
     return None

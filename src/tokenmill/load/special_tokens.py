@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tokenmill.added import AddedEntry, add_entries
-from tokenmill.load.config import ADDITIONAL, EXTRA, Config, is_own_role
-from tokenmill.load.faults import Fault, shown
+from tokenmill.load.checks import BadFile, short_repr
+from tokenmill.load.config import ADDITIONAL, EXTRA, Config, is_model_specific
 from tokenmill.load.tokens import Token, as_special
 from tokenmill.settings import STANDARD_SPECIAL_TOKENS
 from tokenmill.spec import Spec
@@ -32,7 +32,7 @@ def take_special_tokens(config: Config) -> SpecialTokens:
     extra = options.pop(EXTRA, additional) or []
     if isinstance(extra, dict):
         named, extra = named | extra, []
-    own = [key for key, value in options.items() if is_own_role(key) and isinstance(value, str | Token)]
+    own = [key for key, value in options.items() if is_model_specific(key) and isinstance(value, str | Token)]
     return SpecialTokens(named | {key: options.pop(key) for key in own} | config.model_specific, extra)
 
 
@@ -71,12 +71,12 @@ def at_stated_ids(present: Entries, declared: dict[int, Token], vocab: dict[str,
     owners |= {entry.id: entry.content for entry in others}
     for token_id, token in declared.items():
         if owners.get(token_id, token.content) != token.content:
-            clash = f"that id belongs to {shown(owners[token_id])}"
+            clash = f"that id belongs to {short_repr(owners[token_id])}"
         elif (other_id := vocab.get(token.content, stated[token.content])) != token_id and token_id not in owners:
             clash = f"it already has the id {other_id}"
         else:
             continue
-        raise Fault(f"added_tokens_decoder gives {shown(token.content)} the id {token_id}, but {clash}")
+        raise BadFile(f"added_tokens_decoder gives {short_repr(token.content)} the id {token_id}, but {clash}")
     entries = [token.entry(token_id) for token_id, token in declared.items() if token.content]
     return with_added((*others, *entries), (), vocab, size)
 

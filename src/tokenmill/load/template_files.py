@@ -17,7 +17,7 @@ from typing import Any
 
 from tokenmill.errors import LoadError
 from tokenmill.load.files import read_bytes, read_object, write_text
-from tokenmill.load.tokenizer_files import CHAT_TEMPLATE, CONFIG, TEMPLATE_FOLDER, Folder, is_template
+from tokenmill.load.folder import CHAT_TEMPLATE, CONFIG, TEMPLATE_FOLDER, Folder, is_template
 
 TEMPLATE_RECORD = "chat_template_files"
 # The templates that `apply_chat_template` chooses by itself. Any other is used only if it is asked for by name.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from tokenmill.added import NO_ID, AddedEntry
-from tokenmill.load.faults import checked_token, wrong_type
+from tokenmill.load.checks import checked_token, wrong_type
 
 _FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Container, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
-from tokenmill.load.faults import Fault, checked_id, checked_token, shown, wrong_type
+from tokenmill.load.checks import BadFile, checked_id, checked_token, short_repr, wrong_type
 from tokenmill.load.limits import MAX_ID, MAX_MERGES, MAX_SQUARED_LENGTHS, MAX_TOKEN_LENGTH, MAX_VOCABULARY
 from tokenmill.spec.models import BPE
 from tokenmill.spec.packed_merges import PackedMerges
@@ -25,7 +25,7 @@ def unscored(*tokens: object) -> ScoredTokens:
 
 def check_size(tokens: Collection[Any], place: str) -> None:
     if len(tokens) > MAX_VOCABULARY:
-        raise Fault(f"{place} has {len(tokens):,} tokens; the limit is {MAX_VOCABULARY:,}")
+        raise BadFile(f"{place} has {len(tokens):,} tokens; the limit is {MAX_VOCABULARY:,}")
 
 
 def check_tokens(tokens: Collection[Any], place: str) -> None:
@@ -50,9 +50,11 @@ def checked_ids(vocab: object, place: str) -> dict[str, int]:
     owners: dict[int, str] = {}
     for token, token_id in vocab.items():
         if type(token_id) is not int or not 0 <= token_id <= MAX_ID:
-            checked_id(token_id, f"the id of {shown(token)} in {place}")
+            checked_id(token_id, f"the id of {short_repr(token)} in {place}")
         if owners.setdefault(token_id, token) != token:
-            raise Fault(f"{place} gives the id {token_id} to both {shown(owners[token_id])} and {shown(token)}")
+            raise BadFile(
+                f"{place} gives the id {token_id} to both {short_repr(owners[token_id])} and {short_repr(token)}"
+            )
     return vocab
 
 
@@ -94,7 +96,7 @@ def merge_pairs(merges: Sequence[Any], place: Callable[[int], str]) -> Merges:
 
 def _check_merge_count(count: int) -> None:
     if count > MAX_MERGES:
-        raise Fault(f"there are too many merges; the limit is {MAX_MERGES:,}")
+        raise BadFile(f"there are too many merges; the limit is {MAX_MERGES:,}")
 
 
 def check_merges(model: BPE, place: Callable[[int], str]) -> None:
@@ -109,16 +111,16 @@ def check_merges(model: BPE, place: Callable[[int], str]) -> None:
     for index, (left, right) in enumerate(model.merges):
         for part in (left, right):
             if not isinstance(part, str) or not known(part):
-                raise Fault(f"{place(index)} names {shown(part)}, which is not in the vocabulary")
+                raise BadFile(f"{place(index)} names {short_repr(part)}, which is not in the vocabulary")
         merged = left + right.encode()[prefix_bytes:].decode(errors="replace")
         if not known(merged):
-            raise Fault(f"{place(index)} makes {shown(merged)}, which is not in the vocabulary")
+            raise BadFile(f"{place(index)} makes {short_repr(merged)}, which is not in the vocabulary")
 
 
 def token_pairs(tokens: Collection[str], known: Container[str]) -> Iterator[Merges]:
     """For each token, the pairs of known tokens that make it: for "abc", ("a", "bc") and then ("ab", "c")."""
     if sum(length * length for length in map(len, tokens)) > MAX_SQUARED_LENGTHS:
-        raise Fault(
+        raise BadFile(
             f"the tokens are too long; the limit on the sum of their squared lengths is {MAX_SQUARED_LENGTHS:,}"
         )
     count = 0

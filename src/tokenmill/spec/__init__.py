@@ -28,7 +28,7 @@ class Spec:
     corrected: bool = False
 
 
-def essence(spec: Spec) -> Spec:
+def comparable_spec(spec: Spec) -> Spec:
     """The spec without the fields that change no result, for comparing it with another."""
     model = spec.model
     if isinstance(model, BPE):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tokenmill.added import NO_ID, AddedEntry
-from tokenmill.load.faults import checked_token
+from tokenmill.load.checks import checked_token
 from tokenmill.load.model_types import GENERIC
 from tokenmill.settings import Settings
 from tokenmill.spec import Spec, decoders

@@ -8,7 +8,8 @@ from typing import Any
 
 from tokenmill.added import NO_ID, AddedEntry
 from tokenmill.engine import Engine
-from tokenmill.load.faults import MAX_TOKEN_LENGTH, checked_token
+from tokenmill.load.checks import checked_token
+from tokenmill.load.limits import MAX_TOKEN_LENGTH
 from tokenmill.plain_data import fields_of, is_added_token
 from tokenmill.settings import Settings
 from tokenmill.spec.models import BPE, Unigram, WordLevel, WordPiece

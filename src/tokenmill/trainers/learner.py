@@ -11,7 +11,7 @@ import numpy as np
 from tokenmill import _core
 from tokenmill.compile.models import compile_model
 from tokenmill.compile.tables import Tables
-from tokenmill.load.faults import MAX_TOKEN_LENGTH
+from tokenmill.load.limits import MAX_TOKEN_LENGTH
 from tokenmill.spec.models import BPE, Model, WordPiece, without_sampling
 from tokenmill.trainers.alphabets import Affixes, fallback_tokens
 from tokenmill.trainers.progress import Progress, no_progress
@@ -66,7 +66,7 @@ class Learner:
     ) -> list[tuple[str, float]]:
         """(token, score) for the new tokens and for the `given` ones whose score is None, the likeliest first."""
         show = partial(self.progress, "Estimating")
-        found = self.words.learn_pieces(wanted, list(given), list(forbidden), min(self.max_chars, 255), show)
+        found = self.words.learn_unigram(wanted, list(given), list(forbidden), min(self.max_chars, 255), show)
         scored = [(token, round(score, _SCORE_DECIMALS)) for token, score in found]
         return sorted(scored, key=lambda entry: (-entry[1], entry[0]))
 

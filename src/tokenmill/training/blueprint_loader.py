@@ -16,33 +16,25 @@ from tokenmill.errors import LoadError, UnsupportedError
 from tokenmill.load.classes import choose_recipe
 from tokenmill.load.config import merge_config
 from tokenmill.load.files import parse_object, read_object, read_text
-from tokenmill.load.folder import (
-    CONFIG,
-    MODEL_CONFIG,
-    RANKS_SETTINGS,
-    SETTINGS_FILES,
-    TEXT_VOCABULARIES,
-    TOKENIZER_JSON,
-    Folder,
-    locate,
-)
+from tokenmill.load.folder import CONFIG, MODEL_CONFIG, SETTINGS_FILES, TOKENIZER_JSON, Folder
+from tokenmill.load.formats import PARTS_OF_A_FOLDER
+from tokenmill.load.json_writer import spec_to_text
+from tokenmill.load.post_processors import template_context
 from tokenmill.load.reader import read_tokenizer
-from tokenmill.load.recipes.recipe import BERT_ROLES, Recipe, Vocabulary, roles
+from tokenmill.load.recipes.recipe import BERT_TOKENS, Recipe, Vocabulary, specials
 from tokenmill.load.recipes.templates import BERT_TEMPLATE
-from tokenmill.load.retemplate import lookup_in
-from tokenmill.load.write_json import spec_to_text
+from tokenmill.load.source import locate
 from tokenmill.spec.pre_tokenizers import ByteLevel
 from tokenmill.trainers.blueprint import PRESETS, Blueprint, kind_of, parse_special_token
 from tokenmill.trainers.progress import notice
 from tokenmill.training.output import spec_and_settings
 
 _PRESET_CONFIGS = {
-    "bpe": roles(eos="<|endoftext|>"),
-    "unigram": roles(eos="</s>", unk="<unk>", pad="<pad>") | {"add_eos_token": True},
-    "wordpiece": BERT_ROLES,
+    "bpe": specials(eos="<|endoftext|>"),
+    "unigram": specials(eos="</s>", unk="<unk>", pad="<pad>") | {"add_eos_token": True},
+    "wordpiece": BERT_TOKENS,
 }
 _CONFIG_KEYS = ("tokenizer_class", "added_tokens_decoder", "model_max_length", "chat_template", "_token", "_tokens")
-_OTHER_FILES = (*SETTINGS_FILES, *TEXT_VOCABULARIES, RANKS_SETTINGS)
 _END_KEYS = ("add_bos_token", "add_eos_token")
 # Enough of a vocabulary for every class to build its pipeline and its template.
 _DUMMY_VOCABULARY = Vocabulary([(letter, 0.0) for letter in string.ascii_letters + string.punctuation])
@@ -80,7 +72,7 @@ def blueprint_for(
 def _lone_config(path: str) -> Folder | None:
     """If the file is a tokenizer_config.json, under any name, a Folder of that file without its neighbours."""
     name = os.path.basename(path)
-    is_other_file = name.endswith((".model", ".tiktoken")) or name in _OTHER_FILES
+    is_other_file = name.endswith((".model", ".tiktoken")) or name in PARTS_OF_A_FOLDER
     if not os.path.isfile(path) or (is_other_file and name != CONFIG):
         return None
     data = parse_object(read_text(path), path)
@@ -125,7 +117,7 @@ def _from_config(folder: Folder) -> Blueprint:
     named = settings["special_tokens"]
     if recipe.pipeline is None and not any(ends.values()) and {"cls_token", "sep_token"} <= named.keys():
         ids = {entry.content: entry.id for entry in spec.added_tokens}
-        spec = replace(spec, post_processors=(BERT_TEMPLATE(lookup_in(settings, ids.get)),))
+        spec = replace(spec, post_processors=(BERT_TEMPLATE(template_context(settings, ids.get)),))
     blueprint = Blueprint.of(spec, settings)
     declared = {token.content: token_id for token_id, token in config.added.items()}
     entries = tuple(entry._replace(id=declared.get(entry.content, NO_ID)) for entry in spec.added_tokens)

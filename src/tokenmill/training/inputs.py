@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from tokenmill.corpus.arguments import in_bytes
-from tokenmill.corpus.reading import BadRecord, LeftOut, Paths, ReadOptions, find_sources, read_batches
+from tokenmill.corpus.reader import BadRecord, LeftOut, Paths, ReadOptions, find_sources, read_batches
 from tokenmill.trainers.progress import Progress, notice
 from tokenmill.trainers.word_counts import NO_MEMORY_LIMIT
 

@@ -17,17 +17,13 @@ from tokenmill.load.folder import (
     ADDED_TOKENS,
     CHAT_TEMPLATE,
     CONFIG,
-    MODEL_FILES,
-    RANKS,
-    RANKS_SETTINGS,
     SPECIAL_TOKENS_MAP,
     TEMPLATE_FOLDER,
-    TEXT_VOCABULARIES,
-    TOKENIZER_JSON,
-    locate,
 )
+from tokenmill.load.formats import COMPANIONS, FORMATS
 from tokenmill.load.reader import read_tokenizer
-from tokenmill.load.saving import check_beside_model, files_below, stage
+from tokenmill.load.source import locate
+from tokenmill.load.writer import check_beside_model, files_below, stage
 from tokenmill.settings import Settings
 from tokenmill.spec import Spec
 from tokenmill.spec.models import ids_by_token
@@ -36,8 +32,8 @@ from tokenmill.trainers.progress import notice
 from tokenmill.training.model_configs import named_ids, read_model_configs, write_changed
 
 NEW_TOKENS, ID_MAP = "new_tokens.json", "id_map.json"
-_TOKENIZER_FILES = {CONFIG, SPECIAL_TOKENS_MAP, ADDED_TOKENS, TOKENIZER_JSON, *TEXT_VOCABULARIES, *MODEL_FILES}
-_TOKENIZER_FILES |= {NEW_TOKENS, ID_MAP, RANKS, RANKS_SETTINGS, "tekken.json"}
+_TOKENIZER_FILES = {CONFIG, SPECIAL_TOKENS_MAP, ADDED_TOKENS, NEW_TOKENS, ID_MAP, *COMPANIONS}
+_TOKENIZER_FILES |= {name for row in FORMATS for name in row.names if "*" not in name}
 _RECORD_VERSION = 1
 # Further JSON files for the folder, such as {"id_map.json": {"old_to_new": ...}}.
 Records = Mapping[str, Mapping[str, Any]]

@@ -15,13 +15,13 @@ from operator import or_
 from pathlib import Path
 
 from tokenmill.added import AddedEntry
-from tokenmill.compile.byte_level import ALPHABET, LETTERS_OF_UTF8, unspell
+from tokenmill.compile.byte_level import ALPHABET, LETTERS_OF_UTF8, from_alphabet
 from tokenmill.compile.lowering import BYTE_LEVEL_PATTERN
 from tokenmill.compile.models import compile_model
 from tokenmill.compile.tables import strings_of
-from tokenmill.load.faults import shown
+from tokenmill.load.checks import short_repr
 from tokenmill.load.folder import RANKS, RANKS_SETTINGS
-from tokenmill.load.rank_patterns import SHARED_SYNTAX, rank_lines
+from tokenmill.load.formats.rank_patterns import SHARED_SYNTAX, rank_lines
 from tokenmill.regex.parser import parse
 from tokenmill.regex.syntax import Chars, Choice, Concat, Node, Repeat
 from tokenmill.spec import Spec
@@ -66,7 +66,7 @@ def _pattern(spec: Spec) -> str:
             return BYTE_LEVEL_PATTERN.text
         case (Split(pattern, behavior, invert), ByteLevel(use_regex=False)) if pattern.is_regex:
             if not SHARED_SYNTAX.fullmatch(pattern.text):
-                raise _Inexact(f"it may read the pattern {shown(pattern.text)} in another way")
+                raise _Inexact(f"it may read the pattern {short_repr(pattern.text)} in another way")
             tree = parse(pattern.text)
             keeps_only_matches = behavior == "Removed" and invert
             leaves_no_gaps = behavior == "Isolated" and not ~(_sure_starts(tree) | _SURROGATES)
@@ -105,16 +105,16 @@ def _may_be_empty(node: Node) -> bool:
 def _check_added_tokens(entries: tuple[AddedEntry, ...]) -> None:
     for entry in entries:
         if entry.lstrip or entry.rstrip or entry.single_word:
-            raise _Inexact(f"it ignores what surrounds an added token, and {shown(entry.content)} does not")
+            raise _Inexact(f"it ignores what surrounds an added token, and {short_repr(entry.content)} does not")
     for shorter, longer in pairwise(sorted(entry.content for entry in entries)):
         if longer.startswith(shorter):
-            raise _Inexact(f"it may find the added token {shown(shorter)} where {shown(longer)} stands")
+            raise _Inexact(f"it may find the added token {short_repr(shorter)} where {short_repr(longer)} stands")
     # tokenizers finds the added tokens with normalized=False first, even if another one starts before them.
     first = [entry.content for entry in entries if not entry.normalized]
     openings = {text[:end] for text in first for end in range(1, len(text) + 1)}
     for text in (entry.content for entry in entries if entry.normalized):
         if any(text[at:] in openings or text.startswith(tuple(first), at) for at in range(1, len(text))):
-            raise _Inexact(f"it finds added tokens in one pass, and {shown(text)} may overlap another")
+            raise _Inexact(f"it finds added tokens in one pass, and {short_repr(text)} may overlap another")
 
 
 def _ranks(model: BPE, added: set[str]) -> dict[int, bytes]:
@@ -126,13 +126,15 @@ def _ranks(model: BPE, added: set[str]) -> dict[int, bytes]:
     merged = [left + right for (left, right), _ in in_order]
     for earlier, later in pairwise(merged):
         if model.vocab[earlier] > model.vocab[later]:
-            raise _Inexact(f"it merges in the order of the ids, and here {shown(earlier)} merges before {shown(later)}")
+            raise _Inexact(
+                f"it merges in the order of the ids, and here {short_repr(earlier)} merges before {short_repr(later)}"
+            )
 
     left_out = added - {*merged, *ALPHABET}
     for token in _never_merged(model, left_out):
-        raise _Inexact(f"it would make the token {shown(token)} where the merges do not")
+        raise _Inexact(f"it would make the token {short_repr(token)} where the merges do not")
     tokens = [token for token in model.vocab if token not in left_out]
-    spelled = zip(tokens, unspell(tokens), strict=True)
+    spelled = zip(tokens, from_alphabet(tokens), strict=True)
     return {model.vocab[token]: data for token, data in spelled if data is not None}
 
 

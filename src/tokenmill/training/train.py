@@ -11,7 +11,7 @@ from tokenmill.corpus.arguments import check_choice
 from tokenmill.corpus.paths import Paths
 from tokenmill.corpus.records import ReadKeywords, ReadOptions
 from tokenmill.load.reader import collector_paused
-from tokenmill.load.saving import imposed_class
+from tokenmill.load.writer import imposed_class
 from tokenmill.trainers.blueprint import PRESETS
 from tokenmill.trainers.learner import Learner
 from tokenmill.trainers.progress import Progress, no_progress

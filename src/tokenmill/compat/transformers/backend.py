@@ -11,8 +11,8 @@ import sys
 from typing import Any
 
 from tokenmill.engine import Engine
-from tokenmill.load.tokenizer_json import spec_from_own_json
-from tokenmill.load.write_json import spec_to_json, spec_to_text
+from tokenmill.load.json_reader import spec_from_own_json
+from tokenmill.load.json_writer import spec_to_json, spec_to_text
 
 _STAGES = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
 

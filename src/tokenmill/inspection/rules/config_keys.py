@@ -13,7 +13,7 @@ from tokenmill.inspection.rules.context import RuleContext
 from tokenmill.inspection.rules.problem import Problem
 from tokenmill.inspection.summary import FLAGS, is_limit
 from tokenmill.load.classes import ALIASES
-from tokenmill.load.config import is_own_role
+from tokenmill.load.config import is_model_specific
 from tokenmill.load.folder import MODEL_CONFIG, TOKENIZER_JSON
 from tokenmill.load.model_types import GENERIC
 from tokenmill.load.options import FOR_EVERY_CLASS
@@ -144,7 +144,7 @@ def _intended_key(key: str, value: Any, config: dict[str, Any]) -> str | None:
     """The real key that an unknown one is most likely meant to be."""
     if key in _KNOWN or key.endswith(("_id", "_ids", "_tokens_pattern")):
         return None
-    if not (is_own_role(key) and isinstance(value, str | dict)):
+    if not (is_model_specific(key) and isinstance(value, str | dict)):
         return _nearest(key, _KNOWN)
     # A model may name its own special tokens, and real names such as eot_token are close to the standard ones.
     # So only the same letters in another order (maks_token) or a word in full (padding_token) count as a mistake.

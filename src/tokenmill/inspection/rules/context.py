@@ -16,9 +16,9 @@ from tokenmill.inspection.conversations import first_prompt
 from tokenmill.inspection.probes import deterministic, for_probing
 from tokenmill.inspection.results import name_of
 from tokenmill.inspection.summary import chat_templates
+from tokenmill.load.checks import BadFile, in_file
 from tokenmill.load.classes import choose_recipe
 from tokenmill.load.config import merge_config
-from tokenmill.load.faults import Fault, blaming
 from tokenmill.load.files import read_object, read_text
 from tokenmill.load.folder import (
     ADDED_TOKENS,
@@ -147,7 +147,7 @@ class RuleContext:
         rows += [(ADDED_TOKENS, text, token_id, text) for text, token_id in self._side_file(ADDED_TOKENS).items()]
         found = []
         for file, key, token_id, value in rows:
-            with contextlib.suppress(Fault):  # a malformed token, in a file that loading did not read
+            with contextlib.suppress(BadFile):  # a malformed token, in a file that loading did not read
                 token = read_text_or_token(dict(value) if isinstance(value, tuple) else value, key)
                 if file and str(token) and type(token_id) is int:
                     found.append(DeclaredToken(file, key, token_id, Token(token) if isinstance(token, str) else token))
@@ -228,12 +228,12 @@ def _config_alone(folder: Folder, follow: Follow, failure: LoadError | None) -> 
 
 def _without_vocabulary(folder: Folder, stored: dict[str, Any], recipe: Recipe, follow: Follow) -> Tokenizer:
     config = merge_config(folder, stored, {}, None)
-    with blaming(config.path):
+    with in_file(config.path):
         check_types(config.options, recipe)
         for key, value in recipe.defaults.items():
             config.options.setdefault(key, value)
         special = take_special_tokens(config)
-        is_bpe = recipe.vocab_file == "vocab.json" or recipe.merges_pieces
+        is_bpe = recipe.vocab_file == "vocab.json" or recipe.sentencepiece_bpe
         settings = resolve_settings(config.options, special, recipe, follow, is_bpe)
     stated = {token.content: token.entry(token_id) for token_id, token in config.added.items() if token.content}
     present = tuple(stated.values())

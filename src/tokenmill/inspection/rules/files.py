@@ -13,7 +13,7 @@ from tokenmill.inspection.rules.problem import Problem, likewise
 from tokenmill.inspection.summary import FLAGS
 from tokenmill.load.files import read_object, read_text
 from tokenmill.load.folder import ADDED_TOKENS, CHAT_TEMPLATE, MODEL_CONFIG, SPECIAL_TOKENS_MAP, TOKENIZER_JSON
-from tokenmill.load.text_vocabularies import read_word_list
+from tokenmill.load.formats.vocab_txt import read_word_list
 from tokenmill.settings import STANDARD_SPECIAL_TOKENS
 
 _AGREE = "Make the files agree. Other libraries, and other versions of transformers, prefer the other one."

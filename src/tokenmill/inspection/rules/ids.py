@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
-from tokenmill.compile.templates import compile_templates
+from tokenmill.compile.post_processors import compile_templates
 from tokenmill.inspection.display import counted, literal, quoted, some
 from tokenmill.inspection.probes import ids_of, outcome
 from tokenmill.inspection.rules.context import DeclaredToken, RuleContext

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 
 from tokenmill.errors import LoadError
-from tokenmill.load.tokenizer_files import RANKS, RANKS_SETTINGS, SETTINGS_FILES, TOKENIZER_JSON, is_template
+from tokenmill.load.folder import RANKS, RANKS_SETTINGS, SETTINGS_FILES, TOKENIZER_JSON, is_template
 
 
 class Format:

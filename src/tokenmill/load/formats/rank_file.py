@@ -8,13 +8,13 @@ from typing import Any
 
 from tokenmill.errors import LoadError
 from tokenmill.load.builder import Builder
+from tokenmill.load.checks import BadFile, Unsupported, checked_id, checked_text, in_file, short_repr, wrong_type
 from tokenmill.load.config import EXTRA, Config
-from tokenmill.load.faults import Fault, Unsupported, blaming, checked_id, checked_text, shown, wrong_type
 from tokenmill.load.files import read_object, read_text, split_lines
+from tokenmill.load.folder import RANKS, RANKS_SETTINGS
+from tokenmill.load.formats.rank_patterns import LLAMA3, SHARED_SYNTAX, known_pattern
 from tokenmill.load.limits import MAX_NUMBERED_TOKENS
-from tokenmill.load.rank_patterns import LLAMA3, SHARED_SYNTAX, known_pattern
 from tokenmill.load.special_tokens import at_stated_ids, with_added
-from tokenmill.load.tokenizer_files import RANKS, RANKS_SETTINGS
 from tokenmill.load.tokens import Token
 from tokenmill.load.vocabulary import check_size, checked_ids, token_pairs
 from tokenmill.spec import Spec, post_processors
@@ -37,16 +37,16 @@ def read(builder: Builder, name: str) -> Spec:
     # transformers reads only a rank file called *.model, and gives every one Llama 3's pattern.
     as_transformers = builder.follow == "transformers" and name.endswith(".model")
     builder.format_options = ("split_pattern",)
-    with blaming(path):
+    with in_file(path):
         ranks = _parse_ranks(split_lines(read_text(path)))
         model = _model(ranks)
     stored = {} if as_transformers else read_object(settings_path)
 
     if (pattern := config.options.get("split_pattern")) is not None:
-        with blaming(config.path):
+        with in_file(config.path):
             split = Split(Pattern(checked_text(pattern, "split_pattern"), is_regex=True))
     elif "pat_str" in stored:
-        with blaming(str(settings_path)):
+        with in_file(str(settings_path)):
             split = _split_as_tiktoken(stored["pat_str"])
     elif pattern := LLAMA3 if as_transformers else known_pattern({rank: token for token, rank in ranks.items()}):
         split = Split(Pattern(pattern, is_regex=True))
@@ -56,7 +56,7 @@ def read(builder: Builder, name: str) -> Spec:
             f'vocabulary. Pass split_pattern=, or write {{"pat_str": "..."}} to a {RANKS_SETTINGS} beside the file'
         )
 
-    with blaming(settings_path or config.path):
+    with in_file(settings_path or config.path):
         stated = _stated_tokens(stored, config, model.vocab)
     # A token that is added later gets the vocabulary's size as its id, so gaps among the ranks must be filled.
     end = max(ranks.values()) + 1
@@ -79,7 +79,7 @@ def _split_as_tiktoken(pattern: object) -> Split:
     """tiktoken drops the text between matches."""
     text = checked_text(pattern, "pat_str")
     if not text:
-        raise Fault("pat_str is empty")
+        raise BadFile("pat_str is empty")
     if not SHARED_SYNTAX.fullmatch(text):
         raise Unsupported(
             "pat_str has syntax that Oniguruma may read otherwise than tiktoken, such as $ or {1,3}+. Write "
@@ -94,14 +94,16 @@ def _stated_tokens(stored: dict[str, Any], config: Config, vocab: dict[str, int]
     owners = {token_id: text for text, token_id in vocab.items()}
     for text, token_id in special.items():
         if owners.get(token_id, text) != text or vocab.get(text, token_id) != token_id:
-            raise Fault(f"special_tokens gives {shown(text)} the id {token_id}, but a rank has that id or that text")
+            raise BadFile(
+                f"special_tokens gives {short_repr(text)} the id {token_id}, but a rank has that id or that text"
+            )
     texts = {token_id: text for text, token_id in special.items()}
     texts |= {token_id: str(token) for token_id, token in config.added.items() if token_id not in owners}
 
     # As in transformers, the ids that a config skips after the last rank are reserved tokens.
     following = range(max(owners) + 1, max(config.added, default=0) + 1)
     if len(following) > MAX_NUMBERED_TOKENS:
-        raise Fault(f"the added token {following[-1]} leaves more than {MAX_NUMBERED_TOKENS:,} ids to fill")
+        raise BadFile(f"the added token {following[-1]} leaves more than {MAX_NUMBERED_TOKENS:,} ids to fill")
     texts = {token_id: f"<|reserved_token_{token_id}|>" for token_id in following} | texts
     ids = {text: token_id for token_id, text in sorted(texts.items(), reverse=True)}
     return {ids[text]: Token(text, special=True) for text in ids if text and vocab.get(text, ids[text]) == ids[text]}
@@ -111,7 +113,7 @@ def _model(ranks: dict[bytes, int]) -> BPE:
     """A rank file has no merges: any two tokens that join into a third merge, at that token's rank."""
     vocab = {token.decode("latin-1").translate(_BYTE_ALPHABET): rank for token, rank in ranks.items()}
     if not checked_ids(vocab, "the file"):
-        raise Fault("the file is empty")
+        raise BadFile("the file is empty")
     merges = []
     for pairs in token_pairs(sorted(vocab, key=vocab.__getitem__), vocab):
         merges += sorted(pairs, key=lambda pair: vocab[pair[0]])
@@ -131,5 +133,5 @@ def _parse_ranks(lines: list[str]) -> dict[bytes, int]:
         except ValueError:
             raise wrong_type(f"line {number}", "a token in base64 and its rank", line) from None
         if ranks.setdefault(token, checked_id(rank, f"the rank on line {number}")) != rank:
-            raise Fault(f"line {number} gives a second rank to {shown(encoded)}")
+            raise BadFile(f"line {number} gives a second rank to {short_repr(encoded)}")
     return ranks

@@ -6,13 +6,13 @@ from dataclasses import replace
 from itertools import chain
 
 from tokenmill.load.builder import Builder
+from tokenmill.load.checks import Unsupported, in_file
 from tokenmill.load.config import ADDITIONAL
-from tokenmill.load.faults import Unsupported, blaming
 from tokenmill.load.files import read_bytes
+from tokenmill.load.formats.sentencepiece_pipelines import converted_pipeline, exact_pipeline, split_into_words
 from tokenmill.load.formats.sentencepiece_proto import PieceType, SentencePieceModel, parse_model
 from tokenmill.load.recipes.recipe import Vocabulary
 from tokenmill.load.recipes.steps import DROP_ACCENTS, when
-from tokenmill.load.sentencepiece_pipelines import converted_pipeline, exact_pipeline, split_into_words
 from tokenmill.load.tokens import Token
 from tokenmill.load.vocabulary import ScoredTokens, token_pairs
 from tokenmill.spec import Spec
@@ -22,16 +22,16 @@ from tokenmill.spec.pre_tokenizers import Metaspace
 
 def read(builder: Builder, name: str) -> Spec:
     path = builder.folder.files[name]
-    with blaming(path):
+    with in_file(path):
         return _pipeline(builder, parse_model(read_bytes(path)))
 
 
 def _pipeline(builder: Builder, source: SentencePieceModel) -> Spec:
     recipe, options = builder.recipe, builder.config.options
-    with blaming(builder.config.path):
+    with in_file(builder.config.path):
         pieces = recipe.arrange(source.pieces, options) if recipe.arrange else source.pieces
     listed = [PieceType.CONTROL]
-    if recipe.merges_pieces and builder.follow == "transformers":
+    if recipe.sentencepiece_bpe and builder.follow == "transformers":
         listed.append(PieceType.USER_DEFINED)
     options[ADDITIONAL] = [
         Token(piece, normalized=False, special=kind == PieceType.CONTROL)
@@ -52,7 +52,7 @@ def _pipeline(builder: Builder, source: SentencePieceModel) -> Spec:
     if recipe.sentencepiece_merges:
         merges = recipe.sentencepiece_merges(source, builder.config)
     else:
-        known = dict(source.pieces) if recipe.merges_pieces else {}
+        known = dict(source.pieces) if recipe.sentencepiece_bpe else {}
         merges = list(chain.from_iterable(token_pairs(known, known)))
     return builder.by_recipe(Vocabulary(pieces, merges, source.charsmap))
 

@@ -8,7 +8,7 @@ from enum import IntEnum
 from itertools import chain
 from typing import Any
 
-from tokenmill.load.faults import Fault, Unsupported
+from tokenmill.load.checks import BadFile, Unsupported
 from tokenmill.load.limits import MAX_SENTENCEPIECE_BYTES
 from tokenmill.load.vocabulary import Merges, ScoredTokens, check_size, checked_scored_tokens, token_pairs
 
@@ -95,7 +95,7 @@ def parse_model(data: bytes) -> SentencePieceModel:
     from google.protobuf.message import DecodeError
 
     if len(data) > MAX_SENTENCEPIECE_BYTES:
-        raise Fault(f"the SentencePiece model has {len(data):,} bytes; the limit is {MAX_SENTENCEPIECE_BYTES:,}")
+        raise BadFile(f"the SentencePiece model has {len(data):,} bytes; the limit is {MAX_SENTENCEPIECE_BYTES:,}")
     try:
         message = _model_class().FromString(data)
         check_size(message.pieces, "the model")
@@ -107,16 +107,16 @@ def parse_model(data: bytes) -> SentencePieceModel:
             if kind == "unk" or getattr(trainer, f"{kind}_id") >= 0
         }
     except (DecodeError, UnicodeDecodeError):
-        raise Fault("not a SentencePiece model, or one that is damaged or cut short") from None
+        raise BadFile("not a SentencePiece model, or one that is damaged or cut short") from None
     # The pieces come first, so a file that ends between two of them still parses. It then has no settings at all.
     if not pieces or not (message.HasField("trainer") or message.HasField("normalizer")):
-        raise Fault("the SentencePiece model lacks its pieces or its settings; it looks cut short")
+        raise BadFile("the SentencePiece model lacks its pieces or its settings; it looks cut short")
     if trainer.model_type not in (_UNIGRAM, _BPE):
         raise Unsupported("SentencePiece's word and char models are not supported")
     types = [piece.type for piece in message.pieces]
     is_noted = 0 <= trainer.unk_id < len(pieces)
     if not is_noted and PieceType.UNKNOWN not in types:
-        raise Fault(f"unk_id is {trainer.unk_id}, but there are {len(pieces)} pieces")
+        raise BadFile(f"unk_id is {trainer.unk_id}, but there are {len(pieces)} pieces")
     return SentencePieceModel(
         checked_scored_tokens(pieces, "pieces"),
         types,

@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from tokenmill.load.builder import Builder
+from tokenmill.load.checks import in_file
 from tokenmill.load.components import NORMALIZER, POST_PROCESSOR, read_stage
 from tokenmill.load.config import ADDITIONAL, EXTRA
-from tokenmill.load.faults import blaming
+from tokenmill.load.json_reader import merge_place, numbered, read_model, spec_from_json, stored_defaults
 from tokenmill.load.pipeline_keys import with_class_keys
 from tokenmill.load.recipes.recipe import Vocabulary
-from tokenmill.load.tokenizer_json import merge_place, numbered, read_model, spec_from_json, stored_defaults
 from tokenmill.load.tokens import Token
 from tokenmill.load.vocabulary import check_merges
 from tokenmill.settings import STANDARD_SPECIAL_TOKENS
@@ -22,7 +22,7 @@ from tokenmill.spec.models import BPE
 def read(builder: Builder, name: str) -> Spec:
     path, data = builder.folder.files[name], builder.parsed_json
     is_rebuilt = builder.follow == "transformers" and not builder.recipe.runs_files
-    with blaming(path):
+    with in_file(path):
         spec = _rebuilt_by_class(builder, data) if is_rebuilt else _as_written(builder, data, path)
         for key, value in stored_defaults(data).items():
             builder.config.options.setdefault(key, value)
@@ -57,7 +57,7 @@ def _as_written(builder: Builder, data: dict[str, Any], path: str) -> Spec:
     builder.apply_class()
     if builder.recipe.runs_files:
         return spec
-    with blaming(builder.config.path):
+    with in_file(builder.config.path):
         return with_class_keys(spec, builder.recipe, builder.config.options, declared)
 
 

@@ -1,7 +1,7 @@
 """Read vocab.txt, which has one token on each line."""
 
 from tokenmill.load.builder import Builder
-from tokenmill.load.faults import Fault, blaming
+from tokenmill.load.checks import BadFile, in_file
 from tokenmill.load.files import read_text, split_lines
 from tokenmill.load.recipes.recipe import Vocabulary
 from tokenmill.load.vocabulary import check_tokens
@@ -17,9 +17,9 @@ def read(builder: Builder, name: str) -> Spec:
 
 def read_word_list(path: str) -> dict[str, int]:
     """A line's number is its id, so a blank line counts, and of two equal lines the later wins."""
-    with blaming(path):
+    with in_file(path):
         tokens = [line.rstrip(_WHITESPACE) for line in split_lines(read_text(path))]
         if not any(tokens):
-            raise Fault("the file is empty")
+            raise BadFile("the file is empty")
         check_tokens(tokens, "the vocabulary")
     return {token: token_id for token_id, token in enumerate(tokens)}

@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 
 from tokenmill.load.config import Options
-from tokenmill.load.recipes.recipe import BERT_ROLES, FAIRSEQ_TOKENS, TYPES_LAST, Recipe, Vocabulary, roles
+from tokenmill.load.recipes.recipe import BERT_TOKENS, FAIRSEQ_TOKENS, TYPES_LAST, Recipe, Vocabulary, specials
 from tokenmill.load.recipes.steps import substitute
-from tokenmill.load.recipes.templates import Lookup, bos_eos, template
+from tokenmill.load.recipes.templates import TemplateContext, bos_eos, template
 from tokenmill.load.tokens import Token
 from tokenmill.spec import Spec, post_processors
 from tokenmill.spec.models import BPE
@@ -19,8 +19,8 @@ from tokenmill.spec.pre_tokenizers import ByteLevel, Digits, PreTokenizer, Split
 
 _NFC = UnicodeForm("NFC")
 END_OF_TEXT = "<|endoftext|>"
-_GPT2_OPTIONS = roles(unk=END_OF_TEXT, bos=END_OF_TEXT, eos=END_OF_TEXT, pad=None) | {"add_prefix_space": False}
-_QWEN_OPTIONS = roles(unk=END_OF_TEXT, bos=None, eos=END_OF_TEXT, pad=END_OF_TEXT) | {"add_prefix_space": None}
+_GPT2_OPTIONS = specials(unk=END_OF_TEXT, bos=END_OF_TEXT, eos=END_OF_TEXT, pad=None) | {"add_prefix_space": False}
+_QWEN_OPTIONS = specials(unk=END_OF_TEXT, bos=None, eos=END_OF_TEXT, pad=END_OF_TEXT) | {"add_prefix_space": None}
 _CLIP_WORDS = r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
 # It looks like a regex, but transformers passes it to Split as a literal string.
 _NOUGAT_PUNCTUATION = r"""[\(\)\[\]\{\}]|([!\"#\$%\&'\*\+,\-\./:;<=>\?\\\^_`\|\~])\1*"""
@@ -87,13 +87,13 @@ def _nougat(vocabulary: Vocabulary, options: Options) -> Spec:
     )
 
 
-def _roberta_template(lookup: Lookup) -> PostProcessor:
-    trim_offsets, add_prefix_space = (bool(lookup.options[key]) for key in ("trim_offsets", "add_prefix_space"))
-    return RobertaProcessing(lookup.special("sep"), lookup.special("cls"), trim_offsets, add_prefix_space)
+def _roberta_template(context: TemplateContext) -> PostProcessor:
+    trim_offsets, add_prefix_space = (bool(context.options[key]) for key in ("trim_offsets", "add_prefix_space"))
+    return RobertaProcessing(context.special("sep"), context.special("cls"), trim_offsets, add_prefix_space)
 
 
-def _clip_template(lookup: Lookup) -> PostProcessor:
-    return RobertaProcessing(lookup.special("eos"), lookup.special("bos"), trim_offsets=False, add_prefix_space=False)
+def _clip_template(context: TemplateContext) -> PostProcessor:
+    return RobertaProcessing(context.special("eos"), context.special("bos"), trim_offsets=False, add_prefix_space=False)
 
 
 def _codegen_inputs(options: Options) -> None:
@@ -129,7 +129,7 @@ RECIPES = (
     replace(
         _GPT2,
         name="DebertaTokenizer",
-        defaults=BERT_ROLES | roles(bos="[CLS]", eos="[SEP]") | {"add_prefix_space": False},
+        defaults=BERT_TOKENS | specials(bos="[CLS]", eos="[SEP]") | {"add_prefix_space": False},
         template=template("cls $A sep", "cls $A sep sep $B sep"),
         input_names=TYPES_LAST,
     ),
@@ -137,7 +137,7 @@ RECIPES = (
         "GPTNeoXTokenizer",
         _neox,
         "vocab.json",
-        _GPT2_OPTIONS | roles(pad="<|padding|>") | {"trim_offsets": True},
+        _GPT2_OPTIONS | specials(pad="<|padding|>") | {"trim_offsets": True},
         bos_eos,
         bos_eos_in_4=True,
     ),
@@ -145,7 +145,7 @@ RECIPES = (
         "CohereTokenizer",
         _cohere,
         "vocab.json",
-        roles(unk="<UNK>", bos="<BOS_TOKEN>", eos="<|END_OF_TURN_TOKEN|>", pad="<PAD>", cls="<CLS>", sep="<SEP>")
+        specials(unk="<UNK>", bos="<BOS_TOKEN>", eos="<|END_OF_TURN_TOKEN|>", pad="<PAD>", cls="<CLS>", sep="<SEP>")
         | {"mask_token": "<MASK_TOKEN>", "add_prefix_space": False, "use_default_system_prompt": False},
         adds_again="with_flags",
         padding_side="left",
@@ -157,7 +157,7 @@ RECIPES = (
         "CLIPTokenizer",
         _clip,
         "vocab.json",
-        roles(unk=END_OF_TEXT, bos="<|startoftext|>", eos=END_OF_TEXT, pad=END_OF_TEXT),
+        specials(unk=END_OF_TEXT, bos="<|startoftext|>", eos=END_OF_TEXT, pad=END_OF_TEXT),
         _clip_template,
         decode_rule="end_of_word",
     ),
@@ -165,7 +165,7 @@ RECIPES = (
         "NougatTokenizer",
         _nougat,
         "vocab.json",
-        roles(unk="<unk>", bos="<s>", eos="</s>", pad="<pad>"),
+        specials(unk="<unk>", bos="<s>", eos="</s>", pad="<pad>"),
         template("bos $A eos", "$A $B:1"),
     ),
 )

@@ -7,9 +7,9 @@ from functools import partial
 
 from tokenmill.load.config import ADDITIONAL, EXTRA, Config, Options
 from tokenmill.load.formats.sentencepiece_proto import PieceType, SentencePieceModel, merges_by_score
-from tokenmill.load.recipes.recipe import WITH_TYPES, Recipe, Vocabulary, roles
+from tokenmill.load.recipes.recipe import WITH_TYPES, Recipe, Vocabulary, specials
 from tokenmill.load.recipes.steps import DROP_FIRST_SPACE, MARK_SPACES, ONE_SPACE, UNMARK_SPACES, when
-from tokenmill.load.recipes.templates import Lookup, template
+from tokenmill.load.recipes.templates import TemplateContext, template
 from tokenmill.load.tokens import Token
 from tokenmill.load.vocabulary import Merges
 from tokenmill.spec import Spec
@@ -21,8 +21,8 @@ from tokenmill.spec.post_processors import BertProcessing, PostProcessor
 from tokenmill.spec.pre_tokenizers import BertPreTokenizer, Metaspace, PrependScheme, Split, WhitespaceSplit
 
 DECODERS: tuple[Decoder, ...] = (UNMARK_SPACES, ByteFallback(), Fuse())
-LLAMA_OPTIONS = roles(unk="<unk>", bos="<s>", eos="</s>") | {"use_default_system_prompt": False}
-_GEMMA_TOKENS = roles(unk="<unk>", bos="<bos>", eos="<eos>", pad="<pad>", mask="<mask>")
+LLAMA_OPTIONS = specials(unk="<unk>", bos="<s>", eos="</s>") | {"use_default_system_prompt": False}
+_GEMMA_TOKENS = specials(unk="<unk>", bos="<bos>", eos="<eos>", pad="<pad>", mask="<mask>")
 _PROTEIN_TOKENS = ("<cls>", "<pad>", "<eos>", "<unk>", *"LAGVSERTIDPKQNFYMHWCXBUZO.-|", "<mask>")
 
 
@@ -94,8 +94,8 @@ def _word_ends(normalizer: BertNormalizer, prefix: str | None, vocabulary: Vocab
     )
 
 
-def _herbert_template(lookup: Lookup) -> PostProcessor:
-    return BertProcessing(lookup.special("sep"), lookup.special("cls"))
+def _herbert_template(context: TemplateContext) -> PostProcessor:
+    return BertProcessing(context.special("sep"), context.special("cls"))
 
 
 def _proteins(vocabulary: Vocabulary, options: Options) -> Spec:
@@ -113,7 +113,7 @@ GEMMA = Recipe(
     _gemma,
     "tokenizer.model",
     _GEMMA_TOKENS,
-    merges_pieces=True,
+    sentencepiece_bpe=True,
     padding_side="left",
     bos_eos_in_4=True,
 )
@@ -125,7 +125,7 @@ RECIPES = (
         GEMMA,
         name="ErgoTokenizer",
         pipeline=_ergo,
-        defaults=roles(unk="<unk>", bos="<bos>", eos="<ctrl100>", pad="<pad>")
+        defaults=specials(unk="<unk>", bos="<bos>", eos="<ctrl100>", pad="<pad>")
         | {"add_bos_token": False, "add_eos_token": False},
         sentencepiece_merges=_ergo_merges,
         loads_in_4=False,
@@ -141,34 +141,34 @@ RECIPES = (
         "Tipsv2Tokenizer",
         _tipsv2,
         "tokenizer.model",
-        roles(unk="<unk>", pad="<pad>", bos=None, eos=None) | {"model_max_length": 64, "do_lower_case": True},
-        merges_pieces=True,
+        specials(unk="<unk>", pad="<pad>", bos=None, eos=None) | {"model_max_length": 64, "do_lower_case": True},
+        sentencepiece_bpe=True,
         loads_in_4=False,
     ),
     Recipe(
         "ReformerTokenizer",
         reformer,
         "spiece.model",
-        roles(eos="</s>", unk="<unk>"),
-        merges_pieces=True,
+        specials(eos="</s>", unk="<unk>"),
+        sentencepiece_bpe=True,
         adds_again="with_flags",
     ),
     Recipe(
         "HerbertTokenizer",
         partial(_word_ends, BertNormalizer(strip_accents=False, lowercase=False), None),
         "vocab.json",
-        roles(cls="<s>", unk="<unk>", pad="<pad>", mask="<mask>", sep="</s>"),
+        specials(cls="<s>", unk="<unk>", pad="<pad>", mask="<mask>", sep="</s>"),
         _herbert_template,
         fixed_ids={"cls_token": 0, "sep_token": 2},
         file_keys=("do_lowercase_and_remove_accent",),
         file_input_names=WITH_TYPES,
     ),
-    Recipe("OpenAIGPTTokenizer", partial(_word_ends, BertNormalizer(), ""), "vocab.json", roles(unk="<unk>")),
+    Recipe("OpenAIGPTTokenizer", partial(_word_ends, BertNormalizer(), ""), "vocab.json", specials(unk="<unk>")),
     Recipe(
         "EsmcTokenizer",
         _proteins,
         None,
-        roles(unk="<unk>", cls="<cls>", pad="<pad>", mask="<mask>", eos="<eos>", bos=None, chain_break="|")
+        specials(unk="<unk>", cls="<cls>", pad="<pad>", mask="<mask>", eos="<eos>", bos=None, chain_break="|")
         | {EXTRA: None},
         template("cls $A eos", "$A $B:1"),
         prepare=_bos_defaults_to_cls,

@@ -8,12 +8,12 @@ from typing import Any
 from tokenmill.load.config import ADDITIONAL, Options
 from tokenmill.load.recipes.character_bpe import DECODERS, GEMMA, LLAMA_OPTIONS, fused_bpe, llama
 from tokenmill.load.recipes.methods import Methods
-from tokenmill.load.recipes.recipe import Vocabulary, roles
+from tokenmill.load.recipes.recipe import Vocabulary, specials
 from tokenmill.load.recipes.steps import DROP_FIRST_SPACE, MARK_SPACES
-from tokenmill.load.recipes.templates import Lookup, fill, wanted_bos_eos
+from tokenmill.load.recipes.templates import TemplateContext, fill, wanted_bos_eos
 from tokenmill.spec import Spec
 
-_INFILLING_TOKENS = roles(prefix="▁<PRE>", middle="▁<MID>", suffix="▁<SUF>", eot="▁<EOT>", fill="<FILL_ME>")
+_INFILLING_TOKENS = specials(prefix="▁<PRE>", middle="▁<MID>", suffix="▁<SUF>", eot="▁<EOT>", fill="<FILL_ME>")
 
 
 class InfillingMethods(Methods):
@@ -57,11 +57,11 @@ class InfillingMethods(Methods):
     def _filler(self, suffix_first: bool, add_special_tokens: bool) -> Any:
         """An ordinary tokenizer whose template turns the pair of a prefix and a suffix into the request."""
 
-        def infilling(spec: Spec, lookup: Lookup) -> Spec:
-            bos, eos = wanted_bos_eos(lookup) if add_special_tokens else ("", "")
+        def infilling(spec: Spec, context: TemplateContext) -> Spec:
+            bos, eos = wanted_bos_eos(context) if add_special_tokens else ("", "")
             body = "prefix suffix $B middle $A" if suffix_first else "prefix $A suffix $B middle"
             return replace(
-                spec, normalizers=(MARK_SPACES,), post_processors=(fill(lookup, "$A", f"{bos} {body} {eos}"),)
+                spec, normalizers=(MARK_SPACES,), post_processors=(fill(context, "$A", f"{bos} {body} {eos}"),)
             )
 
         return self._with_spec((bool(suffix_first), add_special_tokens), infilling)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any
 
-from tokenmill.load.recipes.templates import Lookup
+from tokenmill.load.recipes.templates import TemplateContext
 from tokenmill.spec import Spec
 
 
@@ -30,7 +30,7 @@ class Methods:
     _decode_rows: Callable[..., list[str]]
     _changing: Callable[[], AbstractContextManager[Any]]
     _set_template_options: Callable[[Mapping[str, Any]], None]
-    _with_spec: Callable[[object, Callable[[Spec, Lookup], Spec]], Any]
+    _with_spec: Callable[[object, Callable[[Spec, TemplateContext], Spec]], Any]
 
 
 def template_option(key: str) -> property:

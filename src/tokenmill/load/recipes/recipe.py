@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from tokenmill.load.checks import BadFile
 from tokenmill.load.config import Config, Options
-from tokenmill.load.faults import Fault
 from tokenmill.load.formats.sentencepiece_proto import SentencePieceModel
 from tokenmill.load.recipes.methods import Methods
 from tokenmill.load.recipes.templates import Template, bos_eos
@@ -39,7 +39,7 @@ class Vocabulary:
     @property
     def scored_tokens(self) -> ScoredTokens:
         if isinstance(self.entries, dict):
-            raise Fault("the class needs a Unigram vocabulary, and the folder has another kind")
+            raise BadFile("the class needs a Unigram vocabulary, and the folder has another kind")
         return self.entries
 
     @property
@@ -74,7 +74,7 @@ class Recipe:
     # The class adds its special tokens a second time, which keeps or resets flags such as `lstrip`.
     adds_again: Literal["with_flags", "without_flags"] | None = None
 
-    merges_pieces: bool = False  # runs a SentencePiece model as BPE, and not as Unigram
+    sentencepiece_bpe: bool = False  # runs a SentencePiece model as BPE, and not as Unigram
     sentencepiece_merges: Callable[[SentencePieceModel, Config], Merges] | None = None  # if not the usual ones
     arrange: Callable[[ScoredTokens, Options], ScoredTokens] | None = (
         None  # puts such a model's tokens at the class's ids
@@ -109,10 +109,10 @@ class Recipe:
         return replace(self, runs_files=True, template=template, fallback_template=None, adds_again=None, file_keys=())
 
 
-def roles(**tokens: str | None) -> dict[str, Any]:
-    """`roles(unk="<unk>")` is `{"unk_token": "<unk>"}`."""
+def specials(**tokens: str | None) -> dict[str, Any]:
+    """`specials(unk="<unk>")` is `{"unk_token": "<unk>"}`."""
     return {f"{kind}_token": text for kind, text in tokens.items()}
 
 
-BERT_ROLES = roles(unk="[UNK]", sep="[SEP]", pad="[PAD]", cls="[CLS]", mask="[MASK]")
-FAIRSEQ_TOKENS = roles(bos="<s>", eos="</s>", sep="</s>", cls="<s>", unk="<unk>", pad="<pad>", mask="<mask>")
+BERT_TOKENS = specials(unk="[UNK]", sep="[SEP]", pad="[PAD]", cls="[CLS]", mask="[MASK]")
+FAIRSEQ_TOKENS = specials(bos="<s>", eos="</s>", sep="</s>", cls="<s>", unk="<unk>", pad="<pad>", mask="<mask>")

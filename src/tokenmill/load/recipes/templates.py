@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tokenmill.load.faults import Fault, shown
+from tokenmill.load.checks import BadFile, short_repr
 from tokenmill.spec.post_processors import PostProcessor, SequenceSlot, SpecialSlot, TemplateProcessing
 
 
-class Lookup(NamedTuple):
+class TemplateContext(NamedTuple):
     """A finished tokenizer's options and ids, as far as a template needs them."""
 
     options: Mapping[str, Any]
@@ -21,7 +21,7 @@ class Lookup(NamedTuple):
         if token_id is None and self.options.get("unk_token") is not None:
             token_id = self.id_of(str(self.options["unk_token"]))
         if token_id is None:
-            raise Fault(f"the template needs {shown(text)}, which is not in the vocabulary")
+            raise BadFile(f"the template needs {short_repr(text)}, which is not in the vocabulary")
         return text, token_id
 
     def known_token(self, text: str) -> tuple[str, int]:
@@ -31,21 +31,21 @@ class Lookup(NamedTuple):
     def special(self, kind: str) -> tuple[str, int]:
         """The text and id of a special token: `special("cls")` is ("[CLS]", 101) in BERT."""
         if self.options.get(f"{kind}_token") is None:
-            raise Fault(f"the template needs a {kind}_token, and there is none")
+            raise BadFile(f"the template needs a {kind}_token, and there is none")
         return self.token(str(self.options[f"{kind}_token"]))
 
 
-Template = Callable[[Lookup], PostProcessor]
+Template = Callable[[TemplateContext], PostProcessor]
 
 
-def fill(lookup: Lookup, single: str, pair: str, **tokens: tuple[str, int]) -> TemplateProcessing:
+def fill(context: TemplateContext, single: str, pair: str, **tokens: tuple[str, int]) -> TemplateProcessing:
     """Build from words like `cls $A sep $B:1 sep:1`. `cls` is `tokens["cls"]`, or the cls_token; `:1` is a type id."""
 
     def slot(word: str) -> SequenceSlot | SpecialSlot:
         name, _, type_id = word.partition(":")
         if name in ("$A", "$B"):
             return SequenceSlot("A" if name == "$A" else "B", int(type_id or 0))
-        text, token_id = tokens.get(name) or lookup.special(name)
+        text, token_id = tokens.get(name) or context.special(name)
         return SpecialSlot(text, (token_id,), (text,), int(type_id or 0))
 
     return TemplateProcessing(tuple(map(slot, single.split())), tuple(map(slot, pair.split())))
@@ -53,8 +53,8 @@ def fill(lookup: Lookup, single: str, pair: str, **tokens: tuple[str, int]) -> T
 
 def template(single: str, pair: str, **texts: str) -> Template:
     """As `fill`. With `eos="</s>"`, the eos_token keeps its id but is shown as that text, as some classes do."""
-    return lambda lookup: fill(
-        lookup, single, pair, **{kind: (text, lookup.special(kind)[1]) for kind, text in texts.items()}
+    return lambda context: fill(
+        context, single, pair, **{kind: (text, context.special(kind)[1]) for kind, text in texts.items()}
     )
 
 
@@ -65,20 +65,20 @@ def around(before: Sequence[tuple[str, int]], after: Sequence[tuple[str, int]]) 
     return TemplateProcessing((*head, first, *tail), (*head, first, second, *tail))
 
 
-def wanted_bos_eos(lookup: Lookup) -> tuple[str, str]:
+def wanted_bos_eos(context: TemplateContext) -> tuple[str, str]:
     """The words "bos" and "eos", each empty unless `add_bos_token` or `add_eos_token` asks for a token that exists."""
     bos, eos = (
-        kind if lookup.options.get(f"add_{kind}_token") and lookup.options.get(f"{kind}_token") is not None else ""
+        kind if context.options.get(f"add_{kind}_token") and context.options.get(f"{kind}_token") is not None else ""
         for kind in ("bos", "eos")
     )
     return bos, eos
 
 
-def bos_eos(lookup: Lookup) -> TemplateProcessing:
-    bos, eos = wanted_bos_eos(lookup)
+def bos_eos(context: TemplateContext) -> TemplateProcessing:
+    bos, eos = wanted_bos_eos(context)
     words = f"{bos} $A {eos}".split()
     second = [f"{word.replace('$A', '$B')}:1" for word in words]
-    return fill(lookup, " ".join(words), " ".join(words + second))
+    return fill(context, " ".join(words), " ".join(words + second))
 
 
 BERT_WORDS = ("cls $A sep", "cls $A sep $B:1 sep:1")

@@ -13,7 +13,7 @@ from tokenmill.load.recipes.languages import MBART50_LANGUAGES, MBART_LANGUAGES,
 from tokenmill.load.recipes.methods import Methods, template_option
 from tokenmill.load.recipes.recipe import FAIRSEQ_TOKENS, LSTRIP, Recipe, Vocabulary
 from tokenmill.load.recipes.steps import BY_WHITESPACE, ONE_MARK, ONE_SPACE, STRIP_END, substitute
-from tokenmill.load.recipes.templates import Lookup, around
+from tokenmill.load.recipes.templates import TemplateContext, around
 from tokenmill.load.recipes.unigram import fairseq_order, unigram_recipe
 from tokenmill.load.tokens import Token
 from tokenmill.load.vocabulary import ScoredTokens, unscored
@@ -23,7 +23,7 @@ from tokenmill.spec.post_processors import PostProcessor
 from tokenmill.spec.pre_tokenizers import Metaspace
 
 _FILE = "sentencepiece.bpe.model"
-_LanguageTemplate = Callable[[str, Lookup], PostProcessor]  # is given "src_lang" or "tgt_lang"
+_LanguageTemplate = Callable[[str, TemplateContext], PostProcessor]  # is given "src_lang" or "tgt_lang"
 
 
 class TranslationMethods(Methods):
@@ -65,29 +65,29 @@ def _without(name: str) -> Options:
     return {key: text for key, text in FAIRSEQ_TOKENS.items() if key != name}
 
 
-def _language(lookup: Lookup, key: str) -> str:
-    return str(lookup.options.get(key) or lookup.options["src_lang"])
+def _language(context: TemplateContext, key: str) -> str:
+    return str(context.options.get(key) or context.options["src_lang"])
 
 
-def _mbart_template(key: str, lookup: Lookup) -> PostProcessor:
-    return around([], [lookup.special("eos"), lookup.known_token(_language(lookup, key))])
+def _mbart_template(key: str, context: TemplateContext) -> PostProcessor:
+    return around([], [context.special("eos"), context.known_token(_language(context, key))])
 
 
-def _mbart50_template(key: str, lookup: Lookup) -> PostProcessor:
-    return around([lookup.known_token(_language(lookup, key))], [lookup.special("eos")])
+def _mbart50_template(key: str, context: TemplateContext) -> PostProcessor:
+    return around([context.known_token(_language(context, key))], [context.special("eos")])
 
 
-def _nllb_template(key: str, lookup: Lookup) -> PostProcessor:
-    language, eos = lookup.token(_language(lookup, key)), lookup.special("eos")
-    return around([], [eos, language]) if lookup.options.get("legacy_behaviour") else around([language], [eos])
+def _nllb_template(key: str, context: TemplateContext) -> PostProcessor:
+    language, eos = context.token(_language(context, key)), context.special("eos")
+    return around([], [eos, language]) if context.options.get("legacy_behaviour") else around([language], [eos])
 
 
 def _underscored(language: str) -> str:
     return language if "__" in language else f"__{language}__"
 
 
-def _seamless_template(key: str, lookup: Lookup) -> PostProcessor:
-    language, eos = lookup.known_token(_underscored(_language(lookup, key))), lookup.special("eos")
+def _seamless_template(key: str, context: TemplateContext) -> PostProcessor:
+    language, eos = context.known_token(_underscored(_language(context, key))), context.special("eos")
     return around([language] if key == "src_lang" else [eos, language], [eos])
 
 
@@ -173,7 +173,7 @@ _NLLB = Recipe(
     token_flags={"mask_token": Token("", lstrip=True, normalized=True, special=True)},
     prepare=_nllb_tokens,
     arrange=_nllb_order,
-    merges_pieces=True,
+    sentencepiece_bpe=True,
 )
 _SEAMLESS = Recipe(
     "SeamlessM4TTokenizer",
@@ -182,7 +182,7 @@ _SEAMLESS = Recipe(
     _without("mask_token") | {"src_lang": "eng", "tgt_lang": "fra"},
     prepare=_seamless_languages,
     arrange=lambda entries, _: unscored("<pad>") + entries,
-    merges_pieces=True,
+    sentencepiece_bpe=True,
 )
 
 RECIPES = (

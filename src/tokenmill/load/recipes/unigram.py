@@ -6,11 +6,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from tokenmill.load.checks import BadFile, short_repr, wrong_type
 from tokenmill.load.config import ADDITIONAL, Options
-from tokenmill.load.faults import Fault, shown, wrong_type
 from tokenmill.load.limits import MAX_NUMBERED_TOKENS
 from tokenmill.load.recipes.ctc import CtcMethods
-from tokenmill.load.recipes.recipe import BERT_ROLES, FAIRSEQ_TOKENS, LSTRIP, TYPES_LAST, Recipe, Vocabulary, roles
+from tokenmill.load.recipes.recipe import BERT_TOKENS, FAIRSEQ_TOKENS, LSTRIP, TYPES_LAST, Recipe, Vocabulary, specials
 from tokenmill.load.recipes.steps import BY_WHITESPACE, DROP_ACCENTS, ONE_MARK, ONE_SPACE, STRIP_END, substitute, when
 from tokenmill.load.recipes.templates import BERT_TEMPLATE, BERT_WORDS, FAIRSEQ_TEMPLATE, template
 from tokenmill.load.vocabulary import ScoredTokens, unscored
@@ -25,7 +25,7 @@ Normalizers = tuple[Normalizer, ...]
 _QUOTES = (Replace(Pattern("``"), '"'), Replace(Pattern("''"), '"'))
 _WITHOUT_CHARSMAP = (substitute(r"\s{2,}|[\n\r\t]", " "), UnicodeForm("NFC"), STRIP_END)
 _PREFIXED = {"add_prefix_space": True}
-_ALBERT_TOKENS = BERT_ROLES | roles(bos="[CLS]", eos="[SEP]", unk="<unk>", pad="<pad>")
+_ALBERT_TOKENS = BERT_TOKENS | specials(bos="[CLS]", eos="[SEP]", unk="<unk>", pad="<pad>")
 
 
 def unigram_recipe(
@@ -70,7 +70,7 @@ def _unknown_id(entries: ScoredTokens, options: Options, assumed: int | None) ->
     if assumed >= len(entries) or entries[assumed][0] != unknown:
         assumed = next((index for index, (token, _) in enumerate(entries) if token == unknown), assumed)
     if assumed >= len(entries):
-        raise Fault(f"unk_token {shown(unknown)} is not in the vocabulary")
+        raise BadFile(f"unk_token {short_repr(unknown)} is not in the vocabulary")
     return assumed
 
 
@@ -92,7 +92,7 @@ def _add_sentinels(options: Options) -> None:
     given, sentinels = options.get(ADDITIONAL) or [], _sentinels(options)
     listed = sum("<extra_id_" in str(token) for token in given)
     if listed and sentinels and listed != len(sentinels):
-        raise Fault(f"extra_ids is {len(sentinels)}, but {ADDITIONAL} lists {listed} such tokens")
+        raise BadFile(f"extra_ids is {len(sentinels)}, but {ADDITIONAL} lists {listed} such tokens")
     options[ADDITIONAL] = given if listed else [*given, *sentinels]
 
 
@@ -136,8 +136,8 @@ def _add_madeupwords(options: Options) -> None:
     options[ADDITIONAL] = given + [word for number in range(7) if (word := f"<madeupword{number}>") not in given]
 
 
-_PEGASUS_TOKENS = roles(pad="<pad>", eos="</s>", unk="<unk>")  # transformers 4 takes no others
-_T5_OPTIONS = roles(eos="</s>", unk="<unk>", pad="<pad>") | {"extra_ids": 100}
+_PEGASUS_TOKENS = specials(pad="<pad>", eos="</s>", unk="<unk>")  # transformers 4 takes no others
+_T5_OPTIONS = specials(eos="</s>", unk="<unk>", pad="<pad>") | {"extra_ids": 100}
 _T5_TEMPLATE = template("$A eos", "$A eos $B eos", eos="</s>")
 _SENTINELS_ONLY = unigram_recipe(
     "VideoPrismTokenizer",
@@ -223,7 +223,7 @@ RECIPES = (
     unigram_recipe(
         "BigBirdTokenizer",
         "spiece.model",
-        BERT_ROLES | roles(unk="<unk>", bos="<s>", eos="</s>", pad="<pad>") | _PREFIXED,
+        BERT_TOKENS | specials(unk="<unk>", bos="<s>", eos="</s>", pad="<pad>") | _PREFIXED,
         None,
         lambda *_: (substitute(r" +\z", ""), ONE_MARK),
         template=BERT_TEMPLATE,
@@ -232,8 +232,8 @@ RECIPES = (
     unigram_recipe(
         "DebertaV2Tokenizer",
         "spm.model",
-        BERT_ROLES
-        | roles(bos="[CLS]", eos="[SEP]")
+        BERT_TOKENS
+        | specials(bos="[CLS]", eos="[SEP]")
         | _PREFIXED
         | {"do_lower_case": False, "split_by_punct": False, "unk_id": 1},
         None,
@@ -265,7 +265,7 @@ RECIPES = (
     unigram_recipe(
         "XGLMTokenizer",
         "tokenizer.model",
-        roles(bos="<s>", eos="</s>", sep="</s>", cls="<s>", unk="<unk>", pad="<pad>") | _PREFIXED,
+        specials(bos="<s>", eos="</s>", sep="</s>", cls="<s>", unk="<unk>", pad="<pad>") | _PREFIXED,
         3,
         lambda vocabulary, _: (*vocabulary.precompiled, ONE_SPACE),
         template=template("eos $A", "eos $A eos eos $B"),
@@ -275,7 +275,7 @@ RECIPES = (
         "XLNetTokenizer",
         "spiece.model",
         FAIRSEQ_TOKENS
-        | roles(sep="<sep>", cls="<cls>")
+        | specials(sep="<sep>", cls="<cls>")
         | {"unk_id": 0, "do_lower_case": False, "remove_space": True, "keep_accents": False},
         None,
         lambda vocabulary, options: _QUOTES + _case_and_accents(vocabulary, options | {"keep_accents": False}),

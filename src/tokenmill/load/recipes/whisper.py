@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from tokenmill.load.faults import Fault, shown, wrong_type
+from tokenmill.load.checks import BadFile, short_repr, wrong_type
 from tokenmill.load.recipes.byte_level import END_OF_TEXT, gpt2
 from tokenmill.load.recipes.methods import Methods, template_option
-from tokenmill.load.recipes.recipe import Recipe, roles
-from tokenmill.load.recipes.templates import Lookup, fill
+from tokenmill.load.recipes.recipe import Recipe, specials
+from tokenmill.load.recipes.templates import TemplateContext, fill
 from tokenmill.plain_data import plain
 from tokenmill.spec.post_processors import PostProcessor
 
@@ -76,24 +76,24 @@ class WhisperMethods(Methods):
         return [token_id for token, token_id in self.get_added_vocab().items() if _TIMESTAMP.fullmatch(token)]
 
 
-def _template(lookup: Lookup) -> PostProcessor:
-    language, task = lookup.options.get("language"), lookup.options.get("task")
-    prefix = {"start": lookup.known_token("<|startoftranscript|>")}
+def _template(context: TemplateContext) -> PostProcessor:
+    language, task = context.options.get("language"), context.options.get("task")
+    prefix = {"start": context.known_token("<|startoftranscript|>")}
     if language is not None:
         name = str(language).lower()
         code = _ALIASES.get(name, name)
         if code not in _LANGUAGES:
-            raise Fault(f"Whisper does not know the language {shown(language)}")
+            raise BadFile(f"Whisper does not know the language {short_repr(language)}")
         # The languages follow the start token in a fixed order.
         prefix["language"] = f"<|{code}|>", prefix["start"][1] + 1 + _LANGUAGES.index(code)
     if task is not None:
         if task not in ("transcribe", "translate"):
             raise wrong_type("task", "transcribe or translate", task)
-        prefix["task"] = lookup.known_token(f"<|{task}|>")
-    if not lookup.options.get("predict_timestamps"):
-        prefix["untimed"] = lookup.known_token("<|notimestamps|>")
+        prefix["task"] = context.known_token(f"<|{task}|>")
+    if not context.options.get("predict_timestamps"):
+        prefix["untimed"] = context.known_token("<|notimestamps|>")
     head = " ".join(prefix)
-    return fill(lookup, f"{head} $A eos", f"{head} $A $B:1 eos:1", **prefix)
+    return fill(context, f"{head} $A eos", f"{head} $A $B:1 eos:1", **prefix)
 
 
 RECIPES = (
@@ -101,7 +101,7 @@ RECIPES = (
         "WhisperTokenizer",
         gpt2,
         "vocab.json",
-        roles(unk=END_OF_TEXT, bos=END_OF_TEXT, eos=END_OF_TEXT)
+        specials(unk=END_OF_TEXT, bos=END_OF_TEXT, eos=END_OF_TEXT)
         | {"add_prefix_space": False, "language": None, "task": None, "predict_timestamps": False},
         _template,
         methods=WhisperMethods,

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from tokenmill.load.config import ADDITIONAL, Options
-from tokenmill.load.recipes.recipe import BERT_ROLES, FAIRSEQ_TOKENS, LSTRIP, WITH_TYPES, Recipe, Vocabulary, roles
-from tokenmill.load.recipes.templates import BERT_TEMPLATE, Lookup, fill, template
+from tokenmill.load.recipes.recipe import BERT_TOKENS, FAIRSEQ_TOKENS, LSTRIP, WITH_TYPES, Recipe, Vocabulary, specials
+from tokenmill.load.recipes.templates import BERT_TEMPLATE, TemplateContext, fill, template
 from tokenmill.spec import Spec, decoders
 from tokenmill.spec.models import WordPiece
 from tokenmill.spec.normalizers import BertNormalizer
@@ -37,18 +37,18 @@ def _dpr(vocabulary: Vocabulary, options: Options) -> Spec:
     return _bert(vocabulary, options | {"do_lower_case": True})
 
 
-def _mpnet_template(lookup: Lookup) -> PostProcessor:
-    return RobertaProcessing(lookup.special("sep"), lookup.special("cls"), trim_offsets=True, add_prefix_space=False)
+def _mpnet_template(context: TemplateContext) -> PostProcessor:
+    return RobertaProcessing(context.special("sep"), context.special("cls"), trim_offsets=True, add_prefix_space=False)
 
 
-def _splinter_template(lookup: Lookup) -> PostProcessor:
+def _splinter_template(context: TemplateContext) -> PostProcessor:
     """The question comes first unless padding is on the left."""
-    question_first = lookup.options.get("padding_side", "right") == "right"
+    question_first = context.options.get("padding_side", "right") == "right"
     pair = "cls $A question dot sep $B:1 sep:1" if question_first else "cls $A sep $B:1 question dot sep:1"
-    return fill(lookup, "cls $A sep", pair, dot=lookup.token("."))
+    return fill(context, "cls $A sep", pair, dot=context.token("."))
 
 
-_DISTILBERT = Recipe("DistilBertTokenizer", _bert, "vocab.txt", BERT_ROLES | _OPTIONS, BERT_TEMPLATE)
+_DISTILBERT = Recipe("DistilBertTokenizer", _bert, "vocab.txt", BERT_TOKENS | _OPTIONS, BERT_TEMPLATE)
 _BERT = replace(_DISTILBERT, name="BertTokenizer", input_names=WITH_TYPES)
 
 RECIPES = (
@@ -61,14 +61,17 @@ RECIPES = (
         "FunnelTokenizer",
         _funnel,
         "vocab.txt",
-        FAIRSEQ_TOKENS | roles(sep="<sep>", cls="<cls>") | _OPTIONS | {"clean_text": True, "wordpieces_prefix": "##"},
+        FAIRSEQ_TOKENS
+        | specials(sep="<sep>", cls="<cls>")
+        | _OPTIONS
+        | {"clean_text": True, "wordpieces_prefix": "##"},
         template("cls:2 $A sep", "cls:2 $A sep $B:1 sep:1"),
     ),
     Recipe(
         "MPNetTokenizer",
         _bert,
         "vocab.txt",
-        FAIRSEQ_TOKENS | roles(unk="[UNK]") | _OPTIONS,
+        FAIRSEQ_TOKENS | specials(unk="[UNK]") | _OPTIONS,
         _mpnet_template,
         token_flags={"mask_token": LSTRIP},
     ),
@@ -76,7 +79,7 @@ RECIPES = (
         "SplinterTokenizer",
         _bert,
         "vocab.txt",
-        BERT_ROLES | roles(question="[QUESTION]") | _OPTIONS,
+        BERT_TOKENS | specials(question="[QUESTION]") | _OPTIONS,
         _splinter_template,
         bos_eos_template=_splinter_template,
         loads_in_4=lambda config: not config[ADDITIONAL],  # it makes that list itself, and fails on a second one

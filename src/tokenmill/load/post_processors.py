@@ -7,7 +7,7 @@ from typing import Any
 
 from tokenmill.load.recipes import RECIPES
 from tokenmill.load.recipes.recipe import Recipe
-from tokenmill.load.recipes.templates import Lookup, Template, bos_eos
+from tokenmill.load.recipes.templates import Template, TemplateContext, bos_eos
 from tokenmill.settings import Settings
 from tokenmill.spec.post_processors import PostProcessor, SpecialSlot, TemplateProcessing
 
@@ -33,7 +33,7 @@ def choose_template(
     return None if has_processor else recipe.fallback_template
 
 
-def lookup_in(settings: Settings, id_of: IdOf, present: tuple[PostProcessor, ...] = ()) -> Lookup:
+def template_context(settings: Settings, id_of: IdOf, present: tuple[PostProcessor, ...] = ()) -> TemplateContext:
     """`present` are the post-processors so far. Under "auto", asking for an EOS keeps their BOS, and the reverse."""
     options = {**settings["config"], **settings["special_tokens"], "padding_side": settings["padding_side"]}
     for template in present if settings["follow"] == "auto" else ():
@@ -41,14 +41,14 @@ def lookup_in(settings: Settings, id_of: IdOf, present: tuple[PostProcessor, ...
             for kind, slot in (("bos", template.single[0]), ("eos", template.single[-1])):
                 is_there = isinstance(slot, SpecialSlot) and slot.ids == (id_of(options.get(f"{kind}_token", "")),)
                 options.setdefault(f"add_{kind}_token", is_there)
-    return Lookup(options, id_of)
+    return TemplateContext(options, id_of)
 
 
 def bos_eos_processors(
     settings: Settings, id_of: IdOf, present: tuple[PostProcessor, ...]
 ) -> tuple[PostProcessor, ...]:
     """The template that `add_bos_token` and `add_eos_token` describe."""
-    return (RECIPES[settings["tokenizer_class"]].bos_eos_template(lookup_in(settings, id_of, present)),)
+    return (RECIPES[settings["tokenizer_class"]].bos_eos_template(template_context(settings, id_of, present)),)
 
 
 def prefix_processors(settings: Settings, id_of: IdOf, target: bool = False) -> tuple[PostProcessor, ...]:
@@ -57,4 +57,4 @@ def prefix_processors(settings: Settings, id_of: IdOf, target: bool = False) -> 
     build = (recipe.target_template if target else None) or recipe.template
     if build is None:
         raise ValueError(f"{recipe.name} has no template for languages")
-    return (build(lookup_in(settings, id_of)),)
+    return (build(template_context(settings, id_of)),)

@@ -12,8 +12,8 @@ from typing import Any
 from tokenmill import _core
 from tokenmill.added import AddedEntry, add_entries
 from tokenmill.errors import LoadError
+from tokenmill.load.checks import BadFile, Unsupported, checked_id, in_file, short_repr, wrong_type
 from tokenmill.load.components import DECODER, NORMALIZER, POST_PROCESSOR, PRE_TOKENIZER, read_fields, read_stage
-from tokenmill.load.faults import Fault, Unsupported, blaming, checked_id, shown, wrong_type
 from tokenmill.load.files import check_nesting, parse_object
 from tokenmill.load.scores import reread
 from tokenmill.load.tokens import Token, read_token
@@ -54,7 +54,7 @@ def spec_from_json(
     classes with a recipe do. `extensions` also reads the keys that only tokenmill writes. `stated_ids` keeps the ids
     in `added_tokens`, which tokenizers takes only as an order.
     """
-    with blaming(name):
+    with in_file(name):
         check_top_level(data)
         model = read_model(data, extensions)
         if checks_merges and isinstance(model, BPE):
@@ -74,7 +74,7 @@ def spec_from_json(
 
 
 def spec_from_own_json(data: dict[str, Any], corrected: bool) -> Spec:
-    """The inverse of `write_json.spec_to_json`."""
+    """The inverse of `json_writer.spec_to_json`."""
     return replace(spec_from_json(data, exact_scores=True, extensions=True, stated_ids=True), corrected=corrected)
 
 
@@ -85,11 +85,11 @@ def numbered(entries: tuple[AddedEntry, ...], model: Model) -> tuple[AddedEntry,
 
 def check_top_level(data: dict[str, Any]) -> None:
     if data.get("version", "1.0") != "1.0":
-        raise Unsupported(f"version {shown(data['version'])} is unknown")
+        raise Unsupported(f"version {short_repr(data['version'])} is unknown")
     if "model" not in data:
         if "tokenizer_class" in data or "added_tokens_decoder" in data:
-            raise Fault("this is a config; name it tokenizer_config.json, in a folder with the vocabulary's files")
-        raise Fault("there is no model, so this is not a tokenizer.json")
+            raise BadFile("this is a config; name it tokenizer_config.json, in a folder with the vocabulary's files")
+        raise BadFile("there is no model, so this is not a tokenizer.json")
     if not isinstance(data["model"], dict):
         raise wrong_type("model", "an object", data["model"])
     settings = {key: value for key, value in data["model"].items() if key not in ("vocab", "merges")}
@@ -104,10 +104,10 @@ def read_model(data: dict[str, Any], extensions: bool = False) -> Model:
         entries = checked_scored_tokens(fields.get("vocab"), "model.vocab")
         unigram = read_fields(Unigram, fields, "model", extensions, vocab=entries)
         if unigram.unk_id is not None and unigram.unk_id >= len(entries):
-            raise Fault(f"model.unk_id is {unigram.unk_id}, but there are only {len(entries)} tokens")
+            raise BadFile(f"model.unk_id is {unigram.unk_id}, but there are only {len(entries)} tokens")
         return unigram
     if kind not in ("BPE", "WordPiece", "WordLevel"):
-        raise Unsupported(f"model has the unknown type {shown(kind)}")
+        raise Unsupported(f"model has the unknown type {short_repr(kind)}")
     vocab = checked_ids(fields.get("vocab"), "model.vocab")
     if kind == "WordPiece":
         return read_fields(WordPiece, fields, "model", vocab=vocab)

@@ -7,34 +7,33 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tokenmill.errors import LoadError, UnsupportedError
-from tokenmill.load.limits import MAX_ID
-from tokenmill.load.limits import MAX_TOKEN_LENGTH as MAX_TOKEN_LENGTH
+from tokenmill.load.limits import MAX_ID, MAX_TOKEN_LENGTH
 
 _short = reprlib.Repr()
 _short.maxstring = _short.maxother = 60
 _short.maxlevel = 2
-shown = _short.repr  # a value from a file, short and with its control characters escaped
+short_repr = _short.repr  # a value from a file, with its control characters escaped
 
 
-class Fault(ValueError):
-    """Says what is wrong and where, such as at `model.merges[3]`, but not in which file. `blaming` adds that."""
+class BadFile(ValueError):
+    """Says what is wrong and where, such as at `model.merges[3]`, but not in which file. `in_file` adds that."""
 
 
-class Unsupported(Fault):
+class Unsupported(BadFile):
     """The content is valid, but tokenmill cannot run it exactly."""
 
 
 @contextmanager
-def blaming(file: str) -> Iterator[None]:
-    """Turn a `Fault` into LoadError or UnsupportedError, with the file's name in front."""
+def in_file(file: str) -> Iterator[None]:
+    """Turn a `BadFile` into LoadError or UnsupportedError, with the file's name in front."""
     try:
         yield
-    except Fault as fault:
-        raise (UnsupportedError if isinstance(fault, Unsupported) else LoadError)(f"{file}: {fault}") from None
+    except BadFile as error:
+        raise (UnsupportedError if isinstance(error, Unsupported) else LoadError)(f"{file}: {error}") from None
 
 
-def wrong_type(place: str, expected: str, value: object) -> Fault:
-    return Fault(f"{place} must be {expected}, not {shown(value)}")
+def wrong_type(place: str, expected: str, value: object) -> BadFile:
+    return BadFile(f"{place} must be {expected}, not {short_repr(value)}")
 
 
 def checked_id(value: object, place: str) -> int:
@@ -49,12 +48,12 @@ def checked_text(value: object, place: str) -> str:
     try:
         value.encode()
     except UnicodeEncodeError:
-        raise Fault(f"{place} holds a lone surrogate: {shown(value)}") from None
+        raise BadFile(f"{place} holds a lone surrogate: {short_repr(value)}") from None
     return value
 
 
 def checked_token(value: object, place: str) -> str:
     text = checked_text(value, place)
     if len(text) > MAX_TOKEN_LENGTH:
-        raise Fault(f"{place} has {len(text):,} characters; the limit is {MAX_TOKEN_LENGTH:,}")
+        raise BadFile(f"{place} has {len(text):,} characters; the limit is {MAX_TOKEN_LENGTH:,}")
     return text

@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from tokenmill.load.components import DECODER, NORMALIZER, POST_PROCESSOR, PRE_TOKENIZER, write_component, write_stage
+from tokenmill.load.json_reader import numbered
 from tokenmill.load.scores import stable_text
-from tokenmill.load.tokenizer_json import numbered
 from tokenmill.spec import Spec
 from tokenmill.spec.models import BPE, Model, Unigram
 

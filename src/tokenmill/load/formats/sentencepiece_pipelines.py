@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import Any
 
 from tokenmill.added import AddedEntry
+from tokenmill.load.checks import Unsupported, short_repr, wrong_type
 from tokenmill.load.config import Options
-from tokenmill.load.faults import Unsupported, shown, wrong_type
 from tokenmill.load.formats.sentencepiece_proto import PieceType, SentencePieceModel, merges_by_score, tied_tokens
 from tokenmill.load.recipes.steps import DROP_FIRST_SPACE, MARK_SPACES, ONE_SPACE, UNMARK_SPACES, substitute, when
 from tokenmill.load.scores import reread
@@ -24,7 +24,7 @@ from tokenmill.spec.pre_tokenizers import Metaspace, PreTokenizer, Split
 
 _SAMPLING_DEFAULTS = {"enable_sampling": False, "alpha": 0.1, "nbest_size": -1}
 # sentencepiece's score for each byte of a user-defined piece. Rounded, so that sums are exact and ties are stable.
-TENTH = round(0.1 * 2**20) / 2**20
+USER_DEFINED_SCORE = round(0.1 * 2**20) / 2**20
 BEFORE_SPACES = Split(Pattern("▁+", is_regex=True), "MergedWithNext")
 # Metaspace adds no prefix to a text that starts with a space, and sentencepiece does.
 _KEEP_FIRST_SPACE = substitute(r"\A▁", "▁▁")
@@ -123,7 +123,9 @@ def _maps_space(charsmap: bytes) -> bool:
 def _unigram(source: SentencePieceModel, pieces: ScoredTokens, unknown: str) -> Unigram:
     scores = dict(source.of_type(PieceType.NORMAL))
     # sentencepiece favours user-defined pieces with a score above all others, which grows with their length.
-    scores |= {piece: TENTH * (len(piece.encode()) - 1) for piece, _ in source.of_type(PieceType.USER_DEFINED)}
+    scores |= {
+        piece: USER_DEFINED_SCORE * (len(piece.encode()) - 1) for piece, _ in source.of_type(PieceType.USER_DEFINED)
+    }
     texts = [piece for piece, _ in pieces]
     return Unigram(
         [(piece, scores.get(piece, 0.0)) for piece in texts],
@@ -187,7 +189,7 @@ def read_sampling(arguments: Any) -> Sampling | None:
     settings = _SAMPLING_DEFAULTS | dict(arguments or {})
     for key, value in settings.items():
         if key not in _SAMPLING_DEFAULTS and key != "num_threads" and value:
-            raise Unsupported(f"sp_model_kwargs has {shown(key)}; only the sampling options are supported")
+            raise Unsupported(f"sp_model_kwargs has {short_repr(key)}; only the sampling options are supported")
     alpha, nbest_size = settings["alpha"], settings["nbest_size"]
     if type(alpha) not in (int, float) or not 0 <= alpha < 1e6:
         raise wrong_type("sp_model_kwargs.alpha", "a number, 0 or more", alpha)

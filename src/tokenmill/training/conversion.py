@@ -9,7 +9,7 @@ from typing import Literal
 
 from tokenmill.api.tokenizer import Tokenizer
 from tokenmill.corpus.arguments import check_choice
-from tokenmill.load.faults import shown
+from tokenmill.load.checks import short_repr
 from tokenmill.load.template_files import stage_templates
 from tokenmill.settings import Settings
 from tokenmill.spec import Spec
@@ -57,8 +57,8 @@ def _differences_in_transformers(spec: Spec, settings: Settings) -> Iterator[str
         if model.sampling:
             yield "not sample"
         if matched := model.unmatched_ids - {entry.id for entry in spec.added_tokens}:
-            yield f"match tokens such as {shown(model.vocab[min(matched)][0])} in a text that spells them out"
+            yield f"match tokens such as {short_repr(model.vocab[min(matched)][0])} in a text that spells them out"
     if isinstance(model, BPE) and model.tied_tokens:
         yield "merge pieces of equal score in a fixed order, where sentencepiece takes the leftmost"
     if settings["errors"] != "replace":
-        yield f"replace broken UTF-8 in decoding, and not use {shown(settings['errors'])}"
+        yield f"replace broken UTF-8 in decoding, and not use {short_repr(settings['errors'])}"

@@ -12,16 +12,16 @@ from typing import NamedTuple
 from tokenmill.errors import LoadError
 from tokenmill.load.classes import choose_recipe
 from tokenmill.load.files import write_text
-from tokenmill.load.folder import locate
+from tokenmill.load.folder import CONFIG, MODEL_CONFIG, TOKENIZER_JSON, Folder
+from tokenmill.load.json_writer import spec_to_text
 from tokenmill.load.model_types import GENERIC
 from tokenmill.load.reader import read_tokenizer
 from tokenmill.load.recipes.recipe import Recipe
 from tokenmill.load.saved_config import write_config
+from tokenmill.load.source import locate
 from tokenmill.load.template_files import TEMPLATE_RECORD, stage_templates, template_files
-from tokenmill.load.tokenizer_files import CONFIG, MODEL_CONFIG, TOKENIZER_JSON, Folder
-from tokenmill.load.write_json import spec_to_text
 from tokenmill.settings import Follow, Settings
-from tokenmill.spec import Spec, essence
+from tokenmill.spec import Spec, comparable_spec
 
 
 class Staged(NamedTuple):
@@ -102,4 +102,4 @@ def check_beside_model(staging: Path, target: Path, readings: Sequence[Follow], 
 
 
 def _encoder(folder: Folder, follow: Follow) -> Spec:
-    return essence(replace(read_tokenizer(folder, follow, {})[0], decoders=None))
+    return comparable_spec(replace(read_tokenizer(folder, follow, {})[0], decoders=None))

@@ -8,8 +8,8 @@ from pathlib import Path
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 from huggingface_hub.errors import HfHubHTTPError
 
-from tokenmill.load.saving import check_beside_model
-from tokenmill.load.tokenizer_files import MODEL_CONFIG, is_template
+from tokenmill.load.folder import MODEL_CONFIG, is_template
+from tokenmill.load.writer import check_beside_model
 from tokenmill.settings import Follow
 
 _FORBIDDEN = 403

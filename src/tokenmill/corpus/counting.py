@@ -14,7 +14,7 @@ import numpy as np
 from tokenmill.chat.control_tokens import control_tokens
 from tokenmill.corpus.documents import DocumentEncoder, TokenizerOrName, TokenRules, as_tokenizer
 from tokenmill.corpus.paths import Paths
-from tokenmill.corpus.reading import find_sources
+from tokenmill.corpus.reader import find_sources
 from tokenmill.corpus.records import MOST_LISTED, BadRecord, Batch, LazyBatch, LeftOut, ReadKeywords, ReadOptions
 from tokenmill.corpus.sources import Segment
 from tokenmill.corpus.threads import Advance, Progress, map_ahead, reporter, run_in_lanes
