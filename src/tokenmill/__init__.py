@@ -11,82 +11,52 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from tokenmill.api.added_token import AddedToken
-    from tokenmill.api.batch_encoding import BatchEncoding
-    from tokenmill.api.encoding import Encoding
-    from tokenmill.api.flat import FlatBatch
-    from tokenmill.api.stream import DecodeStream
-    from tokenmill.api.tokenizer import AutoTokenizer, Tokenizer
-    from tokenmill.corpus.counting import Counts, count
-    from tokenmill.corpus.packed import PackedCorpus, open_packed
-    from tokenmill.corpus.packing import pack
-    from tokenmill.engine import get_num_threads, set_num_threads, set_word_cache_size
-    from tokenmill.inspection.check import check
-    from tokenmill.inspection.diff import diff
-    from tokenmill.inspection.show import show
-    from tokenmill.training.conversion import convert
-    from tokenmill.training.extending import Extended, extend
-    from tokenmill.training.pruning import Pruned, prune
-    from tokenmill.training.train import train
+    from tokenmill.api.added_token import AddedToken as AddedToken
+    from tokenmill.api.batch_encoding import BatchEncoding as BatchEncoding
+    from tokenmill.api.encoding import Encoding as Encoding
+    from tokenmill.api.flat import FlatBatch as FlatBatch
+    from tokenmill.api.stream import DecodeStream as DecodeStream
+    from tokenmill.api.tokenizer import AutoTokenizer as AutoTokenizer, Tokenizer as Tokenizer
+    from tokenmill.corpus.counting import Counts as Counts, count as count
+    from tokenmill.corpus.packed import PackedCorpus as PackedCorpus, open_packed as open_packed
+    from tokenmill.corpus.packing import pack as pack
+    from tokenmill.engine.resources import (
+        get_num_threads as get_num_threads,
+        set_num_threads as set_num_threads,
+        set_word_cache_size as set_word_cache_size,
+    )
+    from tokenmill.inspection.check import check as check
+    from tokenmill.inspection.diff import diff as diff
+    from tokenmill.inspection.show import show as show
+    from tokenmill.training.conversion import convert as convert
+    from tokenmill.training.extending import Extended as Extended, extend as extend
+    from tokenmill.training.pruning import Pruned as Pruned, prune as prune
+    from tokenmill.training.train import train as train
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "AddedToken",
-    "AutoTokenizer",
-    "BatchEncoding",
-    "Counts",
-    "DecodeStream",
-    "Encoding",
-    "Extended",
-    "FlatBatch",
-    "LoadError",
-    "PackedCorpus",
-    "Pruned",
-    "Tokenizer",
-    "UnsupportedError",
-    "check",
-    "convert",
-    "count",
-    "diff",
-    "extend",
-    "get_num_threads",
-    "open_packed",
-    "pack",
-    "prune",
-    "set_num_threads",
-    "set_word_cache_size",
-    "show",
-    "train",
-]
-
-# Each name is imported on first use, which keeps `import tokenmill` quick.
-_MODULE_OF = {
-    "AddedToken": "api.added_token",
-    "AutoTokenizer": "api.tokenizer",
-    "BatchEncoding": "api.batch_encoding",
-    "Counts": "corpus.counting",
-    "DecodeStream": "api.stream",
-    "Encoding": "api.encoding",
-    "Extended": "training.extending",
-    "FlatBatch": "api.flat",
-    "PackedCorpus": "corpus.packed",
-    "Pruned": "training.pruning",
-    "Tokenizer": "api.tokenizer",
-    "check": "inspection.check",
-    "convert": "training.conversion",
-    "count": "corpus.counting",
-    "diff": "inspection.diff",
-    "extend": "training.extending",
-    "get_num_threads": "engine",
-    "open_packed": "corpus.packed",
-    "pack": "corpus.packing",
-    "prune": "training.pruning",
-    "set_num_threads": "engine",
-    "set_word_cache_size": "engine",
-    "show": "inspection.show",
-    "train": "training.train",
+# The public names, by module. Each is imported on first use, which keeps `import tokenmill` quick.
+_NAMES_IN = {
+    "api.added_token": ["AddedToken"],
+    "api.batch_encoding": ["BatchEncoding"],
+    "api.encoding": ["Encoding"],
+    "api.flat": ["FlatBatch"],
+    "api.stream": ["DecodeStream"],
+    "api.tokenizer": ["AutoTokenizer", "Tokenizer"],
+    "corpus.counting": ["Counts", "count"],
+    "corpus.packed": ["PackedCorpus", "open_packed"],
+    "corpus.packing": ["pack"],
+    "engine.resources": ["get_num_threads", "set_num_threads", "set_word_cache_size"],
+    "inspection.check": ["check"],
+    "inspection.diff": ["diff"],
+    "inspection.show": ["show"],
+    "training.conversion": ["convert"],
+    "training.extending": ["Extended", "extend"],
+    "training.pruning": ["Pruned", "prune"],
+    "training.train": ["train"],
 }
+_MODULE_OF = {name: module for module, names in _NAMES_IN.items() for name in names}
+__all__ = ["LoadError", "UnsupportedError", *_MODULE_OF]
 
 
 def __getattr__(name: str) -> Any:

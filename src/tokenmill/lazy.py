@@ -13,9 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from functools import cached_property as cached_property
-    from typing import Any
-    from typing import NamedTuple as NamedTuple
-    from typing import overload as overload
+    from typing import Any, NamedTuple as NamedTuple, overload as overload
 else:
 
     def overload(signature: Callable[..., Any]) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from differential import added_token, tokenizer_json
 
-from tokenmill.compile.byte_level import ALPHABET
+from tokenmill.spec.byte_alphabet import ALPHABET
 
 FORMATS = ["flat", "megatron", "datatrove", "parquet"]
 BEGIN, END = 256, 257

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import random_texts
 from differential import BEHAVIORS, FLAGS, oracle_for, outcome, precompiled, replace, split, tokenizer_json
-from hypothesis import assume
-from hypothesis import strategies as st
+from hypothesis import assume, strategies as st
 from tokenizers.pre_tokenizers import ByteLevel
 
 CONTRACTIONS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"

@@ -2,7 +2,7 @@
 
 from differential import split, tokenizer_json
 
-from tokenmill.compile.byte_level import ALPHABET, to_alphabet
+from tokenmill.spec.byte_alphabet import ALPHABET, to_alphabet
 
 # Characters that share first, middle and last bytes, so that a merge of parts applies to several.
 ALPHABETS = ["aéè中丸 ", "中丸席文縭", "aжз中ก ", "กขค中席😀", "ab é中,\n"]

@@ -5,7 +5,7 @@ import json
 
 from differential import added_token, tokenizer_json
 
-from tokenmill.compile.byte_level import ALPHABET
+from tokenmill.spec.byte_alphabet import ALPHABET
 
 MERGES = [["c", "a"], ["ca", "t"], ["Ġ", "cat"], ["Ġ", "Ġ"], ["1", "2"]]
 ENTRIES = [*ALPHABET, *map("".join, MERGES)]

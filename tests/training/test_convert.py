@@ -13,8 +13,8 @@ from training_support import AWKWARD, assert_same_in_transformers, ids_of, langu
 from transformers import AutoTokenizer
 
 import tokenmill
-from tokenmill.compile.byte_level import ALPHABET
 from tokenmill.load.recipes import RECIPES
+from tokenmill.spec.byte_alphabet import ALPHABET
 
 BYTES = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": True}
 

@@ -26,9 +26,7 @@ class Setting:
             vars(tokenizer)[self._name] = value
 
 
-def setting() -> Any:
-    """Untyped, so that the attribute's own annotation gives its type."""
-    return Setting()
+setting: Any = Setting  # untyped, so that the attribute's own annotation gives its type
 
 
 class SpecialToken:

@@ -88,43 +88,36 @@ class BatchEncoding(UserDict[str, Any]):
         return self._cell("word_ids", batch_index)
 
     def token_to_sequence(self, batch_or_token_index: int, token_index: int | None = None) -> int | None:
-        row, token = self._locate(batch_or_token_index, token_index)
-        return row.token_to_sequence(token)
+        return Encoding.token_to_sequence(*self._locate(batch_or_token_index, token_index))
 
     def token_to_word(self, batch_or_token_index: int, token_index: int | None = None) -> int | None:
-        row, token = self._locate(batch_or_token_index, token_index)
-        return row.token_to_word(token)
+        return Encoding.token_to_word(*self._locate(batch_or_token_index, token_index))
 
     def token_to_chars(self, batch_or_token_index: int, token_index: int | None = None) -> CharSpan | None:
-        row, token = self._locate(batch_or_token_index, token_index)
-        span = row.token_to_chars(token)
+        span = Encoding.token_to_chars(*self._locate(batch_or_token_index, token_index))
         return span and CharSpan(*span)
 
     def word_to_tokens(
         self, batch_or_word_index: int, word_index: int | None = None, sequence_index: int = 0
     ) -> TokenSpan | None:
-        row, word = self._locate(batch_or_word_index, word_index)
-        span = row.word_to_tokens(word, sequence_index)
+        span = Encoding.word_to_tokens(*self._locate(batch_or_word_index, word_index), sequence_index)
         return span and TokenSpan(*span)
 
     def word_to_chars(
         self, batch_or_word_index: int, word_index: int | None = None, sequence_index: int = 0
     ) -> CharSpan | None:
-        row, word = self._locate(batch_or_word_index, word_index)
-        span = row.word_to_chars(word, sequence_index)
+        span = Encoding.word_to_chars(*self._locate(batch_or_word_index, word_index), sequence_index)
         return span and CharSpan(*span)
 
     def char_to_token(
         self, batch_or_char_index: int, char_index: int | None = None, sequence_index: int = 0
     ) -> int | None:
-        row, char = self._locate(batch_or_char_index, char_index)
-        return row.char_to_token(char, sequence_index)
+        return Encoding.char_to_token(*self._locate(batch_or_char_index, char_index), sequence_index)
 
     def char_to_word(
         self, batch_or_char_index: int, char_index: int | None = None, sequence_index: int = 0
     ) -> int | None:
-        row, char = self._locate(batch_or_char_index, char_index)
-        return row.char_to_word(char, sequence_index)
+        return Encoding.char_to_word(*self._locate(batch_or_char_index, char_index), sequence_index)
 
     def convert_to_tensors(self, tensor_type: str | None = None, prepend_batch_axis: bool = False) -> BatchEncoding:
         if tensor_type is not None:

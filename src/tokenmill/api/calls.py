@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tokenmill.api.batch_encoding import BatchEncoding
 from tokenmill.api.encoding import EncodedCall
 from tokenmill.api.samples import read_samples
 from tokenmill.api.tensors import tensor_of, tensor_of_column
 from tokenmill.engine import IDS, OFFSETS, TOKENS, EncodeOptions
-
-if TYPE_CHECKING:
-    from tokenmill.state import State
+from tokenmill.state import State
 
 _TOO_LONG = "sequence-length-is-longer-than-the-specified-maximum"
 

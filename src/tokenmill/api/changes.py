@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tokenmill.added import add_entries
 from tokenmill.api.added_token import entry_from, is_token
-
-if TYPE_CHECKING:
-    from tokenmill.state import State
+from tokenmill.state import State
 
 
 def add_tokens(state: State, tokens: Iterable[Any], special: bool) -> tuple[State, int]:

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from tokenmill.api import calls, collation
+from tokenmill.api.batch_encoding import BatchEncoding
 from tokenmill.chat import inputs, render
 from tokenmill.chat.sanitizing import markers
 from tokenmill.chat.sanitizing.sanitizer import Sanitizer, sanitizer_for
 from tokenmill.engine import EncodeOptions
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
-
-    from tokenmill.api.batch_encoding import BatchEncoding
-    from tokenmill.state import State
+from tokenmill.state import State
 
 _OTHER_TEXTS = ("text_pair", "text_target", "text_pair_target")
 _OPTIONS_WITH_MARKERS = {

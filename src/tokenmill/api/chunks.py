@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from tokenmill._core import Plan
+from tokenmill._core import Plan
 
 
 def chunk_spans(plan: Plan, text: str, budget: int, overlap: int) -> Iterator[tuple[int, int]]:

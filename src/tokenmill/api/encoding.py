@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tokenmill.engine import IDS, OFFSETS, TOKENS, WORDS
+from tokenmill._core import Rows
+from tokenmill.engine import IDS, OFFSETS, TOKENS, WORDS, EncodeOptions
 from tokenmill.lazy import cached_property
-
-if TYPE_CHECKING:
-    from tokenmill._core import Rows
-    from tokenmill.engine import EncodeOptions
-    from tokenmill.state import State
+from tokenmill.state import State
 
 _DETAIL_OF = {
     "input_ids": IDS,
@@ -29,19 +26,12 @@ class EncodedCall:
 
     def __init__(self, state: State, options: EncodeOptions, detail: int, rows: Rows) -> None:
         self._state, self._options = state, options
-        self._cells: dict[tuple[str, int], list[Any]] = {}
         self.rows = rows
         self.size = len(rows)
         self._finest = (detail, rows)
 
     def encodings(self) -> list[Encoding]:
         return [Encoding(self, row) for row in range(self.size)]
-
-    def cell(self, column: str, row: int) -> Any:
-        """Kept for the look-ups, which read it again and again and never change it."""
-        if (column, row) not in self._cells:
-            self._cells[column, row] = self.copy_of(column, row)
-        return self._cells[column, row]
 
     def copy_of(self, column: str, row: int) -> list[Any]:
         detail, rows = self._finest
@@ -76,9 +66,6 @@ class _StoredRow:
     def __init__(self, cells: dict[str, Any]) -> None:
         self._cells = cells
 
-    def cell(self, column: str, _: int) -> Any:
-        return self._cells[column]
-
     def copy_of(self, column: str, _: int) -> list[Any]:
         return list(self._cells[column])
 
@@ -101,11 +88,11 @@ def _column(name: str) -> Any:
 class Encoding:
     """A read-only row of a `BatchEncoding`. A look-up that finds nothing gives None."""
 
-    __slots__ = ("_row", "_source")
+    __slots__ = ("_cells", "_row", "_source")
 
     def __init__(self, source: EncodedCall | _StoredRow, row: int) -> None:
-        self._source = source
-        self._row = row
+        self._source, self._row = source, row
+        self._cells: dict[str, list[Any]] = {}
 
     ids = _column("input_ids")
     type_ids = _column("token_type_ids")
@@ -159,7 +146,10 @@ class Encoding:
         return None if token is None else self.token_to_word(token)
 
     def _cell(self, column: str) -> Any:
-        return self._source.cell(column, self._row)
+        """Kept for the look-ups, which read it again and again and never change it."""
+        if column not in self._cells:
+            self._cells[column] = self._source.copy_of(column, self._row)
+        return self._cells[column]
 
     def _tokens_of(self, sequence_index: int) -> range:
         sequences = self._cell("sequence_ids")

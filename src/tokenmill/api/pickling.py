@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import json
-from typing import TYPE_CHECKING
 
 from tokenmill.api.tokenizer import PICKLE_VERSION, Tokenizer, make_tokenizer
 from tokenmill.engine.loader import open_pipeline
 from tokenmill.errors import UnsupportedError
-
-if TYPE_CHECKING:
-    from tokenmill.settings import Settings
+from tokenmill.settings import Settings
 
 
 def restore(version: int, pipeline: str, settings: str) -> Tokenizer:

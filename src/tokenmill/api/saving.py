@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tokenmill.load.logins import take_login
 from tokenmill.load.writer import write_folder
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from tokenmill.state import State
+from tokenmill.state import State
 
 
 def save(

@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 import codecs
+from collections.abc import Container, Iterable
 from operator import index
-from typing import TYPE_CHECKING
 
 from tokenmill.api.decoding import END_OF_WORD
-
-if TYPE_CHECKING:
-    from collections.abc import Container, Iterable
-
-    from tokenmill.state import State
+from tokenmill.state import State
 
 
 class DecodeStream:

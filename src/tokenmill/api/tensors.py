@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from tokenmill._core import Rows
+from tokenmill._core import Rows
 
 _SEQUENCES = (list, tuple)
 

@@ -8,10 +8,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from tokenmill.state import State
+from tokenmill.state import State
 
 # Forms that only control tokens have. They catch what no template shows: a base model has none, and some templates
 # build their tokens, as in `'<|' + role + '|>'`.

@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tokenmill.chat import sandbox
-from tokenmill.chat.inputs import REASONING
-from tokenmill.chat.sandbox import Rendered
+from tokenmill.chat.inputs import REASONING, Message
+from tokenmill.chat.sandbox import Rendered, Span
+from tokenmill.chat.sanitizing.sanitizer import Sanitizer
 from tokenmill.errors import warn
-
-if TYPE_CHECKING:
-    from tokenmill.chat.inputs import Message
-    from tokenmill.chat.sandbox import Span
-    from tokenmill.chat.sanitizing.sanitizer import Sanitizer
 
 # Follows the text to be continued. Its space shows whether the template trims that text.
 _CURSOR = "TOKENMILL_CONTINUES_HERE "

@@ -9,9 +9,8 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from enum import Enum
 from itertools import islice
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -21,23 +20,18 @@ from tokenmill.cli.options import (
     FilesArgument,
     JsonOption,
     LoadOptions,
-    Reading,
     TokenizerArgument,
 )
 from tokenmill.cli.streams import escape_controls, write_text
 from tokenmill.inspection.display import counted
+from tokenmill.settings import Follow
 
 if TYPE_CHECKING:
     from tokenmill.corpus.manifest import Manifest
 
 _MOST_SHOWN = 10
 
-
-class Format(str, Enum):
-    flat = "flat"
-    megatron = "megatron"
-    datatrove = "datatrove"
-    parquet = "parquet"
+Format = Literal["flat", "megatron", "datatrove", "parquet"]
 
 
 AllowSpecialOption = Annotated[
@@ -50,7 +44,7 @@ def pack(
     files: FilesArgument,
     *,
     out: Annotated[str, typer.Option("--out", metavar="DIR", help="The folder for the token files.")],
-    layout: Annotated[Format, typer.Option("--format", help="The token files' format.")] = Format.flat,
+    layout: Annotated[Format, typer.Option("--format", help="The token files' format.")] = "flat",
     corpus_options: CorpusOptions,
     begin_token: Annotated[
         str | None,
@@ -64,7 +58,7 @@ def pack(
     shard_size: Annotated[str, typer.Option(metavar="SIZE", help="The most bytes of ids in one shard.")] = "500MB",
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Do the work on this Ray cluster.")] = None,
     follow: Annotated[
-        Reading | None,
+        Follow | None,
         typer.Option("--follow", help="How to read TOKENIZER. By default as the folder was begun, or else auto."),
     ] = None,
     load_options: LoadOptions,
@@ -72,8 +66,8 @@ def pack(
     """Tokenize a corpus into files for training. After an interruption, the same command carries on."""
     from tokenmill.corpus.documents import TokenizerLoader
 
-    def load(default: str) -> tokenmill.Tokenizer:
-        return replace(load_options, follow=follow or Reading(default)).load(tokenizer)
+    def load(default: Follow) -> tokenmill.Tokenizer:
+        return replace(load_options, follow=follow or default).load(tokenizer)
 
     with _progress_bar("Packing") as show, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "unknown tokens")  # the summary reports their number
@@ -81,14 +75,14 @@ def pack(
             TokenizerLoader(load),
             files,
             out,
-            format=layout.value,
+            format=layout,
             begin_token=begin_token,
             end_token=end_token,
             allow_special=allow_special,
             shard_size=shard_size,
             ray=ray,
             progress=show,
-            **corpus_options.keywords(),
+            **vars(corpus_options),
         ).manifest
     _print(_summary(manifest, out))
 
@@ -105,7 +99,7 @@ def count(
     """Count a corpus's documents and tokens, and show how long the documents are."""
     loaded = load_options.load(tokenizer)
     with _progress_bar("Counting") as show:
-        counts = tokenmill.count(loaded, files, allow_special=allow_special, progress=show, **corpus_options.keywords())
+        counts = tokenmill.count(loaded, files, allow_special=allow_special, progress=show, **vars(corpus_options))
     if as_json:
         records = [record._asdict() for record in counts.skipped_records]
         left_out = [file._asdict() for file in counts.left_out_files]

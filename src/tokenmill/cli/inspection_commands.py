@@ -19,10 +19,10 @@ from tokenmill.cli.options import (
     CorpusOptions,
     JsonOption,
     LoadOptions,
-    Reading,
     TokenizerArgument,
 )
 from tokenmill.cli.streams import read_text, report, write_text
+from tokenmill.settings import Follow
 
 if TYPE_CHECKING:
     from tokenmill.inspection.results import Result
@@ -73,7 +73,7 @@ def check(
 ) -> None:
     """Find a tokenizer's silent faults."""
     with _exit_2_on_failure():
-        result = tokenmill.check(tokenizer, ignore=ignore or (), **load_options.keywords())
+        result = tokenmill.check(tokenizer, ignore=ignore or (), **vars(load_options))
     _print(result, as_json)
     if result.errors or (strict and result.warnings):
         raise typer.Exit(_FOUND)
@@ -90,7 +90,7 @@ def diff(
     corpus_options: CorpusOptions,
     as_json: JsonOption = False,
     load_options: LoadOptions,
-    follow_b: Annotated[Reading | None, typer.Option(help="For B, in place of --follow.")] = None,
+    follow_b: Annotated[Follow | None, typer.Option(help="For B, in place of --follow.")] = None,
     revision_b: Annotated[str | None, typer.Option(help="For B, in place of --revision.")] = None,
     subfolder_b: Annotated[str | None, typer.Option(help="For B, in place of --subfolder.")] = None,
 ) -> None:
@@ -105,7 +105,7 @@ def diff(
     )
     files = [*corpus, *(more_files or ())] if corpus else None
     with _exit_2_on_failure():
-        result = tokenmill.diff(load_options.load(a), options_b.load(b), files, **corpus_options.keywords())
+        result = tokenmill.diff(load_options.load(a), options_b.load(b), files, **vars(corpus_options))
     _print(result, as_json)
     if result.differs:
         raise typer.Exit(_FOUND)

@@ -6,34 +6,13 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from enum import Enum
 from typing import Annotated, Any, get_type_hints
 
 import typer
 
 import tokenmill
-
-
-class Reading(str, Enum):
-    auto = "auto"
-    transformers = "transformers"
-    files = "files"
-
-
-class InputFormat(str, Enum):
-    jsonl = "jsonl"
-    parquet = "parquet"
-    arrow = "arrow"
-    csv = "csv"
-    tsv = "tsv"
-    text = "text"
-
-
-class Split(str, Enum):
-    file = "file"
-    line = "line"
-    paragraph = "paragraph"
-
+from tokenmill.corpus.arguments import InputFormat, Split
+from tokenmill.settings import Follow
 
 TokenizerArgument = Annotated[
     str, typer.Argument(metavar="TOKENIZER", help="A Hub name, a folder or a tokenizer.json.", show_default=False)
@@ -49,27 +28,23 @@ AddSpecialTokensOption = Annotated[bool, typer.Option(help="Apply the template, 
 class OptionGroup:
     """Options that go together. A command takes them all as one parameter, such as `load_options: LoadOptions`."""
 
-    def keywords(self) -> dict[str, Any]:
-        """As keyword arguments for the library, which takes strings where Typer needs enums."""
-        return {name: value.value if isinstance(value, Enum) else value for name, value in vars(self).items()}
-
 
 @dataclass(frozen=True)
 class LoadOptions(OptionGroup):
     """Where a tokenizer's files are, and how to read them."""
 
     follow: Annotated[
-        Reading,
+        Follow,
         typer.Option(
             help="Give the ids that the model was trained on, those of transformers, or obey every config key."
         ),
-    ] = Reading.auto
+    ] = "auto"
     revision: Annotated[str | None, typer.Option(help="A branch, tag or commit on the Hub.")] = None
     subfolder: Annotated[str | None, typer.Option(help="Where the files are inside TOKENIZER.")] = None
     local_files_only: Annotated[bool, typer.Option("--local-files-only", help="Download nothing.")] = False
 
     def load(self, name: str) -> tokenmill.Tokenizer:
-        return tokenmill.AutoTokenizer.from_pretrained(name, **self.keywords())
+        return tokenmill.AutoTokenizer.from_pretrained(name, **vars(self))
 
 
 @dataclass(frozen=True)
@@ -80,7 +55,7 @@ class CorpusOptions(OptionGroup):
     input_format: Annotated[
         InputFormat | None, typer.Option(help="The files' format. By default, as their names say.")
     ] = None
-    split: Annotated[Split, typer.Option(help="What one document of plain text is.")] = Split.file
+    split: Annotated[Split, typer.Option(help="What one document of plain text is.")] = "file"
     separator: Annotated[
         str | None, typer.Option(help=r"The text between documents of plain text. \n is a line end.")
     ] = None

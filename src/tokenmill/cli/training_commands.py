@@ -6,8 +6,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from enum import Enum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -15,18 +14,8 @@ import tokenmill
 from tokenmill.cli.options import CorpusOptions, FilesArgument, LoadOptions, TokenizerArgument
 from tokenmill.cli.streams import report
 
-
-class Model(str, Enum):
-    bpe = "bpe"
-    unigram = "unigram"
-    wordpiece = "wordpiece"
-
-
-class Format(str, Enum):
-    json = "json"
-    tiktoken = "tiktoken"
-
-
+Model = Literal["bpe", "unigram", "wordpiece"]
+Format = Literal["json", "tiktoken"]
 OutOption = Annotated[str, typer.Option("--out", metavar="DIR", help="The folder to write.", show_default=False)]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace a tokenizer that the folder holds.")]
 MaxMemoryOption = Annotated[
@@ -88,13 +77,13 @@ def train(
             files,
             out=out,
             like=like,
-            model=None if model is None else model.value,
+            model=model,
             vocab_size=vocab_size,
             special_tokens=special_tokens or (),
             max_memory=max_memory,
             force=force,
             progress=progress,
-            **corpus_options.keywords(),
+            **vars(corpus_options),
         )
     report(f"wrote {len(tokenizer):,} tokens to {out}")
 
@@ -120,7 +109,7 @@ def extend(
             max_memory=max_memory,
             force=force,
             progress=progress,
-            **corpus_options.keywords(),
+            **vars(corpus_options),
         )
     report(f"wrote {len(extended.tokenizer):,} tokens to {out}; the new ones start at id {min(extended.old_ids)}")
 
@@ -144,7 +133,7 @@ def prune(
             out=out,
             force=force,
             progress=progress,
-            **corpus_options.keywords(),
+            **vars(corpus_options),
         )
     report(f"wrote {len(pruned.tokenizer):,} tokens to {out}")
 
@@ -153,12 +142,12 @@ def convert(
     tokenizer: TokenizerArgument,
     *,
     out: OutOption,
-    to: Annotated[Format, typer.Option("--to", help="A tokenizer.json folder, or tiktoken's ranks.")] = Format.json,
+    to: Annotated[Format, typer.Option("--to", help="A tokenizer.json folder, or tiktoken's ranks.")] = "json",
     force: ForceOption = False,
     load_options: LoadOptions,
 ) -> None:
     """Write a tokenizer as a tokenizer.json folder, or for tiktoken."""
     with _warnings_and_progress():
         source = load_options.load(tokenizer)
-        tokenmill.convert(source, out=out, to=to.value, force=force)
+        tokenmill.convert(source, out=out, to=to, force=force)
     report(f"wrote {len(source):,} tokens to {out}")

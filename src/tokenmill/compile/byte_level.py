@@ -1,4 +1,4 @@
-"""The byte-level alphabet of GPT-2, which has one printable character for each byte: " é" is written "ĠÃ©"."""
+"""Turns tokens that are written in the byte-level alphabet back into bytes."""
 
 from __future__ import annotations
 
@@ -9,15 +9,6 @@ import numpy as np
 from tokenmill import _core
 from tokenmill.compile.groups import group
 from tokenmill.compile.tables import Tables, array, string_list, strings_of
-
-_PRINTABLE = {*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)}
-_SHIFTED = {byte: 0x100 + index for index, byte in enumerate(sorted(set(range(256)) - _PRINTABLE))}
-ALPHABET = "".join(chr(_SHIFTED.get(byte, byte)) for byte in range(256))
-LETTERS_OF_UTF8 = ALPHABET[:0xC0] + ALPHABET[0xC2:0xF5]  # the other bytes occur in no text
-
-
-def to_alphabet(data: bytes) -> str:
-    return data.decode("latin-1").translate(ALPHABET)
 
 
 def packed_bytes(tokens: Sequence[str]) -> Tables:

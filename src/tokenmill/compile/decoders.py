@@ -17,8 +17,8 @@ from tokenmill.compile.groups import group
 from tokenmill.compile.lowering import lower_normalizers
 from tokenmill.compile.models import tokens_and_ids
 from tokenmill.compile.tables import Tables, byte_list, numbered, packed_list, scalars, string_list
-from tokenmill.spec import Spec
-from tokenmill.spec import decoders as d
+from tokenmill.spec import Spec, decoders as d
+from tokenmill.spec.byte_alphabet import to_alphabet
 from tokenmill.spec.models import BPE, Model, ids_by_token
 from tokenmill.spec.patterns import Pattern
 
@@ -161,7 +161,7 @@ def _byte_level_list(tokens: Sequence[str]) -> Tables:
         return decoded
     in_alphabet = list(tokens)
     for index in literal:
-        in_alphabet[index] = byte_level.to_alphabet(tokens[index].encode())
+        in_alphabet[index] = to_alphabet(tokens[index].encode())
     return byte_level.packed_bytes(in_alphabet)
 
 

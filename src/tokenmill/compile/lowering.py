@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from tokenmill.compile import stages
-from tokenmill.compile.byte_level import LETTERS_OF_UTF8
 from tokenmill.compile.stages import CharMap, Stage
 from tokenmill.errors import LoadError, UnsupportedError
 from tokenmill.regex.automaton import MAX_STATES, Automaton, replacer, splitter
 from tokenmill.regex.parser import parse
 from tokenmill.regex.syntax import Chars, Choice, Concat, Node, Repeat, literal
 from tokenmill.spec import Spec, models, normalizers, pre_tokenizers
+from tokenmill.spec.byte_alphabet import LETTERS_OF_UTF8
 from tokenmill.spec.patterns import Pattern
 from tokenmill.spec.pre_tokenizers import Behavior
 from tokenmill.unicode import tables as unicode

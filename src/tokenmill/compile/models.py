@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenmill import _core
-from tokenmill.compile import byte_level
 from tokenmill.compile.groups import group, ungroup
 from tokenmill.compile.tables import NO_ID, Tables, array, code_points, code_table, scalars, selected, string_list
 from tokenmill.errors import LoadError, UnsupportedError
+from tokenmill.spec.byte_alphabet import ALPHABET, LETTERS_OF_UTF8
 from tokenmill.spec.models import BPE, Model, Unigram, WordLevel, WordPiece, ids_by_token
 from tokenmill.spec.packed_merges import PackedMerges
 from tokenmill.unicode.partition import Partition
@@ -119,7 +119,7 @@ def _bpe(model: BPE, lexicon: Tables, ids: bytes, reads_bytes: bool, without: fr
     for place, pair in affixes.items():
         tables |= group(place, symbols[pair])
     if _is_plain_bytes(model, reads_bytes) and "char_tokens" not in without:
-        tables["byte_ids"] = array([model.vocab.get(letter, MAX_ID + 1) for letter in byte_level.ALPHABET], np.uint32)
+        tables["byte_ids"] = array([model.vocab.get(letter, MAX_ID + 1) for letter in ALPHABET], np.uint32)
     # By id, the word that would encode to just that token.
     stripped = "" if model.ignore_merges else suffix
     tables |= group("token_texts", _core.token_texts_by_id(lexicon, ids, stripped, reads_bytes))
@@ -149,7 +149,7 @@ def compile_merges(model: Tables) -> Tables:
 
 def _symbol_ids(vocab: dict[str, int], prefix: str, suffix: str, reads_bytes: bool) -> Tables:
     if reads_bytes:
-        ids = {byte: vocab.get(prefix + letter + suffix, NO_ID) for byte, letter in enumerate(byte_level.ALPHABET)}
+        ids = {byte: vocab.get(prefix + letter + suffix, NO_ID) for byte, letter in enumerate(ALPHABET)}
     else:
         length = len(prefix) + 1 + len(suffix)
         ids = {
@@ -163,7 +163,7 @@ def _symbol_ids(vocab: dict[str, int], prefix: str, suffix: str, reads_bytes: bo
 def _is_plain_bytes(model: BPE, reads_bytes: bool) -> bool:
     """Whether each byte of a text is a token, wherever in a word it stands, and merging is not left to chance."""
     has_affix = model.continuing_subword_prefix or model.end_of_word_suffix
-    has_all = all(map(model.vocab.__contains__, byte_level.LETTERS_OF_UTF8))
+    has_all = all(map(model.vocab.__contains__, LETTERS_OF_UTF8))
     return reads_bytes and has_all and not has_affix and not model.dropout
 
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from tokenmill import _core
-from tokenmill.compile.byte_level import ALPHABET
 from tokenmill.compile.groups import group
 from tokenmill.compile.tables import Tables, array, code_table, scalars, string_list
 from tokenmill.errors import LoadError
 from tokenmill.lazy import cached_property
 from tokenmill.regex.automaton import Automaton
+from tokenmill.spec.byte_alphabet import ALPHABET
 from tokenmill.unicode import tables as unicode
 from tokenmill.unicode.partition import Partition
 

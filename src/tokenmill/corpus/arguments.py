@@ -5,6 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from decimal import Decimal
+from typing import Literal
+
+InputFormat = Literal["jsonl", "parquet", "arrow", "csv", "tsv", "text"]
+Split = Literal["file", "line", "paragraph"]
 
 
 def check_choice(name: str, value: object, choices: Iterable[str]) -> None:

@@ -8,7 +8,7 @@ import os
 import re
 from itertools import dropwhile
 
-from tokenmill.corpus.records import InputFormat
+from tokenmill.corpus.arguments import InputFormat
 from tokenmill.corpus.urls import is_url, split_chain, without_secrets
 
 FORMAT_OF: dict[str, InputFormat] = {

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypedDict, get_args
+from typing import NamedTuple, TypedDict, get_args
 
 import pyarrow as pa
 
-from tokenmill.corpus.arguments import check_choice
+from tokenmill.corpus.arguments import InputFormat, Split, check_choice
 from tokenmill.corpus.string_arrays import string_array
-
-InputFormat = Literal["jsonl", "parquet", "arrow", "csv", "tsv", "text"]
-Split = Literal["file", "line", "paragraph"]
 
 BATCH_BYTES = 1 << 20  # more would leave the CPU's cache, and take fresh pages for each batch
 LARGEST_RECORD = 1 << 30

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
+from tokenmill.corpus.arguments import InputFormat
 from tokenmill.corpus.file_names import ARCHIVES, FORMAT_OF, MARKUP, suffix_and_compression, why_not_data
 from tokenmill.corpus.paths import ListedFile, Paths, as_strings, list_files
-from tokenmill.corpus.records import InputFormat, LeftOut, ReadOptions
+from tokenmill.corpus.records import LeftOut, ReadOptions
 from tokenmill.corpus.urls import without_secrets
 
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from tokenmill.compile.byte_level import ALPHABET, LETTERS_OF_UTF8
 from tokenmill.corpus.layouts import Array
 from tokenmill.corpus.string_arrays import text_view
 from tokenmill.engine import EncodeOptions, Engine
 from tokenmill.engine.texts import native_texts
+from tokenmill.spec.byte_alphabet import ALPHABET, LETTERS_OF_UTF8
 from tokenmill.spec.models import BPE, Unigram
 from tokenmill.spec.pre_tokenizers import ByteLevel
 

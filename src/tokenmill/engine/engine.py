@@ -271,7 +271,7 @@ class Engine:
         words = self._encoder.pre_tokenize(normalized)
         if not any(self._base.get("model.reads_bytes", b"")):
             return words
-        from tokenmill.compile.byte_level import to_alphabet
+        from tokenmill.spec.byte_alphabet import to_alphabet
 
         return [(to_alphabet(word.encode()), span) for word, span in words]
 

@@ -8,8 +8,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from tokenmill.api.tokenizer import Tokenizer
 from tokenmill.compile.lowering import BYTE_LEVEL_PATTERN
 from tokenmill.inspection.display import quoted
 from tokenmill.inspection.summary import (
@@ -24,9 +25,6 @@ from tokenmill.spec.models import BPE, Unigram, ids_by_token
 from tokenmill.spec.normalizers import BertNormalizer
 from tokenmill.spec.pre_tokenizers import ByteLevel, Metaspace, Split
 from tokenmill.state import state_of
-
-if TYPE_CHECKING:
-    from tokenmill.api.tokenizer import Tokenizer
 
 _ITEMS_KEPT = 20
 

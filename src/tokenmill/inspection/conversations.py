@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from tokenmill.api.tokenizer import Tokenizer
+from tokenmill.api.tokenizer import Tokenizer
 
 _LONGEST_PROMPT = 100_000
 QUESTION = "Which way is north?"

@@ -21,8 +21,10 @@ from tokenmill.inspection.summary import chat_templates
 from tokenmill.state import state_of
 
 if TYPE_CHECKING:
-    from tokenmill.corpus.reader import Paths, ReadOptions
-    from tokenmill.corpus.records import InputFormat, Split
+    from typing_extensions import Unpack
+
+    from tokenmill.corpus.reader import Paths
+    from tokenmill.corpus.records import ReadKeywords, ReadOptions
 
 _ID_EXAMPLES = 3
 _ITEMS_SHOWN = 5
@@ -63,19 +65,12 @@ class Comparison(Result):
             yield Text("No difference in behaviour was found.", "bold green")
 
 
-def diff(
-    a: Source,
-    b: Source,
-    corpus: Paths | None = None,
-    *,
-    field: str = "text",
-    input_format: InputFormat | None = None,
-    split: Split = "file",
-    separator: str | None = None,
-    skip_bad: bool = False,
-) -> Comparison:
+def diff(a: Source, b: Source, corpus: Paths | None = None, **read_options: Unpack[ReadKeywords]) -> Comparison:
     """Compare two tokenizers' parts, then their behaviour on built-in probes and on the files of `corpus`."""
-    if corpus is None and (field, input_format, split, separator, skip_bad) != ("text", None, "file", None, False):
+    from tokenmill.corpus.records import ReadOptions
+
+    options = ReadOptions(**read_options)
+    if corpus is None and options != ReadOptions():
         raise ValueError("the options for reading files need a corpus")
     first, second = as_tokenizer(a), as_tokenizer(b)
     found, pair = changes(first, second), (deterministic(first), deterministic(second))
@@ -85,10 +80,8 @@ def diff(
     trial = probe(*pair, texts + entries)
     id_examples, tally = trial.id_examples()[:_ID_EXAMPLES], None
     if corpus is not None:
-        from tokenmill.corpus.records import ReadOptions
-
         on_corpus = Trial(*pair)
-        tally = _run_corpus(on_corpus, corpus, ReadOptions(field, input_format, split, separator, skip_bad))
+        tally = _run_corpus(on_corpus, corpus, options)
         id_examples += [example for example in on_corpus.id_examples() if example not in id_examples][:_ID_EXAMPLES]
     examples = [
         *id_examples,

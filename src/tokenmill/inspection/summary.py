@@ -8,19 +8,17 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from tokenmill.api.tokenizer import Tokenizer
 from tokenmill.compile.post_processors import compile_templates
 from tokenmill.inspection.display import counted, escaped, literal, quoted
 from tokenmill.load.components import write_component
 from tokenmill.settings import NO_LENGTH_LIMIT
+from tokenmill.spec import Spec
 from tokenmill.spec.models import BPE, Model
 from tokenmill.spec.normalizers import Precompiled
 from tokenmill.state import state_of
-
-if TYPE_CHECKING:
-    from tokenmill.api.tokenizer import Tokenizer
-    from tokenmill.spec import Spec
 
 FLAGS = ("special", "normalized", "single_word", "lstrip", "rstrip")
 _LARGE_FIELDS = ("vocab", "merges", "unmatched_ids")

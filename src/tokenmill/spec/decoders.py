@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from tokenmill.spec.normalizers import Replace as Replace
-from tokenmill.spec.pre_tokenizers import ByteLevel as ByteLevel
-from tokenmill.spec.pre_tokenizers import Metaspace as Metaspace
+from tokenmill.spec.pre_tokenizers import ByteLevel as ByteLevel, Metaspace as Metaspace
 
 
 @dataclass(frozen=True)

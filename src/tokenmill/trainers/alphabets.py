@@ -6,8 +6,8 @@ from collections import Counter
 from typing import NamedTuple
 
 from tokenmill import _core
-from tokenmill.compile.byte_level import ALPHABET
 from tokenmill.spec import Spec, normalizers, pre_tokenizers
+from tokenmill.spec.byte_alphabet import ALPHABET
 from tokenmill.spec.models import BPE, Model, Unigram, WordPiece
 
 # Without `with_rare`, the rarest characters get no token, up to this share of the text.

@@ -15,7 +15,7 @@ from operator import or_
 from pathlib import Path
 
 from tokenmill.added import AddedEntry
-from tokenmill.compile.byte_level import ALPHABET, LETTERS_OF_UTF8, from_alphabet
+from tokenmill.compile.byte_level import from_alphabet
 from tokenmill.compile.lowering import BYTE_LEVEL_PATTERN
 from tokenmill.compile.models import compile_model
 from tokenmill.compile.tables import strings_of
@@ -25,6 +25,7 @@ from tokenmill.load.formats.rank_patterns import SHARED_SYNTAX, rank_lines
 from tokenmill.regex.parser import parse
 from tokenmill.regex.syntax import Chars, Choice, Concat, Node, Repeat
 from tokenmill.spec import Spec
+from tokenmill.spec.byte_alphabet import ALPHABET, LETTERS_OF_UTF8
 from tokenmill.spec.models import BPE
 from tokenmill.spec.pre_tokenizers import ByteLevel, Split
 from tokenmill.training.merge_tree import MergeTree

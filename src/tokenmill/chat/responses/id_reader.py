@@ -6,7 +6,7 @@ Only the id of `</think>` may end a region. Where the model wrote that text with
 from __future__ import annotations
 
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import regex
 
@@ -14,10 +14,7 @@ from tokenmill.chat.control_tokens import control_tokens, templates_of
 from tokenmill.chat.patterns import any_of
 from tokenmill.chat.sanitizing import markers
 from tokenmill.plain_data import plain
-from tokenmill.state import state_of
-
-if TYPE_CHECKING:
-    from tokenmill.state import State
+from tokenmill.state import State, state_of
 
 
 class TokenizerLike(Protocol):

@@ -9,16 +9,13 @@ from __future__ import annotations
 
 import random
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tokenmill.added import AddedEntry
 from tokenmill.chat.sanitizing.tainted import split_by_trust
-from tokenmill.engine import OFFSETS, EncodeOptions
+from tokenmill.engine import OFFSETS, EncodeOptions, Engine
 from tokenmill.lazy import cached_property
 from tokenmill.state import State
-
-if TYPE_CHECKING:
-    from tokenmill.engine import Engine
 
 # Unassigned code points, then musical symbols for normalizers that delete what is not assigned.
 _SPARE_CHARACTERS = (range(0x40000, 0xE0000), range(0x1D002, 0x1D0F6))

@@ -5,22 +5,20 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tokenmill.chat import sandbox
 from tokenmill.chat.control_tokens import find_control_tokens, templates_of
 from tokenmill.chat.inputs import REASONING, Message, map_strings, strings_in
 from tokenmill.chat.patterns import any_of
+from tokenmill.chat.sandbox import Rendered
 from tokenmill.chat.sanitizing.aliases import TokenAliases
 from tokenmill.chat.sanitizing.edit_detector import EditDetector
 from tokenmill.chat.sanitizing.taint_sandbox import run_tainted
 from tokenmill.chat.sanitizing.tainted import Tainted, trusting_only
 from tokenmill.chat.sanitizing.token_finder import TokenFinder
 from tokenmill.lazy import cached_property
-
-if TYPE_CHECKING:
-    from tokenmill.chat.sandbox import Rendered
-    from tokenmill.state import State
+from tokenmill.state import State
 
 # Placeholders such as `<image_soft_token>` stay tokens in any message.
 _MEDIA = re.compile(r"(?:(?<![a-z])|of)(?:image|img|vision|video|audio|media)|^[be]o[ia]_token$", re.IGNORECASE)

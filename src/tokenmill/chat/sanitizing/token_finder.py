@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from tokenmill.chat.patterns import any_of
 from tokenmill.chat.sanitizing.tainted import Tainted, split_by_trust
-
-if TYPE_CHECKING:
-    from tokenmill.engine import Engine
+from tokenmill.engine import Engine
 
 _SEPARATOR = "\U0001d000"  # a symbol that normalizers leave alone, to normalize many strings in one call
 

@@ -14,11 +14,11 @@ import numpy as np
 
 from tokenmill import _core
 from tokenmill.compile import stages
-from tokenmill.compile.byte_level import ALPHABET
 from tokenmill.compile.cuts.splits import refined_proof
 from tokenmill.compile.cuts.windows import MAX_CLASSES, Windows, at, firsts
 from tokenmill.compile.tables import code_points
 from tokenmill.regex.proof import TooLargeError, any_product, prove
+from tokenmill.spec.byte_alphabet import ALPHABET
 from tokenmill.unicode import tables as unicode
 from tokenmill.unicode.charset import CharSet
 from tokenmill.unicode.partition import Bools, Ints, Partition, distinct_rows

@@ -10,11 +10,11 @@ import string
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenmill.compile import byte_level
 from tokenmill.compile.cuts.windows import Windows
 from tokenmill.compile.models import fallback_ids, tokens_and_ids
 from tokenmill.compile.tables import NO_ID, Tables, code_points, strings_of
 from tokenmill.lazy import cached_property
+from tokenmill.spec.byte_alphabet import LETTERS_OF_UTF8
 from tokenmill.spec.models import BPE, Model, Unigram
 from tokenmill.unicode.charset import EVERYTHING, CharSet
 from tokenmill.unicode.partition import distinct
@@ -128,7 +128,7 @@ def _known_characters(model: Model | None, reads_bytes: bool) -> CharSet:
     if not isinstance(model, BPE) or model.continuing_subword_prefix or model.end_of_word_suffix:
         return CharSet()
     if reads_bytes:
-        return EVERYTHING if model.vocab.keys() >= set(byte_level.LETTERS_OF_UTF8) else CharSet()
+        return EVERYTHING if model.vocab.keys() >= set(LETTERS_OF_UTF8) else CharSet()
     byte_ids = set(fallback_ids(model))
     if NO_ID not in byte_ids:
         byte_tokens = {token for token, token_id in model.vocab.items() if token_id in byte_ids}

@@ -18,13 +18,10 @@ from tokenmill.load.special_tokens import at_stated_ids, with_added
 from tokenmill.load.tokens import Token
 from tokenmill.load.vocabulary import check_size, checked_ids, token_pairs
 from tokenmill.spec import Spec, post_processors
+from tokenmill.spec.byte_alphabet import to_alphabet
 from tokenmill.spec.models import BPE
 from tokenmill.spec.patterns import Pattern
 from tokenmill.spec.pre_tokenizers import ByteLevel, Split
-
-_PRINTED_AS_IS = frozenset((*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)))
-# The byte-level alphabet writes the other bytes as the characters from U+0100 on: a space is Ġ.
-_BYTE_ALPHABET = {byte: 0x100 + index for index, byte in enumerate(sorted(set(range(256)) - _PRINTED_AS_IS))}
 
 
 def read(builder: Builder, name: str) -> Spec:
@@ -111,7 +108,7 @@ def _stated_tokens(stored: dict[str, Any], config: Config, vocab: dict[str, int]
 
 def _model(ranks: dict[bytes, int]) -> BPE:
     """A rank file has no merges: any two tokens that join into a third merge, at that token's rank."""
-    vocab = {token.decode("latin-1").translate(_BYTE_ALPHABET): rank for token, rank in ranks.items()}
+    vocab = {to_alphabet(token): rank for token, rank in ranks.items()}
     if not checked_ids(vocab, "the file"):
         raise BadFile("the file is empty")
     merges = []
