@@ -76,6 +76,11 @@ class BoundRows {
   nb::object lengths() const {
     return make_list(size(), [&](size_t row) { return nb::int_(rows_.length(row)); });
   }
+  size_t longest() const {
+    size_t most = 0;
+    for (size_t row = 0; row < size(); ++row) most = std::max(most, rows_.length(row));
+    return most;
+  }
   nb::object samples() const {
     return make_list(size(), [&](size_t row) { return nb::int_(rows_.sample(row)); });
   }
@@ -147,6 +152,7 @@ void bind_encoding(nb::module_& module) {
       .def("again", &BoundRows::again)
       .def("is_pair", &BoundRows::is_pair)
       .def("lengths", &BoundRows::lengths)
+      .def("longest", &BoundRows::longest)
       .def("samples", &BoundRows::samples)
       .def("lists", &BoundRows::lists)
       .def("row", &BoundRows::list)

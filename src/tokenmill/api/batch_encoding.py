@@ -139,8 +139,7 @@ class BatchEncoding(UserDict[str, Any]):
 
     def _cell(self, column: str, batch_index: int) -> list[Any]:
         """Token classification asks this of every row, so it makes no `Encoding`."""
-        rows = self._rows
-        if type(rows) is EncodedCall and type(batch_index) is int and 0 <= batch_index < rows.size:
+        if type(rows := self._rows) is EncodedCall and type(batch_index) is int and batch_index >= 0 and len(rows.rows):
             return rows.copy_of(column, batch_index)
         cell: list[Any] = getattr(self._row(batch_index), column)
         return cell

@@ -32,8 +32,8 @@ def tokenize(state: State, options: EncodeOptions, text: Any, text_pair: Any) ->
     """The tokens of the first sample."""
     texts, pairs, _ = read_samples(text, text_pair, options.is_split_into_words)
     tokens = state.plan(options).rows(texts[:1], pairs and pairs[:1], TOKENS).tokens(0) if texts else []
-    if options.verbose:
-        _warn_if_too_long(state, len(tokens))
+    if options.verbose and len(tokens) > state.model_max_length:
+        _warn_of_length(state, len(tokens))
     return tokens
 
 
@@ -44,20 +44,18 @@ def _encode(state: State, given: EncodeOptions, text: Any, text_pair: Any) -> Ba
     detail = TOKENS if state.engine.is_random else OFFSETS if options.return_offsets_mapping else IDS
     rows, tensor_type = plan.rows(texts, pairs, detail), options.return_tensors
     result = BatchEncoding(None, EncodedCall(state, given, detail, rows))
-    data = result.data
+    data, has_rows = result.data, is_batch or options.return_overflowing_tokens
     for column in _columns(options, state.model_input_names):
         if tensor_type is not None:
             data[column] = tensor_of_column(rows, column, tensor_type)
         else:
-            data[column] = (
-                rows.lists(column) if is_batch or options.return_overflowing_tokens else rows.lists(column)[0]
-            )
+            data[column] = rows.lists(column) if has_rows else rows.row(column, 0)
     if options.return_length:
         data["length"] = tensor_of(rows.lengths(), "length", tensor_type)
     if options.return_overflowing_tokens:
         data["overflow_to_sample_mapping"] = tensor_of(rows.samples(), "overflow_to_sample_mapping", tensor_type)
-    if options.verbose and options.max_length is None and texts:
-        _warn_if_too_long(state, max(rows.lengths()))
+    if options.verbose and options.max_length is None and (longest := rows.longest()) > state.model_max_length:
+        _warn_of_length(state, longest)
     return result
 
 
@@ -88,8 +86,8 @@ def _for_targets(state: State) -> State:
     )
 
 
-def _warn_if_too_long(state: State, length: int) -> None:
-    if length > state.model_max_length > 0 and _TOO_LONG not in state.deprecation_warnings:
+def _warn_of_length(state: State, length: int) -> None:
+    if state.model_max_length > 0 and _TOO_LONG not in state.deprecation_warnings:
         import logging
 
         state.deprecation_warnings[_TOO_LONG] = True

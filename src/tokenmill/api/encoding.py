@@ -25,13 +25,10 @@ class EncodedCall:
     """The rows of one call. Most callers want ids alone, so finer detail comes from encoding again on demand."""
 
     def __init__(self, state: State, options: EncodeOptions, detail: int, rows: Rows) -> None:
-        self._state, self._options = state, options
-        self.rows = rows
-        self.size = len(rows)
-        self._finest = (detail, rows)
+        self._state, self._options, self.rows, self._finest = state, options, rows, (detail, rows)
 
     def encodings(self) -> list[Encoding]:
-        return [Encoding(self, row) for row in range(self.size)]
+        return [Encoding(self, row) for row in range(len(self.rows))]
 
     def copy_of(self, column: str, row: int) -> list[Any]:
         detail, rows = self._finest

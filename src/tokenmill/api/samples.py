@@ -32,9 +32,10 @@ def read_samples(text: Any, text_pair: Any, is_split_into_words: bool) -> Sample
     else:
         texts, pairs = list(text), list(text_pair)
 
-    if is_split_into_words:
-        texts = texts if _are_sequences(texts) else list(map(_words, texts))
-        pairs = pairs and [None if words is None else _words(words) for words in pairs]
+    if is_split_into_words and (pairs or not _are_sequences(texts)):
+        for words in [*texts, *(pair for pair in pairs or () if pair is not None)]:
+            if not isinstance(words, _SEQUENCES):
+                raise TypeError(f"with is_split_into_words=True a sample is a list of str, not {type(words).__name__}")
     return texts, pairs, is_batch
 
 
@@ -66,9 +67,3 @@ def _are_sequences(samples: Any) -> bool:
 def _is_pair(sample: Any, is_split_into_words: bool) -> bool:
     half = _SEQUENCES if is_split_into_words else str
     return isinstance(sample, _SEQUENCES) and len(sample) == 2 and all(isinstance(part, half) for part in sample)
-
-
-def _words(words: Any) -> Any:
-    if not isinstance(words, _SEQUENCES):
-        raise TypeError(f"with is_split_into_words=True a sample is a list of str, not {type(words).__name__}")
-    return words

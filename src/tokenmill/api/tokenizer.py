@@ -14,6 +14,7 @@ from tokenmill.compat.transformers.attributes import TransformersAttributes
 from tokenmill.compat.transformers.instance_checks import passes_for
 from tokenmill.engine import EncodeOptions, open_engine
 from tokenmill.engine.loader import pipeline_text
+from tokenmill.engine.options import cached_options
 from tokenmill.lazy import lazy_modules, overload
 from tokenmill.load.logins import take_login
 from tokenmill.load.source import locate
@@ -218,9 +219,18 @@ class Tokenizer(TransformersAttributes):
         if tokenizer_kwargs:
             arguments: dict[str, Any] = locals() | {"tokenizer_kwargs": None} | tokenizer_kwargs
             return Tokenizer.__call__(**arguments)
+        options = cached_options(
+            add_special_tokens=add_special_tokens, split_special_tokens=split_special_tokens, stride=stride,
+            is_split_into_words=is_split_into_words, truncation=truncation, max_length=max_length, verbose=verbose,
+            max_target_length=max_target_length, padding=padding, pad_to_multiple_of=pad_to_multiple_of,
+            padding_side=padding_side, return_tensors=return_tensors, return_token_type_ids=return_token_type_ids,
+            return_attention_mask=return_attention_mask, return_overflowing_tokens=return_overflowing_tokens,
+            return_special_tokens_mask=return_special_tokens_mask, return_offsets_mapping=return_offsets_mapping,
+            return_length=return_length,
+        )  # fmt: skip
         # A processor asks for sanitizing when its text is a chat that went through `_mark_chat_inputs`.
         encode = chats.encode_for_processor if sanitize_control_tokens else calls.encode
-        return encode(self._state, EncodeOptions.among(locals()), text, text_pair, text_target, text_pair_target)
+        return encode(self._state, options, text, text_pair, text_target, text_pair_target)
 
     # fmt: off
     @overload
@@ -260,10 +270,11 @@ class Tokenizer(TransformersAttributes):
         is_plain = text_pair is None and truncation is None and max_length is None and return_tensors is None
         if is_plain and padding is False and not options and type(text) is str:
             return self._state.encode_plan(bool(add_special_tokens)).encode(text)
-        options |= {"return_token_type_ids": False, "return_attention_mask": False, "return_tensors": return_tensors}
-        options |= {"padding": padding, "truncation": truncation, "max_length": max_length, "stride": stride}
-        options |= {"padding_side": padding_side, "add_special_tokens": add_special_tokens}
-        return self(text, text_pair, **options).data["input_ids"]
+        options["return_token_type_ids"] = options["return_attention_mask"] = False
+        return self(
+            text, text_pair, add_special_tokens=add_special_tokens, padding=padding, truncation=truncation,
+            max_length=max_length, stride=stride, padding_side=padding_side, return_tensors=return_tensors, **options,
+        ).data["input_ids"]  # fmt: skip
 
     def tokenize(
         self,
@@ -299,7 +310,8 @@ class Tokenizer(TransformersAttributes):
         >>> tok.pad([{"input_ids": [7, 8]}, {"input_ids": [9]}])
         {'input_ids': [[7, 8], [9, 0]], 'attention_mask': [[1, 1], [1, 0]]}
         """
-        return collation.pad(self._state, EncodeOptions.among(locals()), encoded_inputs)
+        options = {name: value for name, value in locals().items() if name in EncodeOptions._fields}
+        return collation.pad(self._state, EncodeOptions(**options), encoded_inputs)
 
     def encode_batch(
         self,

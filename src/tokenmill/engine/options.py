@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from operator import index
 
 from tokenmill.errors import warn
@@ -9,7 +10,6 @@ from tokenmill.lazy import NamedTuple
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
     from typing import Any
 
 # A `model_max_length` above this stands for "no limit".
@@ -52,11 +52,6 @@ class EncodeOptions(NamedTuple):
     truncation_side: str | None = None
     match_added_tokens: bool = True
     single_threaded: bool = False
-
-    @staticmethod
-    def among(arguments: Mapping[str, Any]) -> EncodeOptions:
-        """Picks the options out of a method's `locals()`."""
-        return EncodeOptions._make(map(arguments.get, EncodeOptions._fields, DEFAULT_OPTIONS))
 
     def resolved(
         self, model_max_length: int, padding_side: str, truncation_side: str, split_special_tokens: bool
@@ -101,6 +96,7 @@ class EncodeOptions(NamedTuple):
 
 
 DEFAULT_OPTIONS = EncodeOptions()
+cached_options = lru_cache(256)(EncodeOptions)  # making one anew would take a third of a short call
 
 
 def check_tensor_type(tensor_type: str | None) -> None:
