@@ -14,8 +14,9 @@ SOURCE = Path(__file__).resolve().parents[1] / "src" / "tokenmill"
 LAYERS = [
     {"errors", "added", "settings", "lazy", "plain_data", "_core"},
     *({part} for part in ["spec", "unicode", "regex", "load", "compile", "engine", "state"]),
-    *({part} for part in ["compat", "chat", "trainers", "api", "corpus", "training", "inspection"]),
-    {"__init__"},
+    *({part} for part in ["compat.transformers", "chat", "trainers", "api", "corpus", "training", "inspection"]),
+    {"compat"},
+    {"__init__", "tiktoken", "tokenizers"},
     {"cli"},
     {"__main__"},
 ]
@@ -36,12 +37,17 @@ def imports():
                 yield from ((path.relative_to(SOURCE), f"{node.module}.{alias.name}") for alias in node.names)
 
 
+def layer_of(names):
+    """`names` is a dotted name below the package, as a list."""
+    return LAYER_OF.get(".".join(names[:2]), LAYER_OF.get(names[0], LAYER_OF["__init__"]))
+
+
 def test_a_part_imports_only_from_the_layers_before_it():
     backwards = []
     for path, name in imports():
-        package, part, *_ = [*name.split("."), "__init__"]
-        own_layer = LAYER_OF[path.parts[0].removesuffix(".py")]
-        if package == "tokenmill" and part != "__version__" and LAYER_OF.get(part, LAYER_OF["__init__"]) > own_layer:
+        package, *names = [*name.split("."), "__init__"]
+        is_ours = package == "tokenmill" and names[0] != "__version__"
+        if is_ours and layer_of(names) > layer_of(path.with_suffix("").parts):
             backwards.append(f"{path} imports {name}")
     assert backwards == []
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tokenmill.api.flat import FlatBatch as FlatBatch
     from tokenmill.api.stream import DecodeStream as DecodeStream
     from tokenmill.api.tokenizer import AutoTokenizer as AutoTokenizer, Tokenizer as Tokenizer
+    from tokenmill.compat.patching.switch import is_accelerated as is_accelerated, patch as patch, unpatch as unpatch
     from tokenmill.corpus.counting import Counts as Counts, count as count
     from tokenmill.corpus.packed import PackedCorpus as PackedCorpus, open_packed as open_packed
     from tokenmill.corpus.packing import pack as pack
@@ -43,6 +44,7 @@ _NAMES_IN = {
     "api.flat": ["FlatBatch"],
     "api.stream": ["DecodeStream"],
     "api.tokenizer": ["AutoTokenizer", "Tokenizer"],
+    "compat.patching.switch": ["is_accelerated", "patch", "unpatch"],
     "corpus.counting": ["Counts", "count"],
     "corpus.packed": ["PackedCorpus", "open_packed"],
     "corpus.packing": ["pack"],
