@@ -78,10 +78,8 @@ def test_only_the_api_touches_a_tokenizers_private_names():
     assert users == {"api", "state.py"}
 
 
-def test_another_tokenizer_is_imported_only_to_hand_out_as_backend_tokenizer():
-    assert {path.as_posix() for path, name in imports() if name.split(".")[0] in ORACLES} == {
-        "compat/transformers/backend.py"
-    }
+def test_another_tokenizer_is_imported_only_by_the_layers_that_stand_in_for_it():
+    assert {path.parts[0] for path, name in imports() if name.split(".")[0] in ORACLES} == {"compat"}
 
 
 def test_a_cached_load_and_an_encode_import_nothing_slow(tmp_path):

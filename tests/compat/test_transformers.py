@@ -65,6 +65,54 @@ def test_edits_of_the_backend_count(toy):
     assert toy.backend_tokenizer.token_to_id("yy") == 15
 
 
+EDITS = {
+    "a model of the same size": lambda backend: setattr(
+        backend,
+        "model",
+        tokenizers.models.WordLevel({token: 13 - at for token, at in backend.get_vocab(False).items()}, "a"),
+    ),
+    "a token of the vocabulary": lambda backend: backend.add_tokens(["b"]),
+    "a special token": lambda backend: backend.add_special_tokens(["c"]),
+    "a model's option": lambda backend: setattr(backend.model, "unk_token", "c"),
+    "a component's option": lambda backend: setattr(backend.normalizer[0], "lowercase", False),
+    "a step of a sequence": lambda backend: backend.normalizer.__setitem__(0, tokenizers.normalizers.NFC()),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
+def test_no_edit_of_the_backend_is_lost(toy, edit):
+    backend, text = toy.backend_tokenizer, "a A bb cc yy"
+    backend.normalizer = tokenizers.normalizers.Sequence([tokenizers.normalizers.BertNormalizer()])
+    toy.add_tokens("yy")
+    before = toy.encode(text)
+    assert before == backend.encode(text).ids
+    edit(backend)
+    assert toy.encode(text) == backend.encode(text).ids != before
+
+
+def test_a_backend_that_is_held_gets_the_tokenizers_changes(toy):
+    backend = toy.backend_tokenizer
+    toy.add_special_tokens({"eos_token": "<end>"})
+    toy.add_eos_token = True
+    assert backend.encode("a<end>").ids == toy.encode("a<end>") == [4, 14, 14]
+
+
+def test_the_backend_can_be_replaced(toy):
+    toy._tokenizer = backend = tokenizers.Tokenizer(tokenizers.models.WordLevel({"?": 0, "a": 1}, "?"))
+    assert (toy.encode("a"), len(toy)) == ([1], 2)
+    backend.normalizer = tokenizers.normalizers.Lowercase()
+    assert toy.encode("A") == [1]
+
+
+def test_a_component_in_python_is_refused_until_it_is_gone(toy):
+    toy.backend_tokenizer.normalizer = tokenizers.normalizers.Normalizer.custom(object())
+    for _ in range(2):
+        with pytest.raises(tokenmill.UnsupportedError, match="written in Python"):
+            toy.encode("a")
+    toy.backend_tokenizer.normalizer = None
+    assert toy.encode("a") == [1, 4, 2]
+
+
 def test_dropout_set_on_the_backend_keeps_look_ups_true():
     gpt2 = tokenmill.AutoTokenizer.from_pretrained("openai-community/gpt2")
     gpt2._tokenizer.model.dropout = 0.5

@@ -15,4 +15,4 @@ def restore(version: int, pipeline: str, settings: str) -> Tokenizer:
     if version != PICKLE_VERSION:
         raise UnsupportedError(f"this tokenizer was pickled in format {version}, by a newer tokenmill: upgrade")
     stored: Settings = json.loads(settings)
-    return make_tokenizer(open_pipeline(pipeline, corrected=stored["follow"] == "auto"), stored)
+    return make_tokenizer(open_pipeline(pipeline, stored["follow"] == "auto", "the pickle"), stored)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import os
+from _weakref import ref
+from abc import ABCMeta
 from functools import update_wrapper
 
 from tokenmill import _core
@@ -36,7 +38,7 @@ if TYPE_CHECKING:
     from tokenmill.api.types import Array, Conversation, Conversations, EncodeKeywords, Texts, Tools
     from tokenmill.chat import responses
     from tokenmill.chat.responses.parser import ResponseParser
-    from tokenmill.compat.transformers import backend
+    from tokenmill.compat.transformers import mirror
     from tokenmill.engine import Engine
     from tokenmill.load import post_processors
     from tokenmill.load.recipes.templates import TemplateContext
@@ -48,7 +50,7 @@ if TYPE_CHECKING:
 else:  # imported on first use, so that a cached load stays quick
     calls, changes, chats, chunks = lazy_modules("tokenmill.api", "calls", "changes", "chats", "chunks")
     collation, flat, saving, stream = lazy_modules("tokenmill.api", "collation", "flat", "saving", "stream")
-    responses, backend = lazy_modules("tokenmill", "chat.responses", "compat.transformers.backend")
+    responses, mirror = lazy_modules("tokenmill", "chat.responses", "compat.transformers.mirror")
     post_processors, from_iterator = lazy_modules("tokenmill", "load.post_processors", "trainers.from_iterator")
 
 PICKLE_VERSION = 1
@@ -60,13 +62,13 @@ def _native_when_plain(method: Method) -> Method:
 
 
 class _StateAfterEdits:
-    """Python asks this for `_state` only while the instance lacks one, which is while `backend_tokenizer` is out."""
+    """Python asks this for `_state` only while the instance lacks one, which is after a change or an edit."""
 
     def __get__(self, tokenizer: Tokenizer | None, _: type | None = None) -> State:
         return self if tokenizer is None else tokenizer._take_edits()  # type: ignore[return-value]
 
 
-class Tokenizer(TransformersAttributes):
+class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers its classes as subclasses
     """A tokenizer with the methods of transformers' `TokenizersBackend`. Threads may share one.
 
     The examples below use these two:
@@ -793,14 +795,22 @@ class Tokenizer(TransformersAttributes):
     def backend_tokenizer(self) -> Any:
         """The same pipeline as a `tokenizers.Tokenizer`, for libraries that inspect or edit one. It never encodes."""
         with change_lock():
-            engine = self._state.engine
-            self._backend = self._backend or backend.Backend(engine)
-            vars(self).pop("_state", None)  # the next use looks for edits
-            return self._backend.tokenizer
+            if self._backend is None:
+                self._tokenizer = mirror.make_backend(self._state.engine)
+            return self._backend
 
     @property
     def _tokenizer(self) -> Any:
         return self.backend_tokenizer
+
+    @_tokenizer.setter
+    def _tokenizer(self, backend: Any) -> None:
+        with change_lock():
+            follower, alive = mirror.mirror_of(backend, self._state.follow == "auto"), ref(self)
+            follower.engine(backend)  # refuses it now, and not in the next call
+            follower.listeners.append(lambda: (tokenizer := alive()) and vars(tokenizer).pop("_state", None))
+            self._backend = backend
+            vars(self).pop("_state", None)
 
     @property
     def decoder(self) -> Any:
@@ -850,7 +860,7 @@ class Tokenizer(TransformersAttributes):
 
     _state = _StateAfterEdits()
     _latest_state: State
-    _backend: backend.Backend | None = None
+    _backend: Any = None
 
     @classmethod
     def _from_state(cls, state: State) -> Tokenizer:
@@ -860,6 +870,8 @@ class Tokenizer(TransformersAttributes):
 
     def _set_state(self, state: State) -> None:
         """The caller holds the change lock."""
+        if self._backend is not None and state.engine is not self._latest_state.engine:
+            mirror.mirror_of(self._backend).lead(self._backend, state.engine)
         self._latest_state = state
         vars(self).pop("_state", None)
 
@@ -869,12 +881,11 @@ class Tokenizer(TransformersAttributes):
 
     def _take_edits(self) -> State:
         with change_lock():
-            if self._backend and self._backend.engine is not self._latest_state.engine:
-                self._backend = None
-            if self._backend and self._backend.take_edits():
-                self._latest_state = self._latest_state.replace(engine=self._backend.engine)
-            if not (self._backend and self._backend.is_held()):
-                vars(self)["_state"] = self._latest_state
+            if self._backend is not None:
+                engine = mirror.mirror_of(self._backend).engine(self._backend)
+                if engine is not self._latest_state.engine:
+                    self._latest_state = self._latest_state.replace(engine=engine)
+            vars(self)["_state"] = self._latest_state
             return self._latest_state
 
     def _user_attributes(self) -> dict[str, Any]:

@@ -284,10 +284,10 @@ class Engine:
         stride, room = options.stride, (options.max_length or 0) - self.num_special_tokens(pair=False)
         if options.truncation and 0 <= room < stride:
             raise ValueError(f"stride {stride} must be less than the {room} tokens that max_length leaves to the text")
-        templates = self._metadata["templates"]
+        templates, pad_type = self._metadata["templates"], options.pad_type_id
         slots = templates["with" if options.add_special_tokens else "without"]
         return self._encoder.plan(
-            options, **slots, trims=templates["trims"], pad=(_SPECIAL_SLOT, pad_id, 0, 0, pad_token)
+            options, **slots, trims=templates["trims"], pad=(_SPECIAL_SLOT, pad_id, pad_type, pad_type, pad_token)
         )
 
     # Decoding

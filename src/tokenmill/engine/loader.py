@@ -50,8 +50,8 @@ def open_engine(folder: Folder, follow: Follow, overrides: Mapping[str, Any]) ->
     return engine, settings
 
 
-def open_pipeline(pipeline: str, corrected: bool) -> Engine:
-    """`pipeline` is the text of a tokenizer.json that tokenmill wrote."""
+def open_pipeline(pipeline: str, corrected: bool, name: str) -> Engine:
+    """`pipeline` is a tokenizer.json written from a live tokenizer, so its ids and scores count as they stand."""
     cache = store.cache_folder()
     key = _pipeline_key(pipeline, corrected) if cache else None
     if cache and key:
@@ -61,7 +61,7 @@ def open_pipeline(pipeline: str, corrected: bool) -> Engine:
 
     from tokenmill.load.json_reader import parse_tokenizer_json, spec_from_own_json
 
-    engine = Engine.from_spec(spec_from_own_json(parse_tokenizer_json(pipeline, "the pickle"), corrected))
+    engine = Engine.from_spec(spec_from_own_json(parse_tokenizer_json(pipeline, name), corrected))
     if cache and key:
         store.write(cache, key, engine.to_tables())
     return engine

@@ -48,8 +48,9 @@ class EncodeOptions(NamedTuple):
     return_offsets_mapping: bool = False
     return_length: bool = False
     verbose: bool = True
-    # No call has these three as arguments.
+    # No call has these as arguments.
     truncation_side: str | None = None
+    pad_type_id: int = 0
     match_added_tokens: bool = True
     single_threaded: bool = False
 
