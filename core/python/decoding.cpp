@@ -58,6 +58,18 @@ nb::object decode_rows(const Bound<Decoder>& self, nb::handle rows, bool skip_sp
   });
 }
 
+// Raises KeyError, in tiktoken's words, for an id that `decode_rows` would skip.
+nb::object decode_bytes(const Bound<Decoder>& self, nb::handle given) {
+  Buffer<uint32_t> ids;
+  Buffer<uint8_t> bytes;
+  read_ids(given, ids);
+  for (const uint32_t id : ids) {
+    if (!self.core.token_bytes(id)) throw nb::key_error(("Invalid token for decoding: " + std::to_string(id)).c_str());
+  }
+  self.core.decode(ids, false, bytes);
+  return to_bytes(bytes);
+}
+
 void bind_vocabulary(nb::module_& module) {
   using Self = Bound<Vocabulary>;
   nb::class_<Self>(module, "Vocabulary")
@@ -88,6 +100,7 @@ void bind_decoding(nb::module_& module) {
   nb::class_<Bound<Decoder>>(module, "Decoder")
       .def(nb::init<const nb::dict&>())
       .def("decode_rows", decode_rows)
+      .def("decode_bytes", decode_bytes)
       .def("kept_ids",
            [](const Bound<Decoder>& self, nb::handle given, bool skip_special) {
              Buffer<uint32_t> ids;
