@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 
 from tokenmill.cli.streams import flush_output, report
@@ -11,8 +10,6 @@ _INTERRUPTED = 130
 
 
 def main() -> None:
-    if not os.isatty(2):
-        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
         # Imported here so that an early Ctrl-C is quiet too. Typer handles a later one.
         from tokenmill.cli.app import app

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from importlib import import_module
 
@@ -63,7 +64,17 @@ def unpatch(*libraries: str) -> None:
 
 def is_accelerated(tokenizer: object) -> bool:
     """Whether tokenmill runs this tokenizer, and not the library that was asked for it."""
-    return any(cls.__module__.startswith("tokenmill.") for cls in type(tokenizer).__mro__)
+    is_ours = any(cls.__module__.startswith("tokenmill.") for cls in type(tokenizer).__mro__)
+    # An edit can give a patched tokenizer a pipeline that only its own library runs.
+    check = getattr(type(tokenizer), "_runs_on_tokenmill", None)
+    return is_ours and (check is None or bool(check(tokenizer)))
+
+
+def patch_if_asked() -> None:
+    """Patches if TOKENMILL_PATCH is 1. The plugin of vLLM and SGLang, and what `tokenmill run` starts Python with."""
+    if os.environ.get("TOKENMILL_PATCH") == "1":
+        libraries = filter(None, os.environ.get("TOKENMILL_PATCH_LIBRARIES", "").split(","))
+        patch(*libraries, follow=os.environ.get("TOKENMILL_PATCH_FOLLOW") or "transformers")  # type: ignore[arg-type]
 
 
 def chosen(libraries: tuple[str, ...]) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from types import GetSetDescriptorType
 from typing import Any
@@ -13,11 +13,13 @@ from tokenmill.added import AddedEntry
 from tokenmill.compat.transformers import edit_hooks
 from tokenmill.engine import Engine
 from tokenmill.engine.loader import open_pipeline
-from tokenmill.errors import UnsupportedError
+from tokenmill.errors import LoadError, UnsupportedError
 from tokenmill.state import change_lock
 
 # The backend owns its mirror under this name. A pickle or a copy of the backend leaves it out.
 ATTRIBUTE = "_tokenmill_mirror"
+_FINGERPRINTED = (*edit_hooks.STAGES, "model")
+_MOST_VERSIONS = 8
 _mirrors: WeakSet[Mirror] = WeakSet()
 
 
@@ -47,24 +49,37 @@ class Mirror:
     def __init__(self, backend: Any, engine: Engine | None, corrected: bool = False) -> None:
         edit_hooks.install(_note_tokenizer_edit, _note_component_edit)
         self.listeners: list[Callable[[], object]] = []  # called after each edit
-        self.derived: dict[object, Any] = {}  # for callers to keep things in, until the next edit
-        self._engine, self._corrected = engine, corrected
-        self._replaced: set[str] = set()  # parts that were assigned or added to since the engine was made
-        self._is_current = engine is not None
-        self._refusal: UnsupportedError | None = None
-        self._known = _fingerprints(backend) if engine else {}
+        self.derived: dict[object, Any] = {}  # callers keep here what holds for the present engine
+        self._corrected = corrected
+        self._engine: Engine | None = None
+        self._known: dict[str, object] = {}  # the fingerprints that go with the engine
+        self._suspect = set(_FINGERPRINTED)  # the parts whose fingerprints may have changed since
+        self._new_tokens: set[str] = set()  # "model" or "added_tokens", whose tokens no fingerprint covers
+        self._refusal: str | None = None
+        # Some classes switch between a few pipelines in every call, so each is kept, by its fingerprints.
+        self._versions: dict[tuple[object, ...], tuple[Engine, dict[object, Any]]] = {}
         with change_lock():
+            if engine:
+                self._settle(_fingerprints(backend, _FINGERPRINTED), lambda: engine)
             vars(backend)[ATTRIBUTE] = self
             _mirrors.add(self)
 
     def engine(self, backend: Any) -> Engine:
         """The engine for the backend as it is now. Raises UnsupportedError while tokenmill cannot run that."""
-        if not self._is_current:
-            with change_lock():
-                self._follow(backend)
-        if self._refusal or not self._engine:
-            raise UnsupportedError(str(self._refusal))
-        return self._engine
+        return self.version(backend)[0]
+
+    def version(self, backend: Any) -> tuple[Engine, dict[object, Any]]:
+        """That engine, and the `derived` that goes with it."""
+        with change_lock():
+            if (self._suspect or self._new_tokens) and not self._refusal:
+                try:
+                    now = self._known | _fingerprints(backend, self._suspect)
+                    self._settle(now, lambda: self._with_edits(backend, now))
+                except LoadError as error:
+                    self._refusal = str(error)
+            if self._refusal or not self._engine:
+                raise UnsupportedError(self._refusal)
+            return self._engine, self.derived
 
     def lead(self, backend: Any, engine: Engine) -> None:
         """The other direction: gives the backend what the owner of the engine changed in it."""
@@ -81,36 +96,35 @@ class Mirror:
                 setattr(backend, name, getattr(source, name))
         for entry in sorted(set(after.added_tokens) - set(before.added_tokens)):
             backend.add_tokens([AddedToken(**{name: getattr(entry, name) for name in AddedEntry._fields[1:]})])
-        self._engine, self._known, self._replaced, self._is_current = engine, _fingerprints(backend), set(), True
+        self._versions.clear()
+        self._settle(self._known | _fingerprints(backend, self._suspect), lambda: engine)
 
-    def note_edit(self, parts: tuple[str, ...]) -> None:
-        self._replaced.update(parts)
-        self._is_current, self.derived = False, {}
+    def note_edit(self, parts: Iterable[str], has_new_tokens: bool) -> None:
+        self._suspect.update(part for part in parts if part in _FINGERPRINTED)
+        self._new_tokens.update(part for part in parts if has_new_tokens and part not in edit_hooks.STAGES)
+        self._refusal, self.derived = None, {}
         for listener in self.listeners:
             listener()
 
-    def _follow(self, backend: Any) -> None:
-        if self._is_current:
-            return
-        try:
-            now = _fingerprints(backend)
-            edited = {part for part in now if now[part] != self._known.get(part)}
-            edited |= self._replaced - set(edit_hooks.STAGES)
-            self._engine = self._with_edits(backend, edited)
-            self._known, self._replaced, self._refusal = now, set(), None
-        except UnsupportedError as error:
-            self._refusal = error.with_traceback(None)
-        self._is_current = True
+    def _settle(self, fingerprints: dict[str, object], make_engine: Callable[[], Engine]) -> None:
+        key = tuple(fingerprints[part] for part in _FINGERPRINTED)
+        if self._new_tokens or len(self._versions) > _MOST_VERSIONS:
+            self._versions.clear()
+        if key not in self._versions:
+            self._versions[key] = (make_engine(), {})
+        self._engine, self.derived = self._versions[key]
+        self._known, self._suspect, self._new_tokens = fingerprints, set(), set()
 
-    def _with_edits(self, backend: Any, edited: set[str]) -> Engine:
+    def _with_edits(self, backend: Any, fingerprints: dict[str, object]) -> Engine:
         engine = self._engine
         if engine is None:
             return open_pipeline(backend.to_str(), self._corrected, "the tokenizer")
+        edited = self._new_tokens | {part for part in fingerprints if fingerprints[part] != self._known[part]}
 
         from tokenmill.load.components import POST_PROCESSOR, read_stage
         from tokenmill.load.json_writer import spec_to_json
 
-        # Translation models change the post-processor in every call, and a loop may add tokens one by one.
+        # These two need no compiling.
         if edited <= {"post_processor", "added_tokens"}:
             if "post_processor" in edited:
                 described = json.loads(_state_of(backend.post_processor) or "null")
@@ -125,23 +139,25 @@ class Mirror:
 def _note_tokenizer_edit(backend: Any, parts: tuple[str, ...]) -> None:
     if mirror := vars(backend).get(ATTRIBUTE):
         with change_lock():
-            mirror.note_edit(parts)
+            mirror.note_edit(parts, has_new_tokens=True)
 
 
 def _note_component_edit() -> None:
     with change_lock():
         for mirror in list(_mirrors):
-            mirror.note_edit(())
+            mirror.note_edit(_FINGERPRINTED, has_new_tokens=False)
 
 
-def _fingerprints(backend: Any) -> dict[str, object]:
-    """For each component, a value that changes when one of its attributes is set."""
-    model = backend.model
-    names = [name for name, member in vars(type(model)).items() if isinstance(member, GetSetDescriptorType)]
-    options = {name: getattr(model, name) for name in names}
-    if options.get("alpha"):
+def _fingerprints(backend: Any, parts: Iterable[str]) -> dict[str, object]:
+    """For each of these components, a value that changes when one of its attributes is set."""
+    return {part: (_options_of if part == "model" else _state_of)(getattr(backend, part)) for part in parts}
+
+
+def _options_of(model: Any) -> tuple[object, ...]:
+    if getattr(model, "alpha", None):
         raise UnsupportedError("the backend's model samples, and tokenizer.json has no key for that")
-    return {name: _state_of(getattr(backend, name)) for name in edit_hooks.STAGES} | {"model": options}
+    names = (name for name, member in vars(type(model)).items() if isinstance(member, GetSetDescriptorType))
+    return tuple(getattr(model, name) for name in names)
 
 
 def _state_of(component: Any) -> bytes | None:
