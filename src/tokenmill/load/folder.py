@@ -14,6 +14,7 @@ SPECIAL_TOKENS_MAP = "special_tokens_map.json"
 ADDED_TOKENS = "added_tokens.json"
 CHAT_TEMPLATE = "chat_template.jinja"
 TEMPLATE_FOLDER = "additional_chat_templates"
+SPELLINGS = "normalizer.json"  # Whisper's
 RANKS = "ranks.tiktoken"
 RANKS_SETTINGS = "tiktoken.json"  # a rank file's pattern and special tokens
 

@@ -23,6 +23,7 @@ from tokenmill.load.folder import (
     MODEL_CONFIG,
     SETTINGS_FILES,
     SPECIAL_TOKENS_MAP,
+    SPELLINGS,
     TOKENIZER_JSON,
     Folder,
     is_template,
@@ -95,6 +96,8 @@ def _files_read(cached: Folder, names: list[str]) -> set[str]:
     except LoadError:  # A later commit may have fixed the config.
         return set(names)
     read = {*SETTINGS_FILES, TOKENIZER_JSON, *filter(is_template, names)}
+    if recipe.decode_rule == "whisper":
+        read.add(SPELLINGS)
     if "added_tokens_decoder" in config:
         read -= {SPECIAL_TOKENS_MAP, ADDED_TOKENS}
     if isinstance(versions := config.get("fast_tokenizer_files"), list):

@@ -14,7 +14,7 @@ from tokenmill.load.checks import BadFile, in_file, short_repr, wrong_type
 from tokenmill.load.classes import choose_recipe
 from tokenmill.load.config import merge_config
 from tokenmill.load.files import read_object, read_text
-from tokenmill.load.folder import CONFIG, MODEL_CONFIG, TOKENIZER_JSON, Folder
+from tokenmill.load.folder import CONFIG, MODEL_CONFIG, SPELLINGS, TOKENIZER_JSON, Folder
 from tokenmill.load.formats.sentencepiece_pipelines import with_late_prefix
 from tokenmill.load.json_reader import check_top_level, parse_tokenizer_json, read_added_tokens
 from tokenmill.load.mistral import with_mistral_split
@@ -23,6 +23,7 @@ from tokenmill.load.pipeline_keys import with_file_keys, with_sampling
 from tokenmill.load.post_processors import choose_template, template_context
 from tokenmill.load.scores import parse_as_tokenizers
 from tokenmill.load.special_tokens import take_special_tokens, with_config_tokens
+from tokenmill.load.spellings import SPELLINGS_KEY, read_spellings
 from tokenmill.load.template_files import without_ignored_templates
 from tokenmill.settings import Follow, Settings
 from tokenmill.spec import Spec
@@ -80,6 +81,8 @@ def read_tokenizer(
     added_texts = {entry.content for entry in spec.added_tokens}.union(map(str, config.added.values()))
     refuse_secrets(overrides, stored, recipe, vocab, added_texts)
 
+    if recipe.decode_rule == "whisper" and SPELLINGS in folder.files:
+        config.options[SPELLINGS_KEY] = read_spellings(folder.files[SPELLINGS])
     with in_file(config.path):
         special = take_special_tokens(config)
         adds_again = None if as_written else recipe.adds_again

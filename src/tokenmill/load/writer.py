@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import tempfile
 from collections.abc import Sequence
@@ -12,13 +13,14 @@ from typing import NamedTuple
 from tokenmill.errors import LoadError
 from tokenmill.load.classes import choose_recipe
 from tokenmill.load.files import write_text
-from tokenmill.load.folder import CONFIG, MODEL_CONFIG, TOKENIZER_JSON, Folder
+from tokenmill.load.folder import CONFIG, MODEL_CONFIG, SPELLINGS, TOKENIZER_JSON, Folder
 from tokenmill.load.json_writer import spec_to_text
 from tokenmill.load.model_types import GENERIC
 from tokenmill.load.reader import read_tokenizer
 from tokenmill.load.recipes.recipe import Recipe
 from tokenmill.load.saved_config import write_config
 from tokenmill.load.source import locate
+from tokenmill.load.spellings import SPELLINGS_KEY
 from tokenmill.load.template_files import TEMPLATE_RECORD, stage_templates, template_files
 from tokenmill.settings import Follow, Settings
 from tokenmill.spec import Spec, comparable_spec
@@ -65,8 +67,12 @@ def stage(
     unset = imposed.unset_tokens() if (imposed := imposed_class(target)) else {}
     settings = settings.copy()
     settings["config"] = unset | settings["config"] | {TEMPLATE_RECORD: record}
+    files = [CONFIG, *templates, TOKENIZER_JSON]
+    if (spellings := settings["config"].pop(SPELLINGS_KEY, None)) is not None:
+        write_text(staging / SPELLINGS, json.dumps(spellings, ensure_ascii=False, indent=2) + "\n")
+        files.append(SPELLINGS)
     write_config(staging, spec, settings, with_template=not templates)
-    return Staged([CONFIG, *templates, TOKENIZER_JSON], obsolete)
+    return Staged(files, obsolete)
 
 
 def files_below(folder: Path) -> list[str]:

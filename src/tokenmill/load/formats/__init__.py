@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 
 from tokenmill.errors import LoadError
-from tokenmill.load.folder import RANKS, RANKS_SETTINGS, SETTINGS_FILES, TOKENIZER_JSON, is_template
+from tokenmill.load.folder import RANKS, RANKS_SETTINGS, SETTINGS_FILES, SPELLINGS, TOKENIZER_JSON, is_template
 
 
 class Format:
@@ -97,7 +97,7 @@ def _start_of(path: str) -> bytes:
 
 def needed_files(names: list[str]) -> list[str]:
     """Those of a folder's files that loading may read. tokenizer.json makes the other vocabularies needless."""
-    wanted = set(SETTINGS_FILES)
+    wanted = {*SETTINGS_FILES, SPELLINGS}
     for row in [_JSON] if TOKENIZER_JSON in names else FORMATS:
         wanted.update(row.files_among(names), [row.companion])
     return sorted(name for name in names if name in wanted or is_template(name))
