@@ -292,14 +292,18 @@ def test_the_default_and_what_overrides_it(follow, ends):
 
 
 @pytest.mark.parametrize(
-    "template", [TURNS, "{% macro m() %}Say: {% generation %}a{% endgeneration %}{% endmacro %}{{ m() }}"]
+    "template",
+    [
+        "{{ messages | reverse | list }}",
+        "{% macro m() %}Say: {% generation %}a{% endgeneration %}{% endmacro %}{{ m() }}",
+    ],
 )
 def test_a_mask_that_would_be_wrong_raises(template):
     options = {"chat_template": template, "return_assistant_tokens_mask": True}
     with pytest.raises(ValueError, match="generation"):
-        load(SMOL).apply_chat_template([user("a")], **options)
+        load(SMOL).apply_chat_template([user("a"), user("b", "assistant")], **options)
     with pytest.warns(UserWarning, match="generation"):
-        load(SMOL, follow="transformers").apply_chat_template([user("a")], **options)
+        load(SMOL, follow="transformers").apply_chat_template([user("a"), user("b", "assistant")], **options)
 
 
 def test_through_a_processor():

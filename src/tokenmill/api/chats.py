@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from operator import index
 from typing import Any
 
 from tokenmill.api import calls, collation
 from tokenmill.api.batch_encoding import BatchEncoding
-from tokenmill.chat import inputs, render
+from tokenmill.chat import inputs
+from tokenmill.chat.render import Renderer
 from tokenmill.chat.sanitizing import markers
 from tokenmill.chat.sanitizing.sanitizer import Sanitizer, sanitizer_for
+from tokenmill.chat.turns import extension, labels
+from tokenmill.chat.turns.layout import layout_for
+from tokenmill.chat.turns.samples import UnclearTurnsError
 from tokenmill.engine import EncodeOptions
+from tokenmill.engine.options import cached_options
 from tokenmill.state import State
 
 _OTHER_TEXTS = ("text_pair", "text_target", "text_pair_target")
@@ -18,6 +24,11 @@ _OPTIONS_WITH_MARKERS = {
     *("padding", "truncation", "max_length", "pad_to_multiple_of", "padding_side"),
     *("return_tensors", "return_attention_mask", "verbose"),
 }
+# Options of `apply_chat_template` that would change its result, with the values that `extend` can obey.
+_NOT_FOR_EXTENDING = dict.fromkeys(("padding", "truncation", "max_length", "return_tensors", "tokenizer_kwargs"), False)
+_NOT_FOR_EXTENDING |= dict.fromkeys(("return_dict", "return_assistant_tokens_mask", "return_message_ids"), False)
+_NOT_FOR_EXTENDING |= {"continue_final_message": False, "tokenize": True}
+_LONGEST_CLOSING = 64  # in tokens
 
 
 def choose_template(own: str | dict[str, str] | None, given: str | None, has_tools: bool) -> str:
@@ -52,26 +63,28 @@ def apply_template(
 ) -> Any:
     """`call` is the tokenizer itself, and `options` are its keyword arguments."""
     as_transformers = state.follow == "transformers"
+    with_ids = bool(variables.pop("return_message_ids", False))
+    with_labels = with_masks or with_ids
     if sanitize is None:
-        sanitize = state.sanitize_control_tokens and tokenize and not (with_masks and as_transformers)
+        sanitize = state.sanitize_control_tokens and tokenize and not (with_labels and as_transformers)
     with_markers = sanitize and as_transformers
-    for clashes, message in (
-        (with_masks and not (tokenize and return_dict), "assistant masks need tokenize=True and return_dict=True"),
-        (continued and variables["add_generation_prompt"], "continue_final_message excludes add_generation_prompt"),
-        (continued and with_masks, "continue_final_message excludes assistant masks"),
-        (with_markers and with_masks, "with follow='transformers', sanitize_control_tokens excludes masks"),
-        (sanitize and not tokenize, "sanitize_control_tokens needs tokenize=True"),
-    ):
-        if clashes:
-            raise ValueError(message)
+    if continued and variables["add_generation_prompt"]:
+        raise ValueError("continue_final_message excludes add_generation_prompt")
+    if sanitize and not tokenize:
+        raise ValueError("sanitize_control_tokens needs tokenize=True")
+    if with_labels:
+        wanted = "assistant masks" if with_masks else "message ids"
+        if not (tokenize and return_dict):
+            raise ValueError(f"{wanted} need tokenize=True and return_dict=True")
+        if continued:
+            raise ValueError(f"continue_final_message excludes {wanted}")
+        if with_markers:
+            raise ValueError(f"with follow='transformers', sanitize_control_tokens excludes {wanted}")
 
     chats, is_batch = inputs.read_conversations(conversation)
-    variables = inputs.read_variables(variables)
-    if with_markers:
-        chats, variables = markers.mark([chats, variables], markers.control_tokens(state, template))
-    sanitizer = sanitizer_for(state, template) if sanitize and not as_transformers else None
-    special_tokens = state.special_tokens_map()
-    rendered = [render.render(template, chat, variables, special_tokens, continued, sanitizer) for chat in chats]
+    renderer, chats = _renderer(state, template, chats, variables, sanitize)
+    traced = with_ids or (with_masks and labels.needs_trace(state, template))
+    rendered = [renderer.render(chat, continued, traced) for chat in chats]
     texts = [each.text for each in rendered]
     if not tokenize:
         return texts if is_batch else texts[0]
@@ -80,17 +93,78 @@ def apply_template(
         raise TypeError(f"with follow='transformers', sanitize_control_tokens excludes {min(unknown)!r}")
     if sanitize:
         others = [options.pop(name, None) for name in _OTHER_TEXTS]
-        result = _encode(state, sanitizer, EncodeOptions(add_special_tokens=False, **options), texts, is_batch, others)
+        resolved = cached_options(add_special_tokens=False, **options)
+        result = _encode(state, renderer.sanitizer, resolved, texts, is_batch, others)
     else:
         result = call(texts if is_batch else texts[0], add_special_tokens=False, **options)
-    if with_masks:
-        render.check_generation_blocks(template, rendered, only_warn=as_transformers)
+    if with_labels:
+        columns = {}
+        if with_masks:
+            columns["assistant_masks"] = (labels.mask_layers(state, renderer, chats, rendered), 0)
+        if with_ids:
+            columns["message_ids"] = (labels.message_layers(state, renderer, chats, rendered), -1)
         samples = result.get("overflow_to_sample_mapping", range(len(rendered)))
-        masks = [render.assistant_mask(result[row].offsets, rendered[at].generated) for row, at in enumerate(samples)]
         has_rows = is_batch or options["return_tensors"] is not None or options.get("return_overflowing_tokens")
-        result["assistant_masks"] = masks if has_rows else masks[0]
+        for name, (layers, default) in columns.items():
+            rows = [labels.token_labels(result[row].offsets, layers[at], default) for row, at in enumerate(samples)]
+            result[name] = rows if has_rows else rows[0]
         result.convert_to_tensors(options["return_tensors"])
     return result if return_dict else result["input_ids"]
+
+
+def extend(
+    state: State,
+    decode: Callable[[list[int]], str],
+    template: str,
+    ids: Any,
+    history: Sequence[Any],
+    new_messages: Sequence[Any],
+    variables: dict[str, Any],
+    sanitize: bool | None,
+) -> list[int]:
+    for name, value in _NOT_FOR_EXTENDING.items():
+        if bool(variables.pop(name, value)) != value:
+            raise TypeError(f"extend_chat returns a list of ids, and cannot obey {name!r}")
+    if not isinstance(history, (list, tuple)) or not isinstance(new_messages, (list, tuple)):
+        raise TypeError("history and new_messages must be lists of messages")
+    if not history:
+        raise ValueError("the history is empty: encode the first prompt with apply_chat_template")
+    extended: list[int] = ids.tolist() if hasattr(ids, "tolist") else list(ids)
+    try:
+        last_ids = list(map(index, extended[-_LONGEST_CLOSING:]))
+    except TypeError:
+        raise TypeError("ids must be the ids of one chat, as a list or an array of one dimension") from None
+    sanitize = state.sanitize_control_tokens if sanitize is None else sanitize
+    new = list(map(inputs.read_message, new_messages))
+    layout = layout_for(state, Renderer(template, inputs.read_variables(variables), state.special_tokens_map()))
+    earlier = list(map(inputs.read_message, extension.needed_history(layout, history, new)))
+    renderer, (earlier, new) = _renderer(state, template, [earlier, new], variables, sanitize)
+    options = cached_options(add_special_tokens=False, verbose=False, return_attention_mask=False)
+
+    def encode(text: str) -> list[int]:
+        if not sanitize or (renderer.sanitizer and type(text) is str):
+            return state.encode_plan(False).encode(text)
+        encoded: list[int] = _encode(state, renderer.sanitizer, options, [text], False, ())["input_ids"]
+        return encoded
+
+    try:
+        found = extension.continuation(layout, renderer, earlier, new)
+        extended += extension.ids_to_add(layout, found, last_ids, encode, decode)
+    except UnclearTurnsError as error:
+        raise ValueError(f"Cannot tell where the reply ends with this chat template: {error}.") from None
+    return extended
+
+
+def _renderer(
+    state: State, template: str, chats: list[list[inputs.Message]], variables: dict[str, Any], sanitize: bool
+) -> tuple[Renderer, list[list[inputs.Message]]]:
+    """Also returns the chats, with markers in them if they are sanitized as transformers does it."""
+    variables, sanitizer = inputs.read_variables(variables), None
+    if sanitize and state.follow == "transformers":
+        chats, variables = markers.mark([chats, variables], markers.control_tokens(state, template))
+    elif sanitize:
+        sanitizer = sanitizer_for(state, template)
+    return Renderer(template, variables, state.special_tokens_map(), sanitizer), chats
 
 
 def encode_message(apply: Callable[..., Any], message: Any, history: list[Any], options: dict[str, Any]) -> list[int]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import inspect
 from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 from tokenmill.chat.tools import schema_of
@@ -12,6 +13,7 @@ from tokenmill.chat.tools import schema_of
 Message = dict[str, Any]
 # Templates disagree on the name. The first that a message has is its reasoning.
 REASONING = ("reasoning_content", "thinking", "reasoning")
+ASSISTANT_ROLES = ("assistant", "model")
 
 
 def read_conversations(conversation: Any) -> tuple[list[list[Message]], bool]:
@@ -21,7 +23,18 @@ def read_conversations(conversation: Any) -> tuple[list[list[Message]], bool]:
         raise ValueError("Cannot apply a chat template to an empty conversation: give at least one message")
     is_batch = is_list and (isinstance(conversation[0], (list, tuple)) or hasattr(conversation[0], "messages"))
     chats = conversation if is_batch else [conversation]
-    return [[_message(message) for message in getattr(chat, "messages", chat)] for chat in chats], is_batch
+    return [_messages(list(getattr(chat, "messages", chat))) for chat in chats], is_batch
+
+
+def _messages(chat: list[Any]) -> list[Message]:
+    """Copies, so that a message that is given twice becomes two."""
+    if {*map(type, chat)} == {dict} and {*map(type, keys_and_values(chat))} == {str}:
+        return list(map(dict.copy, chat))
+    return list(map(read_message, chat))
+
+
+def keys_and_values(chat: list[Message]) -> list[Any]:
+    return [*chain(*chat, *map(dict.values, chat))]
 
 
 def read_variables(variables: dict[str, Any]) -> dict[str, Any]:
@@ -31,10 +44,14 @@ def read_variables(variables: dict[str, Any]) -> dict[str, Any]:
     if documents is not None and not all(isinstance(document, dict) for document in documents):
         raise TypeError("documents must be a list of dicts, such as {'title': ..., 'text': ...}")
     schemas = None if tools is None else [read_tool(tool) for tool in tools]
-    return {name: _plain(value) for name, value in (variables | {"tools": schemas}).items()}
+    plain = variables | {"tools": schemas}
+    for name, value in plain.items():
+        if value is not None and type(value) is not bool:
+            plain[name] = _plain(value)
+    return plain
 
 
-def _message(message: Any) -> Message:
+def read_message(message: Any) -> Message:
     fields = _plain(message)
     if not isinstance(fields, dict):
         raise TypeError(f"a chat message must be a dict, a dataclass or a pydantic model, not {message!r}")

@@ -2,35 +2,41 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 from tokenmill.chat import sandbox
 from tokenmill.chat.inputs import REASONING, Message
-from tokenmill.chat.sandbox import Rendered, Span
+from tokenmill.chat.sandbox import Rendered
 from tokenmill.chat.sanitizing.sanitizer import Sanitizer
-from tokenmill.errors import warn
 
 # Follows the text to be continued. Its space shows whether the template trims that text.
 _CURSOR = "TOKENMILL_CONTINUES_HERE "
+_NO_REASONING = frozenset(REASONING).isdisjoint
 
 
-def render(
-    template: str,
-    chat: list[Message],
-    variables: dict[str, Any],
-    special_tokens: dict[str, Any],
-    continued: bool | str,
-    sanitizer: Sanitizer | None,
-) -> Rendered:
-    messages = [_with_reasoning_names(message) for message in chat]
-    field = continued if isinstance(continued, str) else "content"
-    beginning = _place_cursor(messages, field, template) if continued else ""
-    if sanitizer:
-        rendered = sanitizer.render(messages, variables, special_tokens)
-    else:
-        rendered = sandbox.run(template, {**special_tokens, **variables, "messages": messages})
-    return Rendered(_up_to_cursor(rendered.text, field, beginning), []) if continued else rendered
+class Renderer(NamedTuple):
+    """A template with all that it gets beside the messages."""
+
+    template: str
+    variables: dict[str, Any]
+    special_tokens: dict[str, Any]
+    sanitizer: Sanitizer | None = None
+
+    def render(self, chat: list[Message], continued: bool | str = False, traced: bool = False) -> Rendered:
+        template, variables, special_tokens, sanitizer = self
+        messages = chat if _NO_REASONING(chain(*chat)) else list(map(_with_reasoning_names, chat))
+        field = continued if isinstance(continued, str) else "content"
+        beginning = _place_cursor(messages, field, template) if continued else ""
+        if sanitizer:
+            rendered = sanitizer.render(messages, variables, special_tokens, traced)
+        else:
+            rendered = sandbox.run(template, {**special_tokens, **variables, "messages": messages}, traced)
+        return Rendered(_up_to_cursor(rendered.text, field, beginning)) if continued else rendered
+
+    def plain(self, **changes: Any) -> Renderer:
+        """With other variables, and for text that will not be encoded."""
+        return Renderer(self.template, self.variables | changes, self.special_tokens)
 
 
 def _up_to_cursor(text: str, field: str, beginning: str) -> str:
@@ -68,24 +74,3 @@ def _place_cursor(messages: list[Message], field: str, template: str) -> str:
     text: str = blocks[-1]["text"]
     blocks[-1]["text"] += _CURSOR
     return text
-
-
-def check_generation_blocks(template: str, rendered: list[Rendered], *, only_warn: bool) -> None:
-    if not sandbox.marks_generation(template):
-        problem = "the chat template has no {% generation %} block around the replies, so every assistant mask is 0"
-    elif any(each.misplaces_blocks for each in rendered):
-        problem = "a {% generation %} block in a macro, a filter or a set block gives a wrong mask: move it outside"
-    else:
-        return
-    if not only_warn:
-        raise ValueError(problem)
-    warn(problem)
-
-
-def assistant_mask(offsets: list[Span], blocks: list[Span]) -> list[int]:
-    """1 for each token that overlaps a `{% generation %}` block."""
-    ends, mask, reached = [end for _, end in blocks], [], 0
-    for start, end in offsets:
-        reached = bisect_right(ends, start, reached)
-        mask.append(int(reached < len(blocks) and end > blocks[reached][0]))
-    return mask

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from jinja2 import Template, nodes
 from jinja2.exceptions import SecurityError
+from jinja2.runtime import Context
 
-from tokenmill.chat.sandbox.budget import Budget, current
+from tokenmill.chat.sandbox.budget import BASE_SIZE, Budget, current
+from tokenmill.chat.sandbox.compiler import Compiler, TracingCompiler
 from tokenmill.chat.sandbox.environment import Observer, Sandbox, observer
 from tokenmill.chat.sandbox.extensions import ON_GENERATION
 
@@ -16,33 +19,74 @@ MAX_TEMPLATE_LENGTH = 500_000
 _SANDBOX = Sandbox()
 
 Span = tuple[int, int]
+Segment = tuple[int, int, int]  # a start and an end in the text, and the index of a message
 
 
 class Rendered(NamedTuple):
     text: str
-    generated: list[Span]  # of the `{% generation %}` blocks
+    generated: Sequence[Span] = ()  # of the `{% generation %}` blocks
     misplaces_blocks: bool = False  # a span is right only if its block is written straight to the output
+    segments: Sequence[Segment] = ()  # if traced: what the template wrote while a loop was at each message, in order
 
 
 def run(
-    template: str, variables: dict[str, Any], observe: Observer | None = None, sandbox: Sandbox = _SANDBOX
+    template: str,
+    variables: dict[str, Any],
+    traced: bool = False,
+    observe: Observer | None = None,
+    sandbox: Sandbox = _SANDBOX,
 ) -> Rendered:
-    compiled, budget = _compiled(template, sandbox), Budget(variables)
+    compiled, budget = _compiled(template, sandbox, traced), Budget(variables)
     output, length = [], 0
     blocks: list[tuple[int, str]] = []  # the start and the text of each `{% generation %}` block
-    recorder = {ON_GENERATION: lambda block: blocks.append((length, block))}
+    steps: list[tuple[int, Any]] = []  # where each step of a traced loop came, and the step
+    names = {**sandbox.globals, **variables, ON_GENERATION: lambda block: blocks.append((length, block))}
     outer_budget, outer_observer = current.set(budget), observer.set(observe)
     try:
-        for text in compiled.generate(variables | recorder):
+        for text in compiled.root_render_func(Context(sandbox, names, None, compiled.blocks)):
+            if type(text) is tuple:  # type: ignore[comparison-overlap]
+                steps.append((length, text))
+                if len(steps) > BASE_SIZE // 100:
+                    budget.check_size(100 * len(steps))
+                continue
             length += len(text)
-            budget.check_size(length)
+            if length > BASE_SIZE:
+                budget.check_size(length)
             output.append(text)
+    except Exception:
+        sandbox.handle_exception()  # raises it again, with the template's lines in the traceback
     finally:
         current.reset(outer_budget)
         observer.reset(outer_observer)
     text = sandbox.join(output)
+    if not blocks and not steps:
+        return Rendered(text)
     is_placed = all(text.startswith(block, start) for start, block in blocks)
-    return Rendered(text, [(start, start + len(block)) for start, block in blocks], not is_placed)
+    spans = [(start, start + len(block)) for start, block in blocks]
+    return Rendered(text, spans, not is_placed, _segments(text, steps, variables["messages"]))
+
+
+def _segments(text: str, steps: list[tuple[int, Any]], messages: list[Any]) -> list[Segment]:
+    """Text belongs to the message of the innermost loop that is at one."""
+    index_of = dict(zip(map(id, messages), range(len(messages)), strict=True))
+    owners: dict[int, int] = {}  # by the loop's depth
+    segments: list[Segment] = []
+    start, owner, earlier = 0, -1, 0
+    for end, step in steps:
+        if owner >= 0 and end > start:
+            if segments and segments[-1][1:] == (start, owner):
+                start = segments.pop()[0]
+            segments.append((start, end, owner))
+        start, depth = end, step[0]
+        owner = owners.get(depth - 1, -1)
+        if len(step) > 1:
+            owners[depth] = owner = index_of.get(id(step[1]), owner)
+        elif depth == 0:
+            # A loop that only looks through the messages may still write the white space between its tags.
+            if not any(text[each[0] : each[1]].strip() for each in segments[earlier:]):
+                del segments[earlier:]
+            earlier = len(segments)
+    return segments
 
 
 @lru_cache(maxsize=32)
@@ -59,11 +103,25 @@ def marks_generation(template: str) -> bool:
 
 
 @lru_cache(maxsize=32)
-def _compiled(template: str, sandbox: Sandbox) -> Template:
+def keywords(template: str) -> frozenset[str]:
+    """The strings that the template looks for in a text, such as `/no_think`. Plain names are keys, and left out."""
+    tree = _parsed(template)
+    sought = [node.expr for node in tree.find_all(nodes.Compare) if node.ops[0].op in ("in", "notin")]
+    for call in tree.find_all(nodes.Call):
+        if isinstance(call.node, nodes.Getattr) and call.node.attr in ("startswith", "endswith"):
+            sought += call.args[:1]
+    texts = (node.value for node in sought if isinstance(node, nodes.Const) and isinstance(node.value, str))
+    return frozenset(text for text in texts if len(text.strip()) > 1 and not text.isidentifier())
+
+
+@lru_cache(maxsize=64)
+def _compiled(template: str, sandbox: Sandbox, traced: bool) -> Template:
     """No budget is current here, so Jinja's attempts to run filters ahead of time fail and are left to `run`."""
     tree = _parsed(template)
     tree.set_environment(sandbox)
-    return sandbox.from_string(tree)
+    compiler = (TracingCompiler if traced else Compiler)(sandbox, None, None, optimized=False)
+    compiler.visit(tree)
+    return sandbox.load(compiler.stream.getvalue())  # type: ignore[attr-defined]
 
 
 def _parsed(template: str) -> nodes.Template:

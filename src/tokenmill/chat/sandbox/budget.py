@@ -38,7 +38,7 @@ class Budget:
         self._variables = variables
         self._held: dict[int, tuple[Any, int, int]] = {}  # by id, each container or long value, its size and bytes
         self._bytes, self._next_memory_check = 0, 1 << 20
-        self._started, self._next_time_check = thread_time(), monotonic() + BASE_SECONDS
+        self._started, self.next_time_check = thread_time(), monotonic() + BASE_SECONDS
 
     @cached_property
     def _input_size(self) -> int:
@@ -46,12 +46,12 @@ class Budget:
         return self.size_of(self._variables)
 
     def check_time(self) -> None:
-        if monotonic() > self._next_time_check:  # cheaper to read than the thread's clock, and never slower
+        if monotonic() > self.next_time_check:  # cheaper to read than the thread's clock, and never slower
             pairs = len(self._variables["messages"]) ** 2
             seconds = BASE_SECONDS + SECONDS_PER_INPUT * self._input_size + SECONDS_PER_MESSAGE_PAIR * pairs
             if (left := self._started + seconds - thread_time()) <= 0:
                 raise SecurityError(f"the chat template ran past its limit of {seconds:.1f} seconds")
-            self._next_time_check = monotonic() + left
+            self.next_time_check = monotonic() + left
 
     def timed(self, items: Iterable[Value]) -> Iterator[Value]:
         for item in items:
@@ -73,8 +73,10 @@ class Budget:
 
     def charge(self, value: Value) -> Value:
         """Checks every limit, now that the template has made this value."""
-        if monotonic() > self._next_time_check:  # saves a call on the busiest path
+        if monotonic() > self.next_time_check:  # saves a call on the busiest path
             self.check_time()
+        if type(value) is bool:
+            return value
         if isinstance(value, str):
             if len(value) <= SHORT:
                 return value

@@ -5,74 +5,29 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextvars import ContextVar
 from functools import partial, wraps
+from time import monotonic
 from types import FunctionType
 from typing import Any
 
-from jinja2 import nodes
-from jinja2.compiler import CodeGenerator, Frame
+from jinja2 import Template
 from jinja2.ext import loopcontrols
-from jinja2.runtime import Context, LoopContext
+from jinja2.runtime import Context, Macro, Undefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment, SandboxedFormatter
 from jinja2.tests import test_in
 from markupsafe import Markup, escape
 
 from tokenmill.chat.sandbox import extensions
-from tokenmill.chat.sandbox.budget import SHORT, current
+from tokenmill.chat.sandbox.budget import current
+from tokenmill.chat.sandbox.compiler import DICT_ATTRIBUTES, LOOPED, TIMED
 from tokenmill.chat.sandbox.growth import ESTIMATES, widths_in
 
 # Called after each operation of a rendering, with its name, its arguments and its result.
 Observer = Callable[[str, tuple[Any, ...], Any], None]
 observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
 
-_DICT_ATTRIBUTES = frozenset(dir(dict))
 _STR_METHODS = frozenset(("startswith", "endswith", "split", "strip", "lstrip", "rstrip", "replace"))
-_SAFE_ATTRIBUTES: dict[type, tuple[str, ...]] = {
-    dict: ("get", "items"),
-    LoopContext: ("first", "last", "index", "index0"),
-}
-_TIMED = "timed loop"  # a filter that no template can name, because of the space
-
-
-class _Generator(CodeGenerator):
-    """Compiles what Jinja's sandbox has no hook for into calls of the environment."""
-
-    def visit(self, node: nodes.Node, *arguments: Any, **options: Any) -> None:
-        is_slice = isinstance(node, nodes.Getitem) and isinstance(node.arg, nodes.Slice)
-        hook = "environment.sliced(" if is_slice else "environment.charge(" if _is_costly(node) else ""
-        self.write(hook)
-        super().visit(node, *arguments, **options)
-        self.write(")" if hook else "")
-
-    def visit_Template(self, node: nodes.Template, frame: Frame | None = None) -> None:
-        for loop in list(node.find_all(nodes.For)):
-            loop.iter = nodes.Filter(loop.iter, _TIMED, [], [], None, None, lineno=loop.lineno)
-        super().visit_Template(node, frame)
-
-    def visit_Add(self, node: nodes.BinExpr, frame: Frame) -> None:
-        """Templates are mostly sums of strings, so these skip Jinja's general hook for operators."""
-        self._call("add", (node.left, node.right), frame)
-
-    def visit_Concat(self, node: nodes.Concat, frame: Frame) -> None:
-        # Jinja joins constants ahead of time, as plain text.
-        is_constant = node.find(nodes.Name) is None and node.find(nodes.Call) is None
-        keeps_markup = frame.eval_ctx.autoescape and not frame.eval_ctx.volatile and not is_constant
-        self._call("join_markup" if keeps_markup else "join_text", node.nodes, frame)
-
-    def _call(self, method: str, arguments: Iterable[nodes.Node], frame: Frame) -> None:
-        self.write(f"environment.{method}(")
-        for argument in arguments:
-            self.visit(argument, frame)
-            self.write(", ")
-        self.write(")")
-
-
-def _is_costly(node: nodes.Node) -> bool:
-    """`[x, x]` and `x - 1` may take much memory. A comparison takes time, unless it is as in `x == 'user'`."""
-    if isinstance(node, nodes.Compare):
-        return not all(step.op in ("eq", "ne") and isinstance(step.expr, nodes.Const) for step in node.ops)
-    if isinstance(node, nodes.Tuple):
-        return node.ctx == "load"
-    return isinstance(node, (nodes.List, nodes.Dict, nodes.Sub, nodes.FloorDiv, nodes.Neg))
+_ONLY_STR = frozenset((str,))
+_UNDEFINED = Undefined()
 
 
 class _CheckingFormatter(SandboxedFormatter):
@@ -88,7 +43,6 @@ class _CheckingFormatter(SandboxedFormatter):
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
-    code_generator_class = _Generator
     intercepted_binops = frozenset(("*", "**", "%"))
 
     def __init__(self) -> None:
@@ -98,8 +52,17 @@ class Sandbox(ImmutableSandboxedEnvironment):
         del self.globals["lipsum"]  # random filler text of any length
         filters: dict[str, Any] = {**self.filters, "tojson": extensions.to_json}
         self.filters = {name: self._filter(name, run) for name, run in filters.items()}
-        self.filters[_TIMED] = lambda items: current.get().timed(_taken_apart(items))
+        self.filters[TIMED] = _timed
+        self.filters[LOOPED] = lambda items: items if type(items) in (list, range) else _timed(items)
         self.tests["in"] = self._filter("in", test_in)
+
+    def load(self, code: str) -> Template:
+        """The template for a `Compiler`'s Python code."""
+        return Template.from_code(self, compile(code, "<template>", "exec"), self.globals)
+
+    def helpers(self) -> tuple[Any, ...]:
+        """What `Compiler`'s code needs in one rendering. An observer turns off the shortcuts that edit a string."""
+        return current.get(), monotonic, None if observer.get() else str, _UNDEFINED, extensions.PlainNamespace
 
     def apply(self, name: str, run: Callable[..., Any], operands: tuple[Any, ...], options: dict[str, Any]) -> Any:
         """Runs a filter (named as in "trim"), a string's method (".strip"), an operator ("*") or a function."""
@@ -126,17 +89,22 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return applied
 
     def call(self, context: Context, function: Any, /, *arguments: Any, **options: Any) -> Any:
+        options.pop("_loop_vars", None)  # Jinja adds these two to every call, for functions that templates lack
+        options.pop("_block_vars", None)
+        if isinstance(function, Macro):
+            current.get().check_time()
+            return function(context.eval_ctx, *arguments, **options)  # `concat` charges its output
         owner = getattr(function, "__self__", None)
         if isinstance(owner, (str, bytes, int)):
             name, run = f".{function.__name__}", getattr(type(owner), function.__name__)
             arguments = (owner, *(map(_listed, arguments) if name == ".join" else arguments))
         elif isinstance(function, FunctionType):
             name, run = function.__name__, function
-        else:  # such as a macro, or a dict's method
+        elif function is extensions.PlainNamespace or (type(owner) is dict and function.__name__ in ("get", "items")):
+            return current.get().charge(function(*arguments, **options))
+        else:
             current.get().check_time()
             return current.get().charge(super().call(context, function, *arguments, **options))
-        options.pop("_loop_vars", None)  # Jinja adds these two to every call
-        options.pop("_block_vars", None)
         return self.apply(name, run, arguments, options)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
@@ -156,28 +124,30 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return partial(lambda *arguments, **options: self.apply(".format", run, (value.__self__, *arguments), options))
 
     def getattr(self, obj: Any, attribute: str) -> Any:
-        """Skips Jinja's checks for `message.role`, `loop.first` and `text.strip`, which always pass them."""
-        kind = type(obj)
-        if kind is dict and attribute not in _DICT_ATTRIBUTES:
-            return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
-        if attribute in (_STR_METHODS if isinstance(obj, str) else _SAFE_ATTRIBUTES.get(kind, ())):
+        """Skips Jinja's checks for `message.role`, `message.items` and `text.strip`, which always pass them."""
+        if type(obj) is dict:
+            if attribute not in DICT_ATTRIBUTES:
+                return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
+            if attribute in ("get", "items"):
+                return getattr(obj, attribute)
+        elif isinstance(obj, str) and attribute in _STR_METHODS:
             return getattr(obj, attribute)
         return super().getattr(obj, attribute)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
-        if type(obj) is dict and type(argument) is str and argument in obj:
+        if type(obj) is list and type(argument) is int and -len(obj) <= argument < len(obj):
             return obj[argument]
         return super().getitem(_taken_apart(obj) if isinstance(argument, int) else obj, argument)
 
     def sliced(self, result: Any) -> Any:
         return current.get().charge(_taken_apart(result))
 
-    def charge(self, value: Any) -> Any:
-        return current.get().charge(value)
-
-    def add(self, left: Any, right: Any) -> Any:
-        total = left + right
-        return total if type(total) is str and len(total) <= SHORT else current.get().charge(total)
+    def add(self, total: Any, *terms: Any) -> Any:
+        if type(total) is str and _ONLY_STR.issuperset(map(type, terms)):
+            return self.concat((total, *terms))
+        for term in terms:
+            total = current.get().charge(total + term)
+        return total
 
     def text_of(self, value: Any) -> str:
         return value if isinstance(value, str) else current.get().charge(str(value))
@@ -211,6 +181,10 @@ def _taken_apart(value: Any) -> Any:
     if isinstance(value, str) and (observe := observer.get()):
         observe("[]", (value,), None)
     return value
+
+
+def _timed(items: Any) -> Iterator[Any]:
+    return current.get().timed(_taken_apart(items))
 
 
 def _listed(value: Any) -> Any:

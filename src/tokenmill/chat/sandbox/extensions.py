@@ -50,22 +50,23 @@ def to_json(
     return "".join(current.get().collect(encoder.iterencode(value)))
 
 
-class _Namespace(Namespace):
-    """Refuses private names such as `__html__`, which Jinja or Python would call as methods."""
+class PlainNamespace(Namespace):
+    """Keeps its values in `__dict__`, to be read quickly. Refuses names such as `__html__`, which act as methods."""
+
+    __getattribute__ = object.__getattribute__
 
     def __init__(self, /, *arguments: Any, **values: Any) -> None:
-        super().__init__()
         for name, value in dict(*arguments, **values).items():
             self[name] = value
 
     def __setitem__(self, name: str, value: Any) -> None:
-        if str(name).startswith("_"):
+        if str(name)[:1] == "_":
             raise SecurityError(f"a namespace's attribute cannot start with an underscore, as {name!r} does")
-        Namespace.__setitem__(self, name, value)
+        self.__dict__[name] = value
 
     def __repr__(self) -> str:
         """A namespace can change, so its size is known only when it is printed."""
-        return current.get().charge(Namespace.__repr__(self))
+        return current.get().charge(f"<Namespace {self.__dict__!r}>")
 
 
 def _new_dict(*arguments: Any, **values: Any) -> dict[Any, Any]:
@@ -82,4 +83,9 @@ def raise_exception(message: str) -> NoReturn:
 
 
 vars(_new_dict)["fromkeys"] = dict.fromkeys
-GLOBALS = {"dict": _new_dict, "namespace": _Namespace, "raise_exception": raise_exception, "strftime_now": strftime_now}
+GLOBALS = {
+    "dict": _new_dict,
+    "namespace": PlainNamespace,
+    "raise_exception": raise_exception,
+    "strftime_now": strftime_now,
+}

@@ -9,7 +9,7 @@ from typing import Any
 
 from tokenmill.chat import sandbox
 from tokenmill.chat.control_tokens import find_control_tokens, templates_of
-from tokenmill.chat.inputs import REASONING, Message, map_strings, strings_in
+from tokenmill.chat.inputs import ASSISTANT_ROLES, REASONING, Message, keys_and_values, map_strings, strings_in
 from tokenmill.chat.patterns import any_of
 from tokenmill.chat.sandbox import Rendered
 from tokenmill.chat.sanitizing.aliases import TokenAliases
@@ -28,7 +28,6 @@ _NAMES_A_TURN = re.compile(
 )
 # Tokens such as `<think>`: a template may write them around every reply, but the model writes them too.
 _NAMES_REPLY_MARKUP = re.compile(r"think|thought|reason|answer|(?:tool|function).?call", re.IGNORECASE)
-_ASSISTANT_ROLES = ("assistant", "model")
 _ASSISTANT_TEXT = ("content", *REASONING)
 _PLAIN_ROLE = re.compile(r"[\w-]*", re.ASCII)  # trusted, as templates write '<|' + role + '|>'
 # Filters and methods that turn `&lt;`, `\\x3c` or a number into `<`.
@@ -65,15 +64,20 @@ class Sanitizer:
         self._unescapes = bool(_UNESCAPES.search(template))
         self._taints_all = self._unescapes or self.finder.template_begins_token
 
-    def render(self, chat: list[Message], variables: dict[str, Any], special_tokens: dict[str, Any]) -> Rendered:
+    def render(
+        self, chat: list[Message], variables: dict[str, Any], special_tokens: dict[str, Any], traced: bool
+    ) -> Rendered:
         """The text is tainted if a control token in it may be made of untrusted characters."""
+        given = {**special_tokens, **variables, "messages": chat}
+        if not self._may_be_in_token(chat, variables):
+            return sandbox.run(self._template, given, traced)
         if not self._needs_taint(chat, variables):
             edits = EditDetector(self.finder)
-            rendered = sandbox.run(self._template, {**special_tokens, **variables, "messages": chat}, edits.observe)
-            if not edits.needs_taint or not self._may_be_in_token(chat, variables):
+            rendered = sandbox.run(self._template, given, traced, edits.observe)
+            if not edits.needs_taint:
                 return rendered
         tainted = {**special_tokens, **self.taint_variables(variables), "messages": self.taint_chat(chat)}
-        return run_tainted(self._template, tainted, self.finder)
+        return run_tainted(self._template, tainted, traced, self.finder)
 
     def taint_chat(self, chat: list[Message]) -> list[Message]:
         """Taints the untrusted strings that could be in a control token."""
@@ -98,19 +102,27 @@ class Sanitizer:
             for key, value in message.items():
                 if type(value) is not str:
                     given += strings_in((key, value))
-                elif role in _ASSISTANT_ROLES and key in _ASSISTANT_TEXT and self.finder.has_first_character(value):
+                elif role in ASSISTANT_ROLES and key in _ASSISTANT_TEXT and self.finder.has_first_character(value):
                     given += self._reply_tokens.split(value)
                 elif key != "role" or not _PLAIN_ROLE.fullmatch(value):
                     given += (key, value) if type(key) is str else strings_in((key, value))
         return self.finder.has_token_or_fragment(given)
 
     def _may_be_in_token(self, chat: list[Message], variables: dict[str, Any]) -> bool:
-        return self._taints_all or self.finder.may_begin_token("\n".join(strings_in((chat, variables))))
+        if self._taints_all:
+            return True
+        try:
+            text = "\n".join(keys_and_values(chat))
+        except TypeError:  # a message holds more than strings
+            text = "\n".join(strings_in(chat))
+        if untrusted := _untrusted_variables(variables):
+            text = "\n".join((text, *strings_in(untrusted.values())))
+        return self.finder.may_begin_token(text)
 
     def _taint_message(self, message: Message) -> Message:
         role, tainted = message.get("role"), {}
         for key, value in message.items():
-            is_reply = role in _ASSISTANT_ROLES and key in _ASSISTANT_TEXT
+            is_reply = role in ASSISTANT_ROLES and key in _ASSISTANT_TEXT
             tainted[map_strings(key, self._taint)] = map_strings(value, self._taint_reply if is_reply else self._taint)
         if isinstance(role, str) and _PLAIN_ROLE.fullmatch(role):
             tainted["role"] = role

@@ -12,6 +12,7 @@ from jinja2.runtime import Macro
 from markupsafe import Markup, escape
 
 from tokenmill.chat import sandbox
+from tokenmill.chat.sandbox.budget import current
 from tokenmill.chat.sandbox.environment import Sandbox
 from tokenmill.chat.sanitizing.taint_rules import propagate
 from tokenmill.chat.sanitizing.tainted import Tainted, join_tainted, mask_of, with_mask
@@ -23,18 +24,18 @@ _SELECTING = frozenset(("attr", "d", "default", "first", "last", "max", "min", "
 _finder: ContextVar[TokenFinder] = ContextVar("finder")
 
 
-def run_tainted(template: str, variables: dict[str, Any], finder: TokenFinder) -> sandbox.Rendered:
+def run_tainted(template: str, variables: dict[str, Any], traced: bool, finder: TokenFinder) -> sandbox.Rendered:
     """The rendered text is tainted where it came from the variables' tainted strings."""
     outer = _finder.set(finder)
     try:
-        return sandbox.run(template, variables, sandbox=_SANDBOX)
+        return sandbox.run(template, variables, traced, sandbox=_SANDBOX)
     finally:
         _finder.reset(outer)
 
 
 class _TaintSandbox(Sandbox):
-    def from_string(self, *arguments: Any, **options: Any) -> Template:
-        template = super().from_string(*arguments, **options)
+    def load(self, code: str) -> Template:
+        template = super().load(code)
         # Under autoescape, Jinja's generated code calls these by name.
         template.root_render_func.__globals__.update(escape=self.escape, Markup=self.markup, Macro=_Macro)
         return template
@@ -45,12 +46,15 @@ class _TaintSandbox(Sandbox):
 
         result = Sandbox.apply(self, name, run, operands, options)
         tainted = result if name in _SELECTING else propagate(name, operands, options, result, rerun, _finder.get())
-        return result if tainted is result else self.charge(tainted)
+        return result if tainted is result else current.get().charge(tainted)
 
-    def add(self, left: Any, right: Any) -> Any:
-        if type(left) in (str, Tainted) and type(right) in (str, Tainted):
-            return self.charge(join_tainted((left, right)))
-        return self.apply("+", operator.add, (left, right), {})
+    def add(self, total: Any, *terms: Any) -> Any:
+        if {type(total), *map(type, terms)} <= {str, Tainted}:
+            return self.concat((total, *terms))
+        for term in terms:
+            are_plain = {type(total), type(term)} <= {str, Tainted}
+            total = self.concat((total, term)) if are_plain else self.apply("+", operator.add, (total, term), {})
+        return total
 
     def text_of(self, value: Any) -> str:
         return value if isinstance(value, str) else self.apply("printing", str, (value,), {})
