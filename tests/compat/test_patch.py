@@ -173,6 +173,15 @@ def test_an_edit_that_only_tokenizers_can_run_hands_the_tokenizer_back(toy_folde
     assert (tok.encode("a"), tokenmill.is_accelerated(tok)) == ([1, 4, 2], True)
 
 
+def test_an_added_token_that_tokenizers_does_not_normalize_again_keeps_its_result(toy_folder):
+    ours, theirs = load_both(toy_folder)
+    for tok in (ours, theirs):
+        tok.add_tokens("ZZ")
+        tok.backend_tokenizer.normalizer.lowercase = False
+    with pytest.warns(UserWarning, match="normalizes the added token 'ZZ' otherwise"):
+        assert ours.encode("ZZ zz") == theirs.encode("ZZ zz") == [1, 0, 14, 2]
+
+
 def test_shallow_copies_share_their_backend_as_in_transformers(toy_folder):
     for tok in load_both(toy_folder):
 

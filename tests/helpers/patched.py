@@ -98,11 +98,12 @@ def random_step(rng, reference):
 
 CHANGES = [
     lambda tok: tok.add_special_tokens({"pad_token": "<padding>"}),
-    lambda tok: tok.add_tokens(["Quick", "fox", tokenizers.AddedToken(" Naïve", lstrip=True)]),
+    lambda tok: tok.add_tokens([tokenizers.AddedToken("fox", lstrip=True, normalized=False)]),
     lambda tok: (setattr(tok, "padding_side", "left"), setattr(tok, "truncation_side", "left")),
     lambda tok: setattr(tok, "add_eos_token", True),
     lambda tok: setattr(tok, "clean_up_tokenization_spaces", True),
     lambda tok: setattr(tok.backend_tokenizer, "pre_tokenizer", tokenizers.pre_tokenizers.Whitespace()),
+    lambda tok: tok.add_tokens(["Quick", "brown", tokenizers.AddedToken(" Naïve", lstrip=True)]),
 ]
 
 
@@ -112,14 +113,16 @@ def compare(name, steps=25, changes=CHANGES, **options):
     assert isinstance(ours, type(theirs))
     rng, errors = random.Random(0), 0
     for change in [lambda _: None, *changes]:
+        assert tokenmill.is_accelerated(ours)
         for step in [change, *(random_step(rng, copy.copy(theirs)) for _ in range(steps))]:
             got, expected = result_of(step, ours), result_of(step, theirs)
             assert got == expected, (name, [cell.cell_contents for cell in step.__closure__ or ()], got, expected)
             errors += got == "an error"
     assert errors < steps * (len(changes) + 1) / 3
-    assert tokenmill.is_accelerated(ours)
+    # The last change is one that tokenizers 0.22 may have to run itself.
+    assert tokenmill.is_accelerated(ours) or tokenizers.__version__.startswith("0.22")
     ours("a", truncation=True, max_length=20), theirs("a", truncation=True, max_length=20)
     assert saved_files(ours) == saved_files(theirs)
     twin = pickle.loads(pickle.dumps(ours))
-    assert tokenmill.is_accelerated(twin)
+    assert tokenmill.is_accelerated(twin) == tokenmill.is_accelerated(ours)
     assert twin.encode("The Quick fox") == theirs.encode("The Quick fox")

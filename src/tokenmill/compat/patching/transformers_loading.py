@@ -39,7 +39,7 @@ def accelerate(tokenizer: Any, source: str, paths: list[str], options: Mapping[s
     if (state := call_state(tokenizer)) is None:
         return
     if not isinstance(tokenizer, Accelerated):
-        tokenizer.__class__ = accelerated(type(tokenizer))
+        tokenizer.__class__ = accelerated(tokenizer.__class__)
     if own and follow != "auto" and not state.engine.is_random:
         _tell_of_other_ids(source, state.encode_plan(True).encode, state_of(own).encode_plan(True).encode)
 
@@ -75,12 +75,13 @@ def _default_reading(
     """The same files as tokenmill reads them, with the ids that the model was trained on. It asks the Hub nothing."""
     location = source if os.path.isfile(source) or not paths else os.path.dirname(min(paths, key=len))
     options = {name: value for name, value in options.items() if not name.startswith("_") and name != "token"}
+    options["local_files_only"] = True
     if not os.path.exists(os.path.join(location, MODEL_CONFIG)):
         options["tokenizer_class"] = type(tokenizer).__name__  # counts only where the folder names none
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return Tokenizer.from_pretrained(location, **options | {"local_files_only": True})
+            return Tokenizer.from_pretrained(location, **options)
     except (OSError, ValueError, TypeError) as error:
         if follow == "auto":
             say_once(f"tokenmill keeps the ids of transformers for {source}, since it cannot read the files: {error}")

@@ -14,7 +14,7 @@ from transformers import BatchEncoding
 from tokenmill.api import calls
 from tokenmill.api.tokenizer import Tokenizer
 from tokenmill.compat.patching.notices import leave_to
-from tokenmill.compat.transformers.mirror import ATTRIBUTE, mirror_of
+from tokenmill.compat.transformers.mirror import ATTRIBUTE, check_added_tokens, mirror_of
 from tokenmill.engine import EncodeOptions, Engine
 from tokenmill.engine.options import cached_options
 from tokenmill.errors import LoadError
@@ -52,14 +52,17 @@ def call_state(tokenizer: Any, pad: tuple[str, int] = _NO_PADDING) -> State | No
     except (AttributeError, KeyError):
         if type(backend) is not tokenizers.Tokenizer:
             return None  # the program put in a backend of its own
-    mirror = mirror_of(backend, corrected=getattr(tokenizer, "_follow", None) == "auto")
+    corrected = getattr(tokenizer, "_follow", None) == "auto"
+    derived: dict[object, State | None] = {}
     try:
-        engine, derived = mirror.version(backend)
+        engine, derived = mirror_of(backend, corrected).version(backend)
+        if pad not in derived:
+            if not corrected:
+                check_added_tokens(backend, engine)
+            derived[pad] = _CallState(engine, *pad)
     except LoadError as error:
         leave_to("transformers", tokenizer.name_or_path or type(tokenizer).__name__, error)
-        return None
-    state = derived[pad] = derived.get(pad) or _CallState(engine, *pad)
-    return state
+    return derived.setdefault(pad)
 
 
 class Accelerated:
@@ -137,6 +140,16 @@ class Accelerated5(Accelerated):
             return super()._encode_plus(text, text_pair, *arguments, **options)  # type: ignore[misc]
         return _encode(self, text, text_pair, *arguments, **options)
 
+    def batch_decode(self: Any, sequences: Any, *arguments: Any, **options: Any) -> Any:
+        if _is_list_of_lists(sequences) and not arguments:
+            return self.decode(token_ids=sequences, **options)
+        return super().batch_decode(sequences, *arguments, **options)  # type: ignore[misc]
+
+    def decode(self: Any, token_ids: Any, *arguments: Any, **options: Any) -> Any:
+        if _is_list_of_lists(token_ids) and not arguments:
+            return [self._decode(token_ids=row, **options) for row in token_ids]
+        return super().decode(token_ids, *arguments, **options)
+
     def _encode_without_added_tokens(self, text: str) -> Any:
         if (state := call_state(self)) is None:
             return super()._encode_without_added_tokens(text)  # type: ignore[misc]
@@ -158,6 +171,10 @@ class Accelerated5(Accelerated):
         if add_special_tokens is not None:
             options["add_special_tokens"] = add_special_tokens
         return super().encode(text, *arguments, **options)  # type: ignore[misc]
+
+
+def _is_list_of_lists(ids: Any) -> bool:
+    return type(ids) is list and bool(ids) and type(ids[0]) is list and all(type(row) is list for row in ids)
 
 
 def _encode(
@@ -203,7 +220,7 @@ def _encode(
         return_overflowing_tokens=return_overflowing_tokens, return_special_tokens_mask=return_special_tokens_mask,
         return_offsets_mapping=return_offsets_mapping, return_length=return_length,
     )  # fmt: skip
-    result = calls.encode(state, options, text, text_pair)
+    result: Any = calls.encode(state, options, text, text_pair)
     ids = result.data["input_ids"]
     if max_length is None and len(ids):
         longest = ids[0] if return_tensors else max(ids, key=len) if type(ids[0]) is list else ids
@@ -221,7 +238,7 @@ def recipe_named(name: str) -> Recipe | None:
 def _settings_of(tokenizer: Any, engine: Engine) -> Settings:
     recipe = next(filter(None, (recipe_named(cls.__name__) for cls in type(tokenizer).__mro__)))
     named = {name: token for name, token in tokenizer.special_tokens_map.items() if isinstance(token, str)}
-    settings = _BARE_SETTINGS | {
+    settings: Settings = _BARE_SETTINGS | {
         "tokenizer_class": recipe.name,
         "follow": tokenizer._follow,
         "special_tokens": named,

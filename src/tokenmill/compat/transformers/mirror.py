@@ -43,6 +43,24 @@ def mirror_of(backend: Any, corrected: bool = False) -> Mirror:
         return mirror
 
 
+def check_added_tokens(backend: Any, engine: Engine) -> None:
+    """For callers that promise the backend's very results. Raises UnsupportedError where the engine's would differ.
+
+    tokenizers normalizes an added token when it is added, and may miss a later edit of the normalizer. Version 0.22
+    also decodes such a token to its first text, where 0.23 and the engine give the normalized one.
+    """
+    from tokenizers import __version__
+
+    for entry in engine.added_tokens:
+        if not entry.normalized:
+            continue
+        is_same = backend.id_to_token(entry.id) == engine.id_to_token(entry.id)
+        if is_same and __version__.startswith("0.22."):  # it has no other way to show the text that it looks for
+            is_same = entry.id in backend.encode(entry.content, add_special_tokens=False).ids
+        if not is_same:
+            raise UnsupportedError(f"tokenizers {__version__} normalizes the added token {entry.content!r} otherwise")
+
+
 class Mirror:
     """Its methods take the backend as an argument: holding it would be a reference cycle, and delay freeing both."""
 
