@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 from toy_folders import write_class_folder, write_config
 
-from tokenmill import AutoTokenizer, UnsupportedError
+from tokenmill import AutoTokenizer
 from tokenmill.load import builder, formats
 from tokenmill.load.recipes import RECIPES
 from tokenmill.load.recipes.methods import Methods
@@ -61,11 +61,5 @@ def test_a_new_format_is_one_reader_and_one_row(tmp_path, monkeypatch):
 
 def test_every_row_has_its_reader_and_every_class_its_row():
     for row in formats.FORMATS:
-        assert row.reader is None or callable(import_module(f"tokenmill.load.formats.{row.reader}").read)
+        assert callable(import_module(f"tokenmill.load.formats.{row.reader}").read)
     assert all(formats.format_of(recipe.vocab_file) for recipe in RECIPES.values() if recipe.vocab_file)
-
-
-def test_a_row_without_a_reader_is_refused_by_name(tmp_path):
-    (tmp_path / "tekken.json").write_text("{}")
-    with pytest.raises(UnsupportedError, match=r"tekken\.json: this format is not supported"):
-        AutoTokenizer.from_pretrained(tmp_path)

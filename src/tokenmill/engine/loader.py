@@ -11,6 +11,7 @@ from tokenmill import _core
 from tokenmill.engine import store
 from tokenmill.engine.engine import Engine
 from tokenmill.errors import LoadError
+from tokenmill.load.folder import GGUF, TOKENIZER_JSON
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def open_engine(folder: Folder, follow: Follow, overrides: Mapping[str, Any]) ->
         read_tokenizer(folder, follow, overrides)  # If a merge is at fault, this says which.
         if not isinstance(error, LoadError):
             raise
-        culprit = folder.files.get("tokenizer.json", folder.name)
+        culprit = folder.files.get(TOKENIZER_JSON) or folder.files.get(GGUF, folder.name)
         raise type(error)(f"{culprit}: {error}") from None
     # A file that changed while it was read must not be stored under its old content.
     if cache and key and key == _cache_key(folder, follow, overrides):
@@ -89,10 +90,19 @@ def _pipeline_key(pipeline: str, corrected: bool) -> str:
 def _cache_key(folder: Folder, follow: Follow, overrides: Mapping[str, Any]) -> str | None:
     try:
         paths = sorted(folder.files.items())
-        files = {name: (os.path.abspath(path), _core.checksum(store.map_file(path))) for name, path in paths}
+        files = {name: (os.path.abspath(path), _fingerprint(name, path)) for name, path in paths}
     except OSError:
         return None  # the reader will say what is wrong
     return json.dumps([_compiler_version(), folder.name, files, follow, overrides])
+
+
+def _fingerprint(name: str, path: str) -> object:
+    if name != GGUF:
+        return _core.checksum(store.map_file(path))
+    # Hashing the weights would take minutes, and only a parse could tell where they begin.
+    with open(path, "rb") as file:
+        status = os.fstat(file.fileno())
+        return _core.checksum(file.read(1 << 20)), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @functools.cache

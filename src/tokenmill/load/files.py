@@ -28,11 +28,15 @@ def read_bytes(path: str) -> bytes:
                 data = file.read()
         except OSError as error:
             raise BadFile(error.strerror) from error
-        if _LFS_POINTER.match(data):
-            raise BadFile("this is a Git LFS pointer, not the file itself; run `git lfs pull`")
-        if _WEB_PAGE.match(data[:2000]):
-            raise BadFile("this is a saved web page, not the file itself; download the raw file")
+        refuse_failed_download(data)
         return data
+
+
+def refuse_failed_download(start: bytes) -> None:
+    if _LFS_POINTER.match(start):
+        raise BadFile("this is a Git LFS pointer, not the file itself; run `git lfs pull`")
+    if _WEB_PAGE.match(start[:2000]):
+        raise BadFile("this is a saved web page, not the file itself; download the raw file")
 
 
 def read_text(path: str) -> str:

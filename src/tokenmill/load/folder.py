@@ -17,6 +17,9 @@ TEMPLATE_FOLDER = "additional_chat_templates"
 SPELLINGS = "normalizer.json"  # Whisper's
 RANKS = "ranks.tiktoken"
 RANKS_SETTINGS = "tiktoken.json"  # a rank file's pattern and special tokens
+TEKKEN = "tekken.json"
+GGUF = "*.gguf"  # a GGUF file's place among a Folder's files, whatever it is called
+GGUF_MAGIC = b"GGUF"
 
 SETTINGS_FILES = (CONFIG, MODEL_CONFIG, SPECIAL_TOKENS_MAP, ADDED_TOKENS, CHAT_TEMPLATE)
 MAX_FILE_BYTES = 256 << 20
@@ -30,6 +33,11 @@ class Folder:
 
 def check_file(path: str) -> None:
     """Refuse, without opening it, a file that could take for ever to read."""
+    if (size := check_regular(path).st_size) > MAX_FILE_BYTES:
+        raise LoadError(f"{path}: the file has {size:,} bytes; the limit is {MAX_FILE_BYTES:,}")
+
+
+def check_regular(path: str) -> os.stat_result:
     try:
         status = os.stat(path)
     except OSError as error:
@@ -37,8 +45,7 @@ def check_file(path: str) -> None:
         raise LoadError(f"{path}: {cause}") from error
     if not stat.S_ISREG(status.st_mode):
         raise LoadError(f"{path}: not a regular file")
-    if status.st_size > MAX_FILE_BYTES:
-        raise LoadError(f"{path}: the file has {status.st_size:,} bytes; the limit is {MAX_FILE_BYTES:,}")
+    return status
 
 
 def is_template(name: str) -> bool:

@@ -38,19 +38,19 @@ class CachedRepository:
         self._name, self._subfolder = name, subfolder
         cache = Path(cache_dir or constants.HF_HUB_CACHE).expanduser().resolve()
         self._root = cache / repo_folder_name(repo_id=name, repo_type="model")
+        # In snapshots/ and refs/, other programs would take the start of a GGUF file for the whole.
+        self._gguf_root = self._root / "tokenmill" / "gguf"
 
     def directory(self, commit: str) -> Path:
         return self._root / "snapshots" / commit / self._subfolder
 
     def commit_of(self, revision: str) -> str | None:
         """The commit that a branch or tag had when it was last fetched."""
-        with contextlib.suppress(OSError, ValueError):
-            revision = (self._root / "refs" / revision).read_text().strip()
-        return revision if COMMIT.fullmatch(revision) else None
+        return _commit_in(self._root / "refs" / revision, revision)
 
     def set_commit(self, revision: str, commit: str) -> None:
         if self.commit_of(revision) != commit:
-            _write(self._root / "refs" / revision, commit)
+            _write(self._root / "refs" / revision, commit.encode())
 
     def listing(self, commit: str) -> list[str] | None:
         """All paths in the commit, as we or huggingface_hub's `snapshot_download` recorded them."""
@@ -61,12 +61,15 @@ class CachedRepository:
 
     def set_listing(self, commit: str, paths: list[str]) -> None:
         if self.listing(commit) != paths:
-            _write(self._root / "tokenmill" / f"{commit}.json", json.dumps({"files": paths}))
+            _write(self._root / "tokenmill" / f"{commit}.json", json.dumps({"files": paths}).encode())
 
     def tokenizer_files(self, paths: list[str]) -> list[str]:
         """Those of a commit's paths that belong to the tokenizer, relative to the subfolder."""
+        return needed_files(self.in_subfolder(paths))
+
+    def in_subfolder(self, paths: list[str]) -> list[str]:
         prefix = posixpath.join(self._subfolder, "")
-        return needed_files([path.removeprefix(prefix) for path in paths if path.startswith(prefix)])
+        return [path.removeprefix(prefix) for path in paths if path.startswith(prefix)]
 
     def missing(self, commit: str) -> list[str]:
         """The files that a load would read, and that are neither cached nor known not to exist."""
@@ -83,6 +86,30 @@ class CachedRepository:
             return missing
         read = _files_read(Folder(self._name, cached), names)
         return [name for name in missing if name in read]
+
+    def gguf(self, commit: str, path: str) -> str | None:
+        """The whole file, if another program has downloaded it, or else our copy of its metadata."""
+        places = (self._root / "snapshots" / commit / path, self._gguf_root / commit / path)
+        return next((str(place) for place in places if place.is_file()), None)
+
+    def gguf_of_revision(self, revision: str, path: str) -> str | None:
+        commits = (_commit_in(self._gguf_root / "refs" / path / revision, revision), self.commit_of(revision))
+        return next((found for commit in commits if commit and (found := self.gguf(commit, path))), None)
+
+    def set_gguf(self, commit: str, path: str, metadata: bytes) -> None:
+        _write(self._gguf_root / commit / path, metadata)
+        with contextlib.suppress(OSError):  # huggingface_hub calls a repository without this folder corrupted
+            (self._root / "snapshots").mkdir(exist_ok=True)
+
+    def set_gguf_commit(self, revision: str, path: str, commit: str) -> None:
+        if _commit_in(record := self._gguf_root / "refs" / path / revision, revision) != commit:
+            _write(record, commit.encode())
+
+
+def _commit_in(record: Path, revision: str) -> str | None:
+    with contextlib.suppress(OSError, ValueError):
+        revision = record.read_text().strip()
+    return revision if COMMIT.fullmatch(revision) else None
 
 
 def _files_read(cached: Folder, names: list[str]) -> set[str]:
@@ -107,13 +134,13 @@ def _files_read(cached: Folder, names: list[str]) -> set[str]:
     return read
 
 
-def _write(path: Path, text: str) -> None:
-    """Other processes see the old text or the new. A read-only cache still serves the files that it has."""
+def _write(path: Path, data: bytes) -> None:
+    """Other processes see the old content or the new. A read-only cache still serves the files that it has."""
     draft = path.with_name(f".{os.urandom(8).hex()}.tmp")
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            draft.write_text(text)
+            draft.write_bytes(data)
             os.replace(draft, path)
         finally:
             draft.unlink(missing_ok=True)

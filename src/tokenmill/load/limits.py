@@ -9,5 +9,7 @@ MAX_ID = 2_097_150  # what the core takes for BPE; every id up to the largest co
 MAX_TOKEN_LENGTH = 16_000  # at four bytes a character, still within the core's limit
 MAX_SQUARED_LENGTHS = 250_000_000  # of tokens whose merges have to be worked out
 MAX_SENTENCEPIECE_BYTES = 32_000_000  # two bytes of the file can take fifty in memory
+MAX_GGUF_KEYS = 100_000
+MAX_GGUF_STRINGS = 6_100_000  # keys, tokens and merges together
 MAX_COMPONENTS = 128  # in one stage
 MAX_NUMBERED_TOKENS = 1_000_000  # tokens made from a count in a config, such as `extra_ids`

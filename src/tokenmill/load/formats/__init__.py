@@ -9,13 +9,24 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 
 from tokenmill.errors import LoadError
-from tokenmill.load.folder import RANKS, RANKS_SETTINGS, SETTINGS_FILES, SPELLINGS, TOKENIZER_JSON, is_template
+from tokenmill.load.folder import (
+    GGUF,
+    GGUF_MAGIC,
+    MODEL_CONFIG,
+    RANKS,
+    RANKS_SETTINGS,
+    SETTINGS_FILES,
+    SPELLINGS,
+    TEKKEN,
+    TOKENIZER_JSON,
+    is_template,
+)
 
 
 class Format:
     def __init__(
         self,
-        reader: str | None,
+        reader: str,
         *names: str,
         companion: str = "",
         needs_class: bool = False,
@@ -23,7 +34,7 @@ class Format:
         suffix: str = "",
         recognizes: Callable[[str, bytes], bool] | None = None,
     ) -> None:
-        self.reader = reader  # a module of this package; None for a format that is refused
+        self.reader = reader  # a module of this package
         self.names = names  # in a folder, the usual one first. A * stands for any text.
         self.companion = companion  # a second file that is read with it
         self.needs_class = needs_class  # holds no pipeline: it needs its folder's config, and any companion
@@ -51,6 +62,11 @@ def _is_rank_file(name: str, start: bytes) -> bool:
     return len(fields) == 2 and fields[0].endswith(b"==") and fields[1].isdigit()
 
 
+def _is_tekken(_: str, start: bytes) -> bool:
+    return b'"default_num_special_tokens":' in start or (b'"rank":' in start and b'"token_bytes":' in start)
+
+
+_GGUF = Format("gguf", GGUF, any_class=True)
 _JSON = Format("tokenizer_json", TOKENIZER_JSON, "tokenizer.*.json")
 _SENTENCEPIECE = Format(
     "sentencepiece_model",
@@ -61,6 +77,7 @@ _SENTENCEPIECE = Format(
 # The first row that fits a file, by its name or by its content, reads it.
 FORMATS = (
     _JSON,
+    _GGUF,
     Format("vocab_json", "vocab.json", companion="merges.txt", needs_class=True),
     Format("vocab_txt", "vocab.txt", needs_class=True),
     Format(
@@ -72,7 +89,7 @@ FORMATS = (
         recognizes=_is_rank_file,
     ),
     _SENTENCEPIECE,
-    Format(None, "tekken.json"),
+    Format("tekken", TEKKEN, any_class=True, suffix=TEKKEN, recognizes=_is_tekken),
 )
 COMPANIONS = frozenset(row.companion for row in FORMATS if row.companion)
 # Files that are no tokenizer by themselves. The path of one means its folder.
@@ -87,6 +104,23 @@ def format_of(name: str, path: str | None = None) -> Format | None:
     return None
 
 
+def is_gguf(path: str) -> bool:
+    """Ollama names its GGUF files by a hash."""
+    return path.endswith(".gguf") or _start_of(path).startswith(GGUF_MAGIC)
+
+
+def gguf_names(names: Collection[str]) -> str:
+    """For a message: the first few GGUF files among `names`."""
+    found = sorted(name for name in names if name.endswith(".gguf"))
+    return ", ".join(map(repr, found[:5])) + (f" and {len(found) - 5} more" if len(found) > 5 else "")
+
+
+def refuse_only_gguf(place: str, names: list[str]) -> None:
+    """A folder often holds several GGUF files, and not all with a tokenizer, so the caller has to choose."""
+    if (found := gguf_names(names)) and all(name == MODEL_CONFIG or is_template(name) for name in needed_files(names)):
+        raise LoadError(f"{place}: only GGUF files are here: {found}. Add one's name to the path, or pass gguf_file=")
+
+
 def _start_of(path: str) -> bytes:
     try:
         with open(path, "rb") as file:
@@ -99,7 +133,8 @@ def needed_files(names: list[str]) -> list[str]:
     """Those of a folder's files that loading may read. tokenizer.json makes the other vocabularies needless."""
     wanted = {*SETTINGS_FILES, SPELLINGS}
     for row in [_JSON] if TOKENIZER_JSON in names else FORMATS:
-        wanted.update(row.files_among(names), [row.companion])
+        if row is not _GGUF:  # It is read only if the caller names it, and never downloaded whole.
+            wanted.update(row.files_among(names), [row.companion])
     return sorted(name for name in names if name in wanted or is_template(name))
 
 

@@ -6,12 +6,14 @@ import base64
 from dataclasses import replace
 from typing import Any
 
+from tokenmill.added import AddedEntry
 from tokenmill.errors import LoadError
 from tokenmill.load.builder import Builder
 from tokenmill.load.checks import BadFile, Unsupported, checked_id, checked_text, in_file, short_repr, wrong_type
 from tokenmill.load.config import EXTRA, Config
 from tokenmill.load.files import read_object, read_text, split_lines
 from tokenmill.load.folder import RANKS, RANKS_SETTINGS
+from tokenmill.load.formats.rank_classes import RankClass, rank_class_of
 from tokenmill.load.formats.rank_patterns import LLAMA3, SHARED_SYNTAX, known_pattern
 from tokenmill.load.limits import MAX_NUMBERED_TOKENS
 from tokenmill.load.special_tokens import at_stated_ids, with_added
@@ -23,16 +25,25 @@ from tokenmill.spec.models import BPE
 from tokenmill.spec.patterns import Pattern
 from tokenmill.spec.pre_tokenizers import ByteLevel, Split
 
+HOW_TO_DESCRIBE = (
+    f'write its pattern and special tokens to a {RANKS_SETTINGS} beside it, as {{"pat_str": "...", "special_tokens": '
+    '{"<end>": 100}}, or pass split_pattern= and added_tokens_decoder='
+)
+
 
 def read(builder: Builder, name: str) -> Spec:
-    """The pattern and the special tokens come from the config and from tiktoken.json."""
+    """The pattern and the special tokens come from the config, from tiktoken.json, and from a class that is known."""
     files, config = builder.folder.files, builder.config
     path, settings_path = files[name], files.get(RANKS_SETTINGS)
     rank_files = [file for file in files if file.endswith(".tiktoken")]
     if name != RANKS and name in rank_files and len(rank_files) > 1:
         raise LoadError(f"{builder.folder.name}: there are several rank files ({', '.join(rank_files)}); load one")
+    # The code that `auto_map` names is not saved with the tokenizer, so the key must not be either.
+    is_code = bool(config.options.pop("auto_map", None))
     # transformers reads only a rank file called *.model, and gives every one Llama 3's pattern.
     as_transformers = builder.follow == "transformers" and name.endswith(".model")
+    known = rank_class_of(builder.folder) if is_code or not as_transformers else None
+    as_transformers &= not (known or (is_code and settings_path))
     builder.format_options = ("split_pattern",)
     with in_file(path):
         ranks = _parse_ranks(split_lines(read_text(path)))
@@ -44,7 +55,9 @@ def read(builder: Builder, name: str) -> Spec:
             split = Split(Pattern(checked_text(pattern, "split_pattern"), is_regex=True))
     elif "pat_str" in stored:
         with in_file(str(settings_path)):
-            split = _split_as_tiktoken(stored["pat_str"])
+            split = split_as_tiktoken(stored["pat_str"], "pat_str", ", or pass split_pattern= in Oniguruma's syntax")
+    elif known:
+        split = Split(Pattern(known.pattern, is_regex=True))
     elif pattern := LLAMA3 if as_transformers else known_pattern({rank: token for token, rank in ranks.items()}):
         split = Split(Pattern(pattern, is_regex=True))
     else:
@@ -54,7 +67,7 @@ def read(builder: Builder, name: str) -> Spec:
         )
 
     with in_file(settings_path or config.path):
-        stated = _stated_tokens(stored, config, model.vocab)
+        stated = _stated_tokens(stored, config, model.vocab, known)
     # A token that is added later gets the vocabulary's size as its id, so gaps among the ranks must be filled.
     end = max(ranks.values()) + 1
     gaps = sorted(set(range(end)).difference(ranks.values()))
@@ -62,31 +75,41 @@ def read(builder: Builder, name: str) -> Spec:
     filling = unused | {gap: stated[gap].content for gap in gaps if gap in stated}
     model = replace(model, vocab=model.vocab | {text: gap for gap, text in filling.items()})
     extra = [Token(str(text), special=True).entry() for text in config.options.get(EXTRA) or ()]
+    for key, text in known.named_tokens.items() if known else ():
+        if text in map(str, stated.values()):
+            config.options.setdefault(key, text)
     builder.apply_class()
+    added = with_added(at_stated_ids((), stated, model.vocab, end), extra, model.vocab, end)
+    return replace(byte_level_spec(model, added, split), normalizers=known.normalizers if known else ())
+
+
+def byte_level_spec(model: BPE, added: tuple[AddedEntry, ...], split: Split) -> Spec:
     return Spec(
         model,
-        with_added(at_stated_ids((), stated, model.vocab, end), extra, model.vocab, end),
+        added,
         pre_tokenizers=(split, ByteLevel(False, use_regex=False)),
         post_processors=(post_processors.ByteLevel(trim_offsets=False),),
         decoders=(ByteLevel(),),
     )
 
 
-def _split_as_tiktoken(pattern: object) -> Split:
+def split_as_tiktoken(pattern: object, place: str, more_advice: str = "") -> Split:
     """tiktoken drops the text between matches."""
-    text = checked_text(pattern, "pat_str")
+    text = checked_text(pattern, place)
     if not text:
-        raise BadFile("pat_str is empty")
+        raise BadFile(f"{place} is empty")
     if not SHARED_SYNTAX.fullmatch(text):
         raise Unsupported(
-            "pat_str has syntax that Oniguruma may read otherwise than tiktoken, such as $ or {1,3}+. Write "
-            r"\z for $ and {1,3} for {1,3}+, or pass split_pattern= in Oniguruma's syntax"
+            f"{place} has syntax that Oniguruma may read otherwise than tiktoken, such as $ or {{1,3}}+. Write "
+            rf"\z for $ and {{1,3}} for {{1,3}}+{more_advice}"
         )
     return Split(Pattern(text, is_regex=True), "Removed", invert=True)
 
 
-def _stated_tokens(stored: dict[str, Any], config: Config, vocab: dict[str, int]) -> dict[int, Token]:
-    """The special tokens whose ids the files state."""
+def _stated_tokens(
+    stored: dict[str, Any], config: Config, vocab: dict[str, int], known: RankClass | None
+) -> dict[int, Token]:
+    """The special tokens whose ids the files or the class state."""
     special = checked_ids(stored.get("special_tokens", {}), "special_tokens")
     owners = {token_id: text for text, token_id in vocab.items()}
     for text, token_id in special.items():
@@ -94,11 +117,13 @@ def _stated_tokens(stored: dict[str, Any], config: Config, vocab: dict[str, int]
             raise BadFile(
                 f"special_tokens gives {short_repr(text)} the id {token_id}, but a rank has that id or that text"
             )
-    texts = {token_id: text for text, token_id in special.items()}
+    end = max(owners) + 1
+    texts = dict(enumerate(known.special_tokens if known else (), end))
+    texts |= {token_id: text for text, token_id in special.items()}
     texts |= {token_id: str(token) for token_id, token in config.added.items() if token_id not in owners}
 
     # As in transformers, the ids that a config skips after the last rank are reserved tokens.
-    following = range(max(owners) + 1, max(config.added, default=0) + 1)
+    following = range(end, max(max(config.added, default=0) + 1, end + (known.reserved if known else 0)))
     if len(following) > MAX_NUMBERED_TOKENS:
         raise BadFile(f"the added token {following[-1]} leaves more than {MAX_NUMBERED_TOKENS:,} ids to fill")
     texts = {token_id: f"<|reserved_token_{token_id}|>" for token_id in following} | texts

@@ -27,10 +27,21 @@ _KNOWN = {
 }
 
 # The syntax that Oniguruma and tiktoken's engine read alike.
-_ESCAPE = r"\\[pP]\{[LMNPSZ][a-z]?\}|\\[rntsSdD]|\\[^\w<>]"
+_ESCAPE = r"\\[pP]\{(?:[LMNPSZ][a-z]?|Han)\}|\\x\{[0-9A-F]+\}|\\[rntsSdD]|\\[^\w<>]"
+
+
+def _character_class(depth: int) -> str:
+    """A class with others inside it, `depth` deep. An intersection must be with one such class, at the end."""
+    member = rf"{_ESCAPE} | (?!&&|--|~~|-\[) [^][\\]"
+    if not depth:
+        return rf"\[ (?!:) (?: {member} )+ \]"
+    inner = _character_class(depth - 1)
+    return rf"\[ (?: {member} | {inner} (?!-) )+ (?: && {inner} )? \]"
+
+
 SHARED_SYNTAX = re.compile(
     rf"""(?: {_ESCAPE} | \\z
-           | \[ (?: {_ESCAPE} | (?!&&|--|~~) [^][\\] )+ \]
+           | {_character_class(3)}
            | \(\?i: (?: (?!ss|st|f[fil]) ['|a-z] | \[[a-z]+\] )* \)
            | \(\?[:=!] | \((?!\?)
            | \{{\d+(?:,\d*)?\}} (?![+?])
