@@ -1,6 +1,7 @@
 """Compares a patched tokenizer with an unpatched one, on whichever version of transformers is installed."""
 
 import copy
+import inspect
 import pickle
 import random
 import tempfile
@@ -111,6 +112,8 @@ def compare(name, steps=25, changes=CHANGES, **options):
     ours, theirs = load_both(name, **options)
     assert (type(ours).__name__, repr(ours)) == (type(theirs).__name__, repr(theirs))
     assert isinstance(ours, type(theirs))
+    for method in ("__call__", "encode", "decode", "batch_decode", "apply_chat_template"):
+        assert inspect.signature(getattr(ours, method)) == inspect.signature(getattr(theirs, method))
     rng, errors = random.Random(0), 0
     for change in [lambda _: None, *changes]:
         assert tokenmill.is_accelerated(ours)

@@ -6,7 +6,7 @@ Pickles name these classes as attributes of this module, so it keeps its path.
 from __future__ import annotations
 
 import inspect
-from functools import cache, wraps
+from functools import cache, update_wrapper, wraps
 from typing import Any
 
 import transformers
@@ -30,6 +30,9 @@ def accelerated(theirs: type) -> type:
     if theirs is not BASE:
         return type(theirs.__name__, (theirs, accelerated(BASE)), {"__module__": __name__})
     methods = Accelerated4 if hasattr(BASE, "_batch_encode_plus") else Accelerated5
+    for name in ("__call__", "encode", "decode", "batch_decode"):  # other libraries read their signatures
+        if method := vars(methods).get(name) or vars(Accelerated).get(name):
+            update_wrapper(method, getattr(BASE, name))
     members = {"__module__": __name__, "apply_chat_template": _apply_chat_template}
     return type(BASE.__name__, (methods, BASE), members)
 

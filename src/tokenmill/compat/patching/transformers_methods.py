@@ -25,6 +25,7 @@ from tokenmill.settings import NO_LENGTH_LIMIT, Settings
 from tokenmill.state import State
 
 _CLEANS_UP_BPE = "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"
+_PLAIN_OPTIONS = frozenset(EncodeOptions._fields) - {"max_target_length"}
 _NO_PADDING = ("", 0)
 # Every call passes all its options, so that a changed attribute of the tokenizer cannot be missed.
 _BARE_SETTINGS = Settings(
@@ -134,6 +135,19 @@ class Accelerated4(Accelerated):
 
 
 class Accelerated5(Accelerated):
+    """The public methods are shortcuts for the commonest calls, on which transformers' take most of the time."""
+
+    def __call__(self: Any, text: Any = None, *arguments: Any, **options: Any) -> Any:
+        if text is None or arguments or not (_PLAIN_OPTIONS.issuperset(options) and _has_no_own_steps(self)):
+            return super().__call__(text, *arguments, **options)  # type: ignore[misc]
+        asked = options.pop("padding", False), options.pop("truncation", None), options.pop("max_length", None)
+        padding, truncation, length, _ = self._get_padding_truncation_strategies(
+            *asked, options.get("pad_to_multiple_of"), options.get("verbose", True)
+        )
+        return self._encode_plus(
+            text, padding_strategy=padding, truncation_strategy=truncation, max_length=length, **options
+        )
+
     def _encode_plus(self, text: Any, text_pair: Any = None, *arguments: Any, **options: Any) -> Any:
         # To sanitize a chat, transformers cuts it up and then calls `encode` and `_encode_without_added_tokens`.
         if call_state(self) is None or options.get("sanitize_control_tokens"):
@@ -161,7 +175,7 @@ class Accelerated5(Accelerated):
             state
             and type(text) is str
             and not (arguments or options or self.split_special_tokens or backend.truncation or backend.padding)
-            and type(self)._encode_plus is Accelerated5._encode_plus
+            and _has_no_own_steps(self)
         ):
             adds = add_special_tokens is None or bool(add_special_tokens)
             ids = (state.encode_plans.get(adds) or state.encode_plan(adds)).encode(text)
@@ -171,6 +185,12 @@ class Accelerated5(Accelerated):
         if add_special_tokens is not None:
             options["add_special_tokens"] = add_special_tokens
         return super().encode(text, *arguments, **options)  # type: ignore[misc]
+
+
+def _has_no_own_steps(tokenizer: Any) -> bool:
+    """Code Llama has an `_encode_plus`, and translation models switch their post-processor before it."""
+    cls = type(tokenizer)
+    return cls._encode_plus is Accelerated5._encode_plus and not hasattr(cls, "_switch_to_input_mode")
 
 
 def _is_list_of_lists(ids: Any) -> bool:
@@ -227,7 +247,9 @@ def _encode(
         tokenizer._eventual_warn_about_too_long_sequence(longest, max_length, verbose)
     if is_other_framework:
         return BatchEncoding({name: array.tolist() for name, array in result.items()}, result.encodings, return_tensors)
-    return BatchEncoding(result.data, result.encodings)
+    theirs = BatchEncoding(None, result.encodings)
+    theirs.data = result.data  # the constructor would copy it, slowly
+    return theirs
 
 
 def recipe_named(name: str) -> Recipe | None:
