@@ -1,0 +1,1 @@
+"""The `Tokenizer` and `DecodeStream` of the tokenizers library, on tokenmill's engine."""
