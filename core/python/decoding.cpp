@@ -70,14 +70,79 @@ nb::object decode_bytes(const Bound<Decoder>& self, nb::handle given) {
   return to_bytes(bytes);
 }
 
+// Unlike a text, a token is small enough to let Python keep its UTF-8.
+Bytes token_utf8(nb::handle token) {
+  if (!PyUnicode_Check(token.ptr())) {
+    throw nb::type_error((std::string("a token must be a str, not ") + Py_TYPE(token.ptr())->tp_name).c_str());
+  }
+  Py_ssize_t size;
+  const char* const data = PyUnicode_AsUTF8AndSize(token.ptr(), &size);
+  if (data == nullptr) throw nb::python_error();
+  return bytes_of({data, static_cast<size_t>(size)});
+}
+
+// The dict's value for the key, or an invalid object.
+nb::object find_in(const nb::dict& dict, nb::handle key) {
+  PyObject* const value = PyDict_GetItemWithError(dict.ptr(), key.ptr());
+  if (value == nullptr && PyErr_Occurred()) throw nb::python_error();
+  return nb::borrow(value);
+}
+
+// A list of `convert(item)` for each item of an iterable.
+template <class Convert>
+nb::object convert_each(nb::handle iterable, Convert convert) {
+  const nb::object items = checked(PySequence_Tuple(iterable.ptr()));
+  return make_list(nb::len(items), [&](size_t i) { return convert(PyTuple_GET_ITEM(items.ptr(), i)); });
+}
+
+// The id of one token, or a list for several. `added` has the ids of the added tokens.
+nb::object ids_of(const Bound<Vocabulary>& self, const nb::dict& added, nb::handle tokens, nb::handle unknown) {
+  const auto convert = [&](nb::handle token) -> nb::object {
+    const Bytes text = token_utf8(token);
+    if (nb::object id = find_in(added, token); id.is_valid()) return id;
+    const uint32_t id = self.core.id_of(text);
+    return id == kNoId ? nb::borrow(unknown) : nb::object(nb::int_(id));
+  };
+  return PyUnicode_Check(tokens.ptr()) ? convert(tokens) : convert_each(tokens, convert);
+}
+
+// The token of one id, or a list for several, each of which goes through `int()`. `added` has the added tokens by id.
+nb::object tokens_of(const Bound<Vocabulary>& self, const nb::dict& added, nb::handle ids) {
+  const auto convert = [&](nb::handle given) -> nb::object {
+    const nb::object id = checked(PyNumber_Long(given.ptr()));
+    if (nb::object token = find_in(added, id); token.is_valid()) return token;
+    const std::optional<Bytes> token = self.core.token_of(id_of(id.ptr()));
+    return token ? to_str(*token) : nb::none();
+  };
+  return PyLong_Check(ids.ptr()) ? convert(ids) : convert_each(ids, convert);
+}
+
+// The text of the tokens' ids, or None if one has no id. `exceptions` overrules the vocabulary with an id or None.
+nb::object decode_tokens(const Bound<Decoder>& self, const Bound<Vocabulary>& vocabulary, const nb::dict& exceptions,
+                         nb::handle tokens, const char* errors) {
+  if (!PyList_Check(tokens.ptr()) && !PyTuple_Check(tokens.ptr())) return nb::none();
+  Buffer<uint32_t> ids;
+  for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(tokens.ptr()); ++i) {
+    const nb::object token = nb::borrow(PySequence_Fast_GET_ITEM(tokens.ptr(), i));
+    const Bytes text = token_utf8(token);
+    const nb::object known = find_in(exceptions, token);
+    ids.push_back(!known.is_valid() ? vocabulary.core.id_of(text) : known.is_none() ? kNoId : id_of(known.ptr()));
+    if (ids.back() == kNoId) return nb::none();
+  }
+  Buffer<uint8_t> bytes;
+  self.core.decode(ids, false, bytes);
+  return to_str(bytes.view(), errors);
+}
+
 void bind_vocabulary(nb::module_& module) {
   using Self = Bound<Vocabulary>;
   nb::class_<Self>(module, "Vocabulary")
       .def(nb::init<const nb::dict&>())
+      .def("ids_of", ids_of, nb::arg(), nb::arg().none(), nb::arg().none())
+      .def("tokens_of", tokens_of)
       .def("id_of",
            [](const Self& self, nb::handle token) -> nb::object {
-             Buffer<uint8_t> scratch;
-             const uint32_t id = self.core.id_of(utf8_of(token, scratch));
+             const uint32_t id = self.core.id_of(token_utf8(token));
              return id == kNoId ? nb::none() : nb::object(nb::int_(id));
            })
       .def("token_of",
@@ -99,6 +164,7 @@ void bind_decoding(nb::module_& module) {
   bind_vocabulary(module);
   nb::class_<Bound<Decoder>>(module, "Decoder")
       .def(nb::init<const nb::dict&>())
+      .def("decode_tokens", decode_tokens)
       .def("decode_rows", decode_rows)
       .def("decode_bytes", decode_bytes)
       .def("kept_ids",

@@ -14,6 +14,12 @@ class UnsupportedError(LoadError):
     """The files are sound, but ask for a class, component or pattern that tokenmill cannot run exactly."""
 
 
+class UnusedArgumentsError(TypeError):
+    """Some arguments of a load are neither options of the tokenizer's class nor keys of its config."""
+
+    names: tuple[str, ...]
+
+
 def warn(message: str) -> None:
     """Points at the user's line: the nearest caller outside this package."""
     import warnings

@@ -37,6 +37,10 @@ _SETTINGS = (
     *("model_max_length", "padding_side", "truncation_side", "model_input_names", "split_special_tokens"),
     *("clean_up_tokenization_spaces", "chat_template"),
 )
+_MADE_FROM_TOKENS = (
+    *("size", "added_rows", "unknown_id", "skipped_ids"),
+    *("all_special_tokens", "all_special_ids", "all_special_id_set"),
+)
 _change_lock = RLock()
 
 
@@ -106,6 +110,7 @@ class State:
 
     def _clear_plans(self) -> None:
         self.encode_plans: dict[bool, Plan] = {}  # by `add_special_tokens`, for core/python/quick_encode.cpp
+        self._resolved: dict[object, EncodeOptions] = {}
         self._plans: dict[object, tuple[EncodeOptions, Plan]] = {}
         self._variants: dict[object, State] = {}
 
@@ -132,16 +137,17 @@ class State:
         state._clear_plans()
         if not changes.keys().isdisjoint(("engine", "special_tokens", "extra_special_tokens")):
             state._derived = {}
-            for name in ("size", "all_special_tokens", "skipped_ids"):
+            for name in _MADE_FROM_TOKENS:
                 vars(state).pop(name, None)
         return state
 
     # What is cached
 
     def resolve(self, options: EncodeOptions) -> EncodeOptions:
-        return options.resolved(
-            self.model_max_length, self.padding_side, self.truncation_side, self.split_special_tokens
-        )
+        if (resolved := self._resolved.get(options)) is None:
+            defaults = (self.model_max_length, self.padding_side, self.truncation_side, self.split_special_tokens)
+            resolved = _cache(self._resolved, options, options.resolved(*defaults))
+        return resolved
 
     def prepare(self, options: EncodeOptions) -> tuple[EncodeOptions, Plan]:
         """The resolved options and the core's plan for them, worked out once for each combination."""
@@ -171,14 +177,8 @@ class State:
     # Tokens
 
     def id_or_unknown(self, token: str) -> int | None:
-        try:
-            token_id = self.engine.token_to_id(token)
-        except TypeError:
-            str(token).encode()  # in a token, transformers calls a lone surrogate a UnicodeEncodeError
-            raise
-        if token_id is None and (unknown := self.special_tokens["unk_token"]) is not None:
-            return self.engine.token_to_id(unknown)
-        return token_id
+        token_id = self.engine.token_to_id(token)
+        return self.unknown_id if token_id is None else token_id
 
     def shown_tokens(self, tokens: list[str]) -> list[str]:
         """The engine's tokens as the user knows them. A subclass for chats gives its control tokens other texts."""
@@ -207,8 +207,26 @@ class State:
         return engine.vocab_size + sum(engine.id_in_vocab(entry.content) is None for entry in engine.added_tokens)
 
     @cached_property
+    def added_rows(self) -> tuple[tuple[Any, ...], ...]:
+        """The added entries as plain tuples, which unpack more quickly."""
+        return tuple(map(tuple, self.engine.added_tokens))
+
+    @cached_property
+    def unknown_id(self) -> int | None:
+        unknown = self.special_tokens["unk_token"]
+        return None if unknown is None else self.engine.token_to_id(unknown)
+
+    @cached_property
     def all_special_tokens(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys((*self.special_tokens_map().values(), *self.extra_special_tokens)))
+
+    @cached_property
+    def all_special_ids(self) -> tuple[int | None, ...]:
+        return tuple(map(self.id_or_unknown, self.all_special_tokens))
+
+    @cached_property
+    def all_special_id_set(self) -> frozenset[int | None]:
+        return frozenset(self.all_special_ids)
 
     @cached_property
     def skipped_ids(self) -> frozenset[int]:

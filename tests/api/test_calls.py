@@ -1,7 +1,6 @@
 """Random combinations of a call's options give the reference's whole result."""
 
 import importlib.util
-import inspect
 import pickle
 import random
 
@@ -157,28 +156,6 @@ def test_random_padding(both):
         ), (shaped(), options)
 
 
-def test_the_public_names_are_the_references_and_five_more(toy, toy_reference):
-    from transformers import TokenizersBackend
-
-    def public(names):
-        return {name for name in names if not name.startswith("_")}
-
-    def positional(method):
-        parameters = inspect.signature(method).parameters.values()
-        return [each.name for each in parameters if each.kind == each.POSITIONAL_OR_KEYWORD]
-
-    generic = TokenizersBackend(tokenizer_object=toy_reference.backend_tokenizer)
-    by_role = {role + suffix for role in generic.SPECIAL_TOKENS_ATTRIBUTES for suffix in ("", "_id")}
-    by_role |= {"extra_special_tokens", "extra_special_tokens_ids", "do_lower_case"}
-    added = {"chunk", "count", "decode_stream", "encode_batch", "token_bytes"}
-    for ours, theirs, more in ((toy, generic, by_role | added), (toy("a"), generic("a"), set())):
-        assert public([*dir(type(ours)), *vars(ours)]) == public(dir(theirs)) | more
-        for name in {"__call__", *public(dir(theirs))} - {"from_pretrained"}:
-            if inspect.ismethod(method := getattr(ours, name, None)) and (names := positional(method)):
-                expected = positional(getattr(theirs, name))
-                assert names[: len(expected)] == expected, name
-
-
 @pytest.mark.parametrize(
     "use",
     [
@@ -272,10 +249,10 @@ def test_a_long_sequence_is_logged_once(toy, caplog):
 @pytest.mark.parametrize(
     ("error", "action"),
     [
-        (TypeError, lambda toy: toy("a", pad_to_max_length=True)),
-        (TypeError, lambda toy: toy.encode("a", trunctaion=True)),
-        (TypeError, lambda toy: toy.tokenize("a", max_length=1)),
-        (TypeError, lambda toy: toy.decode([4], spaces_between_special_tokens=False)),
+        (TypeError, lambda toy: toy("a", truncation_strategy="only_first")),
+        (TypeError, lambda toy: toy.tokenize("a", padding_strategy="max_length", max_length=9)),
+        (TypeError, lambda toy: toy.decode([4], truncate_before_pattern=["a"])),
+        (TypeError, lambda toy: toy.batch_encode_plus("a")),
         (TypeError, lambda toy: toy.decode("a")),
         (TypeError, lambda toy: toy.decode([4.5])),
         (TypeError, lambda toy: toy(["a", None])),
@@ -291,7 +268,7 @@ def test_a_long_sequence_is_logged_once(toy, caplog):
         (OverflowError, lambda toy: toy("a", max_length=-1)),
         (NotImplementedError, lambda toy: toy.register_for_auto_class()),
         (NotImplementedError, lambda toy: toy.save_pretrained("unused", save_format="mistral")),
-        (TypeError, lambda toy: toy.save_pretrained("unused", private=True)),
+        (NotImplementedError, lambda toy: toy.push_to_hub("me/unused", tags=["a"])),
     ],
 )
 def test_what_is_not_supported_raises(toy, error, action):

@@ -80,3 +80,16 @@ def test_seams_under_prefixes_equal_the_reference():
     """A cut inside a word must not earn the rest of it a prefix, and a cut between words must not lose one."""
     strategy = cases(prefixed_stages, seamed_models)
     settings(max_examples=3000 if FULL else 80)(given(strategy)(check_encoding_and_decoding))()
+
+
+def check_decoding_of_tokens(case):
+    """Tokens go through the decode table too, unless one of them is not in the vocabulary."""
+    oracle, engine = loaded_oracle(case), engine_for(case.description, lazy=True)
+    rows = [[token for token in map(oracle.id_to_token, row) if token is not None] for row in case.id_rows]
+    rows += [[*row, *case.texts[:1]] for row in rows]
+    assert_same(engine.decode_tokens, oracle.decoder.decode if oracle.decoder else " ".join, rows)
+
+
+@both_kinds
+def test_decoded_tokens_equal_the_reference(stages):
+    settings(max_examples=3000 if FULL else 40)(given(cases(stages))(check_decoding_of_tokens))()

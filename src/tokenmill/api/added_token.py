@@ -6,9 +6,12 @@ from tokenmill.plain_data import fields_of, is_added_token
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
     from typing import Any
 
     from tokenmill.added import AddedEntry
+
+_new = object.__new__
 
 
 class AddedToken:
@@ -17,6 +20,8 @@ class AddedToken:
     `single_word` refuses a match inside a word. `lstrip` and `rstrip` take the whitespace on that side too.
     `normalized` matches in normalized text, and unless given is the opposite of `special`.
     """
+
+    __slots__ = ("_normalized", "content", "lstrip", "rstrip", "single_word", "special")
 
     def __init__(
         self,
@@ -61,6 +66,16 @@ class AddedToken:
             f'AddedToken("{self.content}", rstrip={self.rstrip}, lstrip={self.lstrip}, '
             f"single_word={self.single_word}, normalized={self.normalized}, special={self.special})"
         )
+
+
+def tokens_by_id(rows: Iterable[tuple[Any, ...]]) -> dict[int, AddedToken]:
+    """A row has the fields of an AddedEntry. Calling the constructor for each would take four times as long."""
+    tokens = {}
+    for row in rows:
+        each = _new(AddedToken)
+        token_id, each.content, each.single_word, each.lstrip, each.rstrip, each._normalized, each.special = row
+        tokens[token_id] = each
+    return tokens
 
 
 def is_token(value: object) -> bool:

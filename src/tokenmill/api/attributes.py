@@ -9,18 +9,27 @@ from tokenmill.state import change_lock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from tokenmill.state import State
+
+_TOKEN_NAMES = "SPECIAL_TOKENS_ATTRIBUTES"
 
 
 class Setting:
     """An attribute such as `padding_side`. It has no `__get__`, so reading it is as quick as reading any attribute."""
 
+    def __init__(self, convert: Callable[[Any], Any] | None = None) -> None:
+        self._convert = convert
+
     def __set_name__(self, _: type, name: str) -> None:
         self._name = name
 
     def __set__(self, tokenizer: Any, value: Any) -> None:
+        value = self._convert(value) if self._convert else value
+        if isinstance(value, (str, int)) and vars(tokenizer).get(self._name) is value:
+            return  # pipelines and trainers set `padding_side` for every batch, and a change drops the cached plans
         with change_lock():
             tokenizer._change(**{self._name: value})
             vars(tokenizer)[self._name] = value
@@ -80,6 +89,8 @@ def _subclass(base: type, cls: type, methods: type | None, token_names: tuple[st
         for name, member in vars(base).items()
         if isinstance(member, Setting) and getattr(cls, name) is not member
     }
+    if list(token_names) != getattr(cls, _TOKEN_NAMES):
+        members[_TOKEN_NAMES] = list(token_names)
     for name in token_names:
         if not (name.startswith("_") or hasattr(cls, name) or hasattr(cls, f"{name}_id")):
             members |= {name: SpecialToken(name), f"{name}_id": SpecialTokenId(name)}

@@ -40,7 +40,9 @@ class BatchEncoding(UserDict[str, Any]):
     ) -> None:
         self._n_sequences = n_sequences
         self.data = {} if data is None else dict(data)
-        self._rows = [encoding] if isinstance(encoding, Encoding) else encoding
+        self._rows: Any = encoding
+        if encoding is not None and type(encoding) is not EncodedCall and hasattr(encoding, "ids"):
+            self._rows = [encoding]  # one row, which may be an Encoding of the tokenizers library
         if tensor_type is not None:
             self.convert_to_tensors(tensor_type, prepend_batch_axis)
 
@@ -48,9 +50,17 @@ class BatchEncoding(UserDict[str, Any]):
     def encodings(self) -> Sequence[Encoding] | None:
         if isinstance(self._rows, EncodedCall):
             self._rows = self._rows.encodings()
-        return self._rows
+        rows: Sequence[Encoding] | None = self._rows
+        return rows
 
-    _encodings = encodings  # transformers' pipelines and processors read this name
+    @property
+    def _encodings(self) -> Sequence[Encoding] | None:
+        """transformers' pipelines and processors use this name."""
+        return self.encodings
+
+    @_encodings.setter
+    def _encodings(self, rows: Sequence[Encoding] | None) -> None:
+        self._rows = rows
 
     @property
     def is_fast(self) -> bool:

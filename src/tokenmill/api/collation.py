@@ -14,7 +14,7 @@ _SEQUENCES = (list, tuple)
 
 
 def pad(state: State, options: EncodeOptions, samples: Any) -> BatchEncoding:
-    options = state.resolve(options._replace(truncation=False))
+    options = state.resolve(options if options.truncation is False else options._replace(truncation=False))
     main_column, pad_id = state.model_input_names[0], state.pad_id() if options.padding else 0
     with_mask = options.return_attention_mask
     with_mask = "attention_mask" in state.model_input_names if with_mask is None else with_mask

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from itertools import filterfalse
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,11 +14,14 @@ if TYPE_CHECKING:
 # CLIP's decoder leaves this suffix in the text, and its class turns it into a space afterwards.
 END_OF_WORD = "</w>"
 # Each loses its spaces, in this order.
-_SPACED = (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're")
+_SPACED_MARKS = {".": " .", "?": " ?", "!": " !", ",": " ,"}.items()
+_SPACED_APOSTROPHES = {spaced.strip(): spaced for spaced in (" ' ", " n't", " 'm", " 's", " 've", " 're")}.items()
 
 
 def read_rows(ids: Any) -> tuple[list[Any], bool]:
     """The sequences in an id, a sequence or a batch, and whether it was a batch."""
+    if type(ids) is int:
+        return [[ids]], False
     if type(ids) is not list:
         ids = _as_sequence(ids)
     if len(ids) and type(ids[0]) is not int and _is_batch(ids):
@@ -37,12 +41,11 @@ def token_bytes(state: State, token_id: int) -> bytes:
     return data.replace(END_OF_WORD.encode(), b" ") if state.decode_rule == "end_of_word" else data
 
 
-def tokens_of(state: State, ids: Any, skip_special_tokens: bool) -> str | list[str | None] | None:
+def tokens_of(state: State, ids: Any, skip_special_tokens: bool) -> Any:
     ids = ids.tolist() if hasattr(ids, "tolist") else ids
-    if isinstance(ids, int):
-        return state.engine.id_to_token(ids)
-    skipped = set(map(state.id_or_unknown, state.all_special_tokens)) if skip_special_tokens else ()
-    return [state.engine.id_to_token(token_id) for token_id in map(int, ids) if token_id not in skipped]
+    if skip_special_tokens and not isinstance(ids, int):
+        ids = filterfalse(state.all_special_id_set.__contains__, map(int, ids))
+    return state.engine.tokens_of(ids)
 
 
 def cleans_up(state: State, asked: bool | None) -> bool:
@@ -51,8 +54,13 @@ def cleans_up(state: State, asked: bool | None) -> bool:
 
 
 def clean_up(text: str) -> str:
-    for spaced in _SPACED:
-        text = text.replace(spaced, spaced.strip())
+    """Searching for one character is several times quicker than `replace`, so that comes first."""
+    for mark, spaced in _SPACED_MARKS:
+        if mark in text:
+            text = text.replace(spaced, mark)
+    if "'" in text and (" '" in text or " n't" in text):
+        for joined, spaced in _SPACED_APOSTROPHES:
+            text = text.replace(spaced, joined)
     return text
 
 

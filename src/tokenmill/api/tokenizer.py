@@ -10,17 +10,18 @@ from functools import update_wrapper
 
 from tokenmill import _core
 from tokenmill.api import decoding
-from tokenmill.api.added_token import AddedToken
+from tokenmill.api.added_token import AddedToken, tokens_by_id
 from tokenmill.api.attributes import Setting, SpecialToken, SpecialTokenId, class_for, setting
-from tokenmill.compat.transformers.attributes import TransformersAttributes
+from tokenmill.compat.transformers.arguments import check_ignored, open_state, options_of_call, take_load_arguments
+from tokenmill.compat.transformers.attributes import TransformersAttributes, shown_options
 from tokenmill.compat.transformers.instance_checks import passes_for
-from tokenmill.engine import EncodeOptions, open_engine
+from tokenmill.compat.transformers.version4 import Version4Attributes
+from tokenmill.engine import EncodeOptions
 from tokenmill.engine.loader import pipeline_text
 from tokenmill.engine.options import cached_options
 from tokenmill.lazy import lazy_modules, overload
 from tokenmill.load.logins import take_login
 from tokenmill.load.source import locate
-from tokenmill.plain_data import as_json, fields_of
 from tokenmill.state import State, change_lock
 
 TYPE_CHECKING = False
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
     from tokenmill.api.batch_encoding import BatchEncoding
     from tokenmill.api.flat import FlatBatch
     from tokenmill.api.stream import DecodeStream
-    from tokenmill.api.types import Array, Conversation, Conversations, EncodeKeywords, Texts, Tools
+    from tokenmill.api.types import Array, Conversation, Conversations, EncodeKeywords, NoKeywords, Texts, Tools
     from tokenmill.chat import responses
     from tokenmill.chat.responses.parser import ResponseParser
     from tokenmill.compat.transformers import mirror
@@ -68,8 +69,10 @@ class _StateAfterEdits:
         return self if tokenizer is None else tokenizer._take_edits()  # type: ignore[return-value]
 
 
-class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers its classes as subclasses
+class Tokenizer(TransformersAttributes, Version4Attributes, metaclass=ABCMeta):  # `patch` registers subclasses
     """A tokenizer with the methods of transformers' `TokenizersBackend`. Threads may share one.
+
+    As in transformers, the methods that encode, decode, load and save ignore a keyword that they do not know.
 
     The examples below use these two:
 
@@ -84,6 +87,7 @@ class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers
     model_input_names: list[str] = setting()
     padding_side: str = setting()
     truncation_side: str = setting()
+    split_special_tokens: bool = setting(bool)  # encode special tokens as ordinary text, unless a call says otherwise
     clean_up_tokenization_spaces: bool = setting()
     clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output: bool = setting()
     chat_template: str | dict[str, str] | None = setting()
@@ -121,6 +125,7 @@ class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers
         use_fast: bool = True,
         trust_remote_code: bool | None = None,
         config: Any = None,
+        gguf_file: str | None = None,
         **overrides: Any,
     ) -> Tokenizer:
         """Load a Hub name, a folder or a tokenizer.json. Other keyword arguments replace keys of the config.
@@ -136,6 +141,8 @@ class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers
             overrides = {name: value for name, value in chosen_by.items() if value} | overrides
         if follow not in ("auto", "transformers", "files"):
             raise ValueError(f"follow must be 'auto', 'transformers' or 'files', not {follow!r}")
+        take_load_arguments(overrides)
+        in_gguf: dict[str, Any] = {} if gguf_file is None else {"gguf_file": gguf_file}
         folder = locate(
             pretrained_model_name_or_path,
             revision=revision,
@@ -144,10 +151,9 @@ class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers
             cache_dir=cache_dir,
             local_files_only=local_files_only,
             force_download=force_download,
+            **in_gguf,
         )
-        tokenizer = cls._from_state(
-            State(*open_engine(folder, follow, as_json(overrides)), (folder, as_json(overrides)))
-        )
+        tokenizer = cls._from_state(open_state(folder, follow, overrides))
         tokenizer.name_or_path = os.fspath(pretrained_model_name_or_path)
         return tokenizer
 
@@ -169,7 +175,7 @@ class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers
         >>> tok.save_pretrained("mine")
         ('mine/tokenizer_config.json', 'mine/tokenizer.json')
         """
-        if legacy_format or save_format not in (None, "hf"):
+        if save_format not in (None, "hf"):
             raise NotImplementedError("tokenmill saves one format, in which tokenizer.json holds the vocabulary")
         return saving.save(self._state, save_directory, filename_prefix, save_jinja_files, push_to_hub, hub_options)
 
@@ -212,14 +218,17 @@ class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers
         split_special_tokens: bool | None = None,
         max_target_length: int | None = None,
         sanitize_control_tokens: bool | None = False,
+        **ignored: Unpack[NoKeywords],
     ) -> BatchEncoding:
         """Encode a text, a pair or a batch for a model. The arguments and the result are those of transformers.
 
         >>> tok(["Owls hunt.", "No"], padding=True)["input_ids"]
         [[101, 22388, 5690, 1012, 102], [101, 2053, 102, 0, 0]]
         """
+        if ignored:
+            check_ignored(ignored)
         if tokenizer_kwargs:
-            arguments: dict[str, Any] = locals() | {"tokenizer_kwargs": None} | tokenizer_kwargs
+            arguments: dict[str, Any] = locals() | tokenizer_kwargs | {"tokenizer_kwargs": None}
             return Tokenizer.__call__(**arguments)
         options = cached_options(
             add_special_tokens=add_special_tokens, split_special_tokens=split_special_tokens, stride=stride,
@@ -273,6 +282,7 @@ class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers
         if is_plain and padding is False and not options and type(text) is str:
             return self._state.encode_plan(bool(add_special_tokens)).encode(text)
         options["return_token_type_ids"] = options["return_attention_mask"] = False
+        options["tokenizer_kwargs"] = None  # transformers obeys it only in a call
         return self(
             text, text_pair, add_special_tokens=add_special_tokens, padding=padding, truncation=truncation,
             max_length=max_length, stride=stride, padding_side=padding_side, return_tensors=return_tensors, **options,
@@ -287,12 +297,14 @@ class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers
         is_split_into_words: bool = False,
         split_special_tokens: bool | None = None,
         verbose: bool = True,
+        **ignored: Any,
     ) -> list[str]:
-        """The tokens of a text, as the vocabulary writes them.
+        """The tokens of a text, as the vocabulary writes them. As in transformers, it never pads or truncates.
 
         >>> tok.tokenize("Tokenmill")
         ['token', '##mill']
         """
+        check_ignored(ignored)
         options = EncodeOptions(add_special_tokens, split_special_tokens, is_split_into_words, verbose=verbose)
         return calls.tokenize(self._state, options, text, pair)
 
@@ -312,8 +324,12 @@ class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers
         >>> tok.pad([{"input_ids": [7, 8]}, {"input_ids": [9]}])
         {'input_ids': [[7, 8], [9, 0]], 'attention_mask': [[1, 1], [1, 0]]}
         """
-        options = {name: value for name, value in locals().items() if name in EncodeOptions._fields}
-        return collation.pad(self._state, EncodeOptions(**options), encoded_inputs)
+        options = cached_options(
+            padding=padding, truncation=False, max_length=max_length, pad_to_multiple_of=pad_to_multiple_of,
+            padding_side=padding_side, return_attention_mask=return_attention_mask, return_tensors=return_tensors,
+            verbose=verbose,
+        )  # fmt: skip
+        return collation.pad(self._state, options, encoded_inputs)
 
     def encode_batch(
         self,
@@ -367,58 +383,51 @@ class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers
         reserved = state.engine.num_special_tokens(False) if add_special_tokens else 0
         return [text[start:end] for start, end in chunks.chunk_spans(plan, text, max_tokens - reserved, overlap)]
 
-    @property
-    def split_special_tokens(self) -> bool:
-        """Whether special tokens in a text are encoded as ordinary text, unless a call says otherwise."""
-        return self._state.split_special_tokens
-
-    @split_special_tokens.setter
-    def split_special_tokens(self, value: bool) -> None:
-        self._change(split_special_tokens=bool(value))
-
-    @property
-    def add_prefix_space(self) -> bool:
-        """Fixed at loading: pass it to `from_pretrained`."""
-        return bool(self.init_kwargs.get("add_prefix_space"))
-
-    @property
-    def do_lower_case(self) -> bool:
-        """Fixed at loading: pass it to `from_pretrained`."""
-        return bool(self.init_kwargs.get("do_lower_case"))
-
     # Decoding
 
     # fmt: off
     @overload
     def decode(self, token_ids: int | Sequence[int], skip_special_tokens: bool = False,
-               clean_up_tokenization_spaces: bool | None = None) -> str: ...
+               clean_up_tokenization_spaces: bool | None = None, **ignored: Any) -> str: ...
     @overload
     def decode(self, token_ids: Sequence[Sequence[int]], skip_special_tokens: bool = False,
-               clean_up_tokenization_spaces: bool | None = None) -> list[str]: ...
+               clean_up_tokenization_spaces: bool | None = None, **ignored: Any) -> list[str]: ...
     @overload
     def decode(self, token_ids: object, skip_special_tokens: bool = False,  # an array's type does not tell its shape
-               clean_up_tokenization_spaces: bool | None = None) -> str | list[str]: ...
+               clean_up_tokenization_spaces: bool | None = None, **ignored: Any) -> str | list[str]: ...
     # fmt: on
     def decode(
-        self, token_ids: Any, skip_special_tokens: bool = False, clean_up_tokenization_spaces: bool | None = None
+        self,
+        token_ids: Any,
+        skip_special_tokens: bool = False,
+        clean_up_tokenization_spaces: bool | None = None,
+        **ignored: Any,
     ) -> str | list[str]:
         """The text of an id or of a sequence of ids. A batch of sequences gives a list of texts.
 
         >>> tok.decode([101, 7592, 2088, 102], skip_special_tokens=True)
         'hello world'
         """
+        if ignored:
+            check_ignored(ignored)
         rows, is_batch = decoding.read_rows(token_ids)
         texts = self._decode_rows(rows, skip_special_tokens, clean_up_tokenization_spaces)
         return texts if is_batch else texts[0]
 
     def batch_decode(
-        self, sequences: Any, skip_special_tokens: bool = False, clean_up_tokenization_spaces: bool | None = None
+        self,
+        sequences: Any,
+        skip_special_tokens: bool = False,
+        clean_up_tokenization_spaces: bool | None = None,
+        **ignored: Any,
     ) -> list[str]:
         """The text of each sequence, from lists, an array or a tensor. Bare ids count as one sequence.
 
         >>> tok.batch_decode([[7592], [2088, 102]])
         ['hello', 'world [SEP]']
         """
+        if ignored:
+            check_ignored(ignored)
         rows, is_batch = decoding.read_rows(sequences)
         rows = rows if is_batch or len(rows[0]) else []
         return self._decode_rows(rows, skip_special_tokens, clean_up_tokenization_spaces)
@@ -439,7 +448,6 @@ class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers
         >>> tok.convert_tokens_to_string(["token", "##mill"])
         'tokenmill'
         """
-        "".join(tokens).encode()  # refuses what is no text, which some decoders would hand on
         return self._state.engine.decode_tokens(tokens)
 
     def token_bytes(self, token_id: int) -> bytes:
@@ -526,7 +534,7 @@ class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers
             self.get_chat_template(chat_template, tools),
             conversation,
             variables,
-            options | (tokenizer_kwargs or {}),
+            options | options_of_call(self.__call__, tokenizer_kwargs) if tokenizer_kwargs else options,
             continued=continue_final_message,
             tokenize=tokenize,
             sanitize=sanitize_control_tokens,
@@ -540,6 +548,8 @@ class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers
         >>> smol.get_chat_template()[:29]
         '{% for message in messages %}'
         """
+        if chat_template is None and type(own := self.chat_template) is str:
+            return own
         return chats.choose_template(self.chat_template, chat_template, tools is not None)
 
     def encode_message_with_chat_template(
@@ -599,25 +609,18 @@ class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers
         """
         return self._state.engine.get_vocab()
 
-    @property
-    def vocab(self) -> dict[str, int]:
-        return self.get_vocab()
-
     def get_added_vocab(self) -> dict[str, int]:
         """The id of every added token.
 
         >>> tok.get_added_vocab()["[SEP]"]
         102
         """
-        return {entry.content: entry.id for entry in self._state.engine.added_tokens}
-
-    @property
-    def added_tokens_encoder(self) -> dict[str, int]:
-        return self.get_added_vocab()
+        return self._state.engine.get_added_vocab()
 
     @property
     def added_tokens_decoder(self) -> dict[int, AddedToken]:
-        return {entry.id: AddedToken(**fields_of(entry)) for entry in self._state.engine.added_tokens}
+        """Every added token by its id, with its flags."""
+        return tokens_by_id(self._state.added_rows)
 
     @overload
     def convert_tokens_to_ids(self, tokens: str) -> int | None: ...  # type: ignore[overload-overlap]
@@ -629,8 +632,9 @@ class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers
         >>> tok.convert_tokens_to_ids(["hello", "no such token"])
         [7592, 100]
         """
-        look_up = self._state.id_or_unknown
-        return look_up(tokens) if isinstance(tokens, str) else [look_up(token) for token in tokens]
+        state = self._state
+        ids: int | list[int | None] | None = state.engine.ids_of(tokens, state.unknown_id)
+        return ids
 
     def convert_ids_to_tokens(self, ids: int | Iterable[int], skip_special_tokens: bool = False) -> Any:
         """One id gives one token, and several a list. An id past the vocabulary gives None.
@@ -638,6 +642,8 @@ class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers
         >>> tok.convert_ids_to_tokens([101, 7592])
         ['[CLS]', 'hello']
         """
+        if not skip_special_tokens and (type(ids) is int or type(ids) is list):
+            return self._state.engine.tokens_of(ids)
         return decoding.tokens_of(self._state, ids, skip_special_tokens)
 
     def add_tokens(
@@ -696,18 +702,13 @@ class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers
         return self._state.special_tokens_map()
 
     @property
-    def SPECIAL_TOKENS_ATTRIBUTES(self) -> list[str]:
-        return list(self._state.special_tokens)
-
-    @property
     def all_special_tokens(self) -> list[str]:
         """The named special tokens, and then the extra ones."""
         return list(self._state.all_special_tokens)
 
     @property
     def all_special_ids(self) -> list[int | None]:
-        state = self._state
-        return [state.id_or_unknown(token) for token in state.all_special_tokens]
+        return list(self._state.all_special_ids)
 
     @property
     def extra_special_tokens(self) -> list[str]:
@@ -743,8 +744,8 @@ class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers
             raise NotImplementedError("pass already_has_special_tokens=True, or encode with return_special_tokens_mask")
         if token_ids_1 is not None:
             raise ValueError("ids that already have their special tokens are one sequence: pass no second one")
-        special = set(self.all_special_ids)
-        return [int(int(token_id) in special) for token_id in token_ids_0]
+        special = self._state.all_special_id_set
+        return [1 if token_id in special else 0 for token_id in map(int, token_ids_0)]
 
     # The post-processor
 
@@ -754,7 +755,7 @@ class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers
         >>> tok.num_special_tokens_to_add(pair=True)
         3
         """
-        return self._state.engine.num_special_tokens(bool(pair))
+        return self._state.engine.special_token_counts[1 if pair else 0]
 
     @property
     def max_len_single_sentence(self) -> int:
@@ -767,7 +768,7 @@ class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers
     @property
     def add_bos_token(self) -> bool:
         """Setting this, or `add_eos_token`, replaces the post-processor."""
-        return bool(self.init_kwargs.get("add_bos_token"))
+        return self.init_kwargs.get("add_bos_token") is True
 
     @add_bos_token.setter
     def add_bos_token(self, wanted: bool) -> None:
@@ -775,7 +776,7 @@ class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers
 
     @property
     def add_eos_token(self) -> bool:
-        return bool(self.init_kwargs.get("add_eos_token"))
+        return self.init_kwargs.get("add_eos_token") is True
 
     @add_eos_token.setter
     def add_eos_token(self, wanted: bool) -> None:
@@ -787,16 +788,24 @@ class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers
         >>> tok.update_post_processor(), tok.encode("Hello")
         (None, [7592])
         """
-        self._set_template_options({}, class_template=False)
+        with change_lock():
+            lacking = [name for name in ("bos_token", "eos_token") if getattr(self, name) is None]
+            switched_off = {f"add_{name}": False for name in lacking if getattr(self, f"add_{name}")}
+            self._set_template_options(switched_off, class_template=False)
 
     # What other libraries reach for. The names with an underscore are private in transformers too.
 
     @property
     def backend_tokenizer(self) -> Any:
         """The same pipeline as a `tokenizers.Tokenizer`, for libraries that inspect or edit one. It never encodes."""
+        if (backend := self._backend) is not None:
+            return backend
         with change_lock():
-            if self._backend is None:
-                self._tokenizer = mirror.make_backend(self._state.engine)
+            try:
+                if self._backend is None:
+                    self._tokenizer = mirror.make_backend(self._state.engine)
+            except ImportError as error:  # so that `hasattr` answers
+                raise AttributeError(str(error)) from error
             return self._backend
 
     @property
@@ -812,26 +821,19 @@ class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers
             self._backend = backend
             vars(self).pop("_state", None)
 
-    @property
-    def decoder(self) -> Any:
-        return self.backend_tokenizer.decoder
-
-    @property
-    def pad_token_type_id(self) -> int:
-        return 0
-
-    def _convert_id_to_token(self, index: int) -> str | None:
-        return self._state.engine.id_to_token(int(index))
-
-    def _set_processor_class(self, name: str) -> None:
-        self.init_kwargs["processor_class"] = name
-
     def _mark_chat_inputs(
-        self, template: str, messages: Any, tools: Any, documents: Any, variables: Any, tokenize: bool, with_masks: bool
+        self,
+        chat_template: str,
+        conversations: Any,
+        tools: Any,
+        documents: Any,
+        template_kwargs: Any,
+        tokenize: bool,
+        assistant_mask: bool,
     ) -> Any:
-        if with_masks or not tokenize:
+        if assistant_mask or not tokenize:
             raise ValueError("in a processor, sanitize_control_tokens needs tokenize=True and no assistant masks")
-        return chats.mark_for_processor(self._state, template, messages, tools, documents, variables)
+        return chats.mark_for_processor(self._state, chat_template, conversations, tools, documents, template_kwargs)
 
     # What a class's own methods may use or override: see load/recipes/methods.py
 
@@ -866,6 +868,7 @@ class Tokenizer(TransformersAttributes, metaclass=ABCMeta):  # `patch` registers
     def _from_state(cls, state: State) -> Tokenizer:
         tokenizer: Tokenizer = object.__new__(class_for(state, Tokenizer, cls))
         vars(tokenizer).update({name: getattr(state, name) for name in _SETTINGS}, _latest_state=state)
+        vars(tokenizer).update(shown_options(state.init_kwargs))
         return tokenizer
 
     def _set_state(self, state: State) -> None:

@@ -14,6 +14,10 @@ Conversations: TypeAlias = Sequence[list[Any] | tuple[Any, ...]]
 Tools: TypeAlias = Sequence[dict[str, Any] | Callable[..., Any]]
 
 
+class NoKeywords(TypedDict):
+    """For keywords that a method ignores. A type checker still reports a misspelled one."""
+
+
 class EncodeKeywords(TypedDict, total=False):
     """The keywords of `encode` that leave the type of its result alone."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import functools
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -18,7 +19,7 @@ from tokenmill.compile.lowering import lower_normalizers
 from tokenmill.compile.models import tokens_and_ids
 from tokenmill.compile.tables import Tables, byte_list, numbered, packed_list, scalars, string_list
 from tokenmill.spec import Spec, decoders as d
-from tokenmill.spec.byte_alphabet import to_alphabet
+from tokenmill.spec.byte_alphabet import ALPHABET, to_alphabet
 from tokenmill.spec.models import BPE, Model, ids_by_token
 from tokenmill.spec.patterns import Pattern
 
@@ -29,6 +30,7 @@ _TokenWise = d.Replace | d.Strip | d.Metaspace | d.WordPiece | d.BPEDecoder
 _ABSENT, _SPECIAL, _FALLBACK_BYTE = 1, 2, 4
 _SPARE_BYTES = bytes(16)
 
+_BYTES = {ord(letter): byte for byte, letter in enumerate(ALPHABET)}
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f+][0-9A-Fa-f])>")
 _CLEANUPS = (
     *((" .", "."), (" ?", "?"), (" !", "!"), (" ,", ","), (" ' ", "'"), (" n't", "n't"), (" 'm", "'m")),
@@ -82,6 +84,14 @@ def decode_tokens(decoders: Sequence[d.Decoder] | None, tokens: Sequence[str], e
     for decoder in decoders:
         tokens = _apply(decoder, tokens, errors)
     return "".join(tokens)
+
+
+def for_joined_text(decoders: Sequence[d.Decoder]) -> Callable[[str, str], str]:
+    """`decode_tokens` for one token, as a function of that token and `errors`."""
+    match decoders:
+        case [d.Strip(content, 1, 0)]:  # the usual end of a SentencePiece BPE's chain
+            return lambda text, _: text.removeprefix(content)
+    return lambda text, errors: decode_tokens(decoders, [text], errors)
 
 
 def tokens_by_id(model: Model, added: Mapping[int, str]) -> tuple[list[str], NDArray[np.int64]]:
@@ -165,6 +175,14 @@ def _byte_level_list(tokens: Sequence[str]) -> Tables:
     return byte_level.packed_bytes(in_alphabet)
 
 
+def _byte_level_bytes(token: str) -> bytes:
+    """As `_byte_level_list`, for one token."""
+    try:
+        return token.encode() if type(token) is Verbatim else codecs.charmap_encode(token, "strict", _BYTES)[0]
+    except UnicodeEncodeError:
+        return token.encode()
+
+
 def _fallback_byte(token: str) -> int | None:
     return int(found[1], 16) if (found := _BYTE_TOKEN.fullmatch(token)) and type(token) is not Verbatim else None
 
@@ -174,7 +192,7 @@ def _apply(decoder: d.Decoder, tokens: Sequence[str], errors: str) -> list[str]:
         case d.Fuse():
             return ["".join(tokens)]
         case d.ByteLevel():
-            return [bytes(_byte_level_list(tokens)["bytes"]).decode(errors=errors)]
+            return [b"".join(map(_byte_level_bytes, tokens)).decode(errors=errors)]
         case d.ByteFallback():
             runs = groupby(tokens, key=lambda token: _fallback_byte(token) is not None)
             return [token for are_bytes, run in runs for token in (_join_bytes(list(run)) if are_bytes else run)]

@@ -4,22 +4,26 @@ from __future__ import annotations
 
 import json
 import os
+from functools import partial
 
 from tokenmill import _core
 from tokenmill.compile.groups import group, ungroup
 from tokenmill.engine.options import DEFAULT_OPTIONS, EncodeOptions
-from tokenmill.lazy import cached_property
+from tokenmill.lazy import cached_property, lazy_modules
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Iterable, Sequence
     from typing import Any
 
     from tokenmill.added import AddedEntry
+    from tokenmill.compile import decoders
     from tokenmill.compile.tables import Tables
     from tokenmill.spec import Spec
     from tokenmill.spec.decoders import Decoder
     from tokenmill.spec.post_processors import PostProcessor
+else:  # imported on first use, so that a cached load stays quick
+    (decoders,) = lazy_modules("tokenmill.compile", "decoders")
 
 # How much `Plan.rows` works out about each token.
 IDS, OFFSETS, WORDS, TOKENS = range(4)
@@ -35,7 +39,7 @@ _SPECIAL_SLOT = -1
 # What depends on the added tokens, and is made again when they change.
 _MADE_WITH_ADDED_TOKENS = (
     *("spec", "_added_texts", "_added_ids", "_added_names", "_texts_for_decoders"),
-    *("_encoder", "_overlay", "_decoder", "_decoding"),
+    *("_encoder", "_overlay", "_decoder", "_decoding", "ids_of", "tokens_of", "_decode_by_table", "_finish"),
 )
 
 
@@ -162,7 +166,7 @@ class Engine:
         from tokenmill.compile.post_processors import compile_templates
 
         spec = dataclasses.replace(self.spec, post_processors=processors)
-        copy = self._copy("spec")
+        copy = self._copy("spec", "special_token_counts")
         copy._metadata = self._metadata | {"templates": compile_templates(processors)}
         copy._get_spec = lambda: spec
         return copy
@@ -185,8 +189,8 @@ class Engine:
     def _decoders(self) -> tuple[Decoder, ...] | None:
         from tokenmill.engine import spec_blob
 
-        decoders: tuple[Decoder, ...] | None = spec_blob.load(self._base["stored.decoders"])
-        return decoders
+        stored: tuple[Decoder, ...] | None = spec_blob.load(self._base["stored.decoders"])
+        return stored
 
     @cached_property
     def _normalizer(self) -> _core.Rewriter:
@@ -204,9 +208,8 @@ class Engine:
     @cached_property
     def _texts_for_decoders(self) -> dict[int, str]:
         """What the decoders get in place of each added token."""
-        from tokenmill.compile.decoders import texts_for_decoders
-
-        return texts_for_decoders(self.spec, self._added_texts) if self._metadata["corrected"] else self._added_texts
+        texts = self._added_texts
+        return decoders.texts_for_decoders(self.spec, texts) if self._metadata["corrected"] else texts
 
     @cached_property
     def _added_ids(self) -> dict[str, int]:
@@ -228,21 +231,45 @@ class Engine:
     @cached_property
     def _decoding(self) -> tuple[Tables, int | None]:
         """The decoder's tables, and how many decoders must still run on their result. None: run all in Python."""
-        from tokenmill.compile.decoders import compile_decoder, tokens_by_id
-
-        tokens, ids = tokens_by_id(self.spec.model, self._texts_for_decoders)
+        tokens, ids = decoders.tokens_by_id(self.spec.model, self._texts_for_decoders)
         # tokenizers skips a special token by comparing texts, and so keeps one that the normalizer has changed.
         special, names = {entry.content for entry in self.added_tokens if entry.special}, self._added_names
         special_ids = {int(ids[place]) for place, token in enumerate(tokens) if token in special} - names.keys()
         special_ids.update(token_id for token_id, name in names.items() if name in special)
-        tables, remaining = compile_decoder(self._decoders, tokens, ids, special_ids)
+        tables, remaining = decoders.compile_decoder(self._decoders, tokens, ids, special_ids)
         return tables, None if "decode_table" in self._without else remaining
 
     @cached_property
     def _decoder(self) -> _core.Decoder:
         return _core.Decoder(self._decoding[0])
 
+    @cached_property
+    def _finish(self) -> Callable[[str, str], str] | None:
+        """Runs the decoders that the table leaves, on the joined text."""
+        remaining = self._decoding[1]
+        return decoders.for_joined_text((self._decoders or ())[-remaining:]) if remaining else None
+
+    @cached_property
+    def _decode_by_table(self) -> Callable[[Sequence[str], str], str | None]:
+        """Decodes tokens through their ids. It gives None if the table has no entry for one of them."""
+        if self._decoding[1] is None:
+            return lambda tokens, errors: None
+        # An added token takes over the entry of its id, even where the model has another text for that id.
+        exceptions: dict[str | None, int | None] = dict.fromkeys(map(self._vocabulary.token_of, self._added_names))
+        exceptions.update({name: token_id for token_id, name in self._added_names.items()})
+        return partial(self._decoder.decode_tokens, self._vocabulary, exceptions)
+
     # The vocabulary
+
+    @cached_property
+    def ids_of(self) -> Callable[[str | Iterable[str], int | None], Any]:
+        """`ids_of(tokens, unknown_id)` gives an id for a str, and else a list. No Python runs in the call."""
+        return partial(self._vocabulary.ids_of, self._added_ids)
+
+    @cached_property
+    def tokens_of(self) -> Callable[[int | Iterable[int]], Any]:
+        """`tokens_of(ids)` gives a token or None for an int, and else a list."""
+        return partial(self._vocabulary.tokens_of, self._added_names)
 
     def id_in_vocab(self, token: str) -> int | None:
         return self._vocabulary.id_of(token)
@@ -256,7 +283,12 @@ class Engine:
         return self._vocabulary.token_of(token_id) if added is None else added
 
     def get_vocab(self) -> dict[str, int]:
-        return self._vocabulary.to_dict() | self._added_ids
+        vocab = self._vocabulary.to_dict()
+        vocab.update(self._added_ids)
+        return vocab
+
+    def get_added_vocab(self) -> dict[str, int]:
+        return self._added_ids.copy()
 
     def token_bytes(self, token_id: int) -> bytes | None:
         """What the token decodes to in the middle of a text."""
@@ -275,9 +307,25 @@ class Engine:
 
         return [(to_alphabet(word.encode()), span) for word, span in words]
 
+    @cached_property
+    def special_token_counts(self) -> tuple[int, ...]:
+        """How many tokens the post-processor adds to one sequence, and to a pair."""
+        templates = self._metadata["templates"]["with"]
+        return tuple(sum(slot[0] == _SPECIAL_SLOT for slot in templates[kind]) for kind in ("single", "pair"))
+
     def num_special_tokens(self, pair: bool) -> int:
-        slots = self._metadata["templates"]["with"]["pair" if pair else "single"]
-        return sum(slot[0] == _SPECIAL_SLOT for slot in slots)
+        return self.special_token_counts[bool(pair)]
+
+    def fill_template(self, first: Sequence[int], second: Sequence[int] | None) -> tuple[list[int], list[int]]:
+        """The ids and the type ids of sequences that are encoded already, with the special tokens around them."""
+        ids: list[int] = []
+        type_ids: list[int] = []
+        slots = self._metadata["templates"]["with"]["single" if second is None else "pair"]
+        for sequence, token_id, type_id, *_ in slots:
+            part = [token_id] if sequence == _SPECIAL_SLOT else second if sequence and second is not None else first
+            ids.extend(part)
+            type_ids.extend([type_id] * len(part))
+        return ids, type_ids
 
     def plan(self, options: EncodeOptions = DEFAULT_OPTIONS, pad_token: str = "", pad_id: int = 0) -> _core.Plan:
         """Prepares the core for one combination of resolved options. That takes microseconds, so keep the plan."""
@@ -301,16 +349,15 @@ class Engine:
             tokens = ([self.id_to_token(i) or "" for i in self._decoder.kept_ids(row, skip)] for row in rows)
             return [self.decode_tokens(row, errors) for row in tokens]
         texts = self._decoder.decode_rows(rows, skip, errors)
-        if remaining == 0:
-            return texts
-        from tokenmill.compile.decoders import decode_tokens
-
-        return [decode_tokens((self._decoders or ())[-remaining:], [text], errors) for text in texts]
+        finish = self._finish
+        return texts if finish is None else [finish(text, errors) for text in texts]
 
     def decode_tokens(self, tokens: Sequence[str], errors: str = "replace") -> str:
-        from tokenmill.compile.decoders import decode_tokens
-
+        text = self._decode_by_table(tokens, errors)
+        if text is not None:
+            return text if self._finish is None else self._finish(text, errors)
+        "".join(tokens).encode()  # refuses what is no text, which some decoders would hand on
         if self._metadata["corrected"]:
             added = self._added_ids
             tokens = [self._texts_for_decoders[added[token]] if token in added else token for token in tokens]
-        return decode_tokens(self._decoders, tokens, errors)
+        return decoders.decode_tokens(self._decoders, tokens, errors)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Mapping
 from typing import Any
 
+from tokenmill.errors import UnusedArgumentsError
 from tokenmill.load.checks import wrong_type
 from tokenmill.load.classes import MODEL_KEYS
 from tokenmill.load.config import ADDITIONAL, DROPPED, EXTRA, Options, is_model_specific, read_chat_template
@@ -34,6 +35,12 @@ FOR_EVERY_CLASS = frozenset(
         *("chat_template", "response_template", "chat_control_tokens"),
     }
 )
+# A tokenizer ignores these, but transformers' processors take them from its `init_kwargs` as the defaults of a call.
+_FOR_PROCESSORS = (
+    *("padding", "truncation", "is_split_into_words", "return_tensors", "return_token_type_ids"),
+    *("return_attention_mask", "return_overflowing_tokens", "return_special_tokens_mask", "return_offsets_mapping"),
+    *("return_length", "return_mm_token_type_ids"),
+)
 _NULLABLE_SWITCHES = ("add_prefix_space", "strip_accents", "legacy", "do_lowercase_and_remove_accent")
 _ERROR_HANDLERS = ("replace", "ignore", "strict", "backslashreplace", "surrogateescape", "surrogatepass")
 _TEXTS = ("src_lang", "tgt_lang", "language", "task", "wordpieces_prefix")
@@ -42,13 +49,19 @@ _TEXTS = ("src_lang", "tgt_lang", "language", "task", "wordpieces_prefix")
 def check_overrides(
     overrides: Mapping[str, Any], stored: Options, recipe: Recipe, follow: Follow, format_options: tuple[str, ...]
 ) -> None:
-    """Refuse an argument that is neither an option of the class nor a key of the `stored` config."""
+    """Refuse the arguments that are neither options of the class nor keys of the `stored` config."""
     known = {*FOR_EVERY_CLASS, *recipe.defaults, *recipe.file_keys, *format_options, *(stored.keys() - DROPPED)}
+    known |= {*_FOR_PROCESSORS, "model_specific_special_tokens"}
     if follow == "files":
         known.add("seed")
-    for key, value in overrides.items():
-        if key not in known and not (is_model_specific(key) and isinstance(value, str | dict | None)):
-            raise TypeError(f"from_pretrained() got the argument {key!r}, which means nothing to {recipe.name}")
+    tokens = {
+        key for key, value in overrides.items() if is_model_specific(key) and isinstance(value, str | dict | None)
+    }
+    if unused := sorted(overrides.keys() - known - tokens):
+        listed = ", ".join(map(repr, unused))
+        error = UnusedArgumentsError(f"from_pretrained() got {listed}, which means nothing to {recipe.name}")
+        error.names = tuple(unused)
+        raise error
 
 
 def refuse_secrets(
