@@ -142,7 +142,6 @@ class Tokenizer(TransformersAttributes, Version4Attributes, metaclass=ABCMeta): 
         if follow not in ("auto", "transformers", "files"):
             raise ValueError(f"follow must be 'auto', 'transformers' or 'files', not {follow!r}")
         take_load_arguments(overrides)
-        in_gguf: dict[str, Any] = {} if gguf_file is None else {"gguf_file": gguf_file}
         folder = locate(
             pretrained_model_name_or_path,
             revision=revision,
@@ -151,7 +150,7 @@ class Tokenizer(TransformersAttributes, Version4Attributes, metaclass=ABCMeta): 
             cache_dir=cache_dir,
             local_files_only=local_files_only,
             force_download=force_download,
-            **in_gguf,
+            gguf_file=gguf_file,
         )
         tokenizer = cls._from_state(open_state(folder, follow, overrides))
         tokenizer.name_or_path = os.fspath(pretrained_model_name_or_path)
