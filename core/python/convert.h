@@ -18,6 +18,7 @@ void bind_builders(nb::module_& module);
 void bind_decoding(nb::module_& module);
 void bind_encoding(nb::module_& module);
 void bind_quick_encode(nb::module_& module);
+void bind_stream(nb::module_& module);
 void bind_strings(nb::module_& module);
 void bind_training(nb::module_& module);
 

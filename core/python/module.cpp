@@ -28,6 +28,7 @@ NB_MODULE(_core, module) {
   bind_decoding(module);
   bind_encoding(module);
   bind_quick_encode(module);
+  bind_stream(module);
   bind_strings(module);
   bind_training(module);
 }

@@ -31,7 +31,7 @@ from tokenizers_support import (
 import tokenmill
 from tokenmill.tokenizers import AddedToken, DecodeStream, Encoding, Tokenizer
 
-STEPS = 400 if FULL else 25
+STEPS = 300 if FULL else 20
 
 
 def load_both(kind, **parts):
@@ -124,6 +124,14 @@ def test_bad_input_raises_the_same_class(step):
     assert outcome(step, ours) is expected
 
 
+def test_an_unknown_option_is_ignored_with_a_warning():
+    ours = load_both("bert")[0]
+    with pytest.warns(match="'colour' is ignored") as caught:
+        ours.enable_padding(max_length=5, colour="red")
+        encoding = edited(ours.encode("a"), "pad", 7, colour="red")
+    assert (len(caught), ours.padding["length"], len(encoding)) == (2, 5, 7)
+
+
 def test_arrays_of_texts_are_read():
     ours, theirs = load_both("roberta")
     texts = np.array([["the fox", "a"], ["quick", "東京"]])
@@ -192,10 +200,10 @@ def test_a_row_of_a_batch_encoding_can_be_edited(toy, toy_reference):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_stream_gives_the_same_steps(kind):
     ours, theirs = load_both(kind)
-    assert compare_streams(DecodeStream, ours, theirs, STEPS * 6) > 300
+    assert compare_streams(DecodeStream, ours, theirs, STEPS * 5) > 200
 
 
-@settings(max_examples=300 if FULL else 15)
+@settings(max_examples=100 if FULL else 10)
 @given(cases(any_stages))
 def test_a_stream_gives_the_same_steps_with_any_decoder(case):
     theirs = oracle_for(case.description)

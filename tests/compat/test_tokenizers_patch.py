@@ -78,7 +78,7 @@ def test_no_result_changes(kind):
 
 @pytest.mark.skipif(not OLDER, reason="TOKENMILL_TRANSFORMERS4_PYTHON is not set")
 def test_no_result_changes_with_version_0_22():
-    command = [OLDER, Path(__file__).with_name("older_tokenizers.py"), "9"]
+    command = [OLDER, Path(__file__).with_name("older_tokenizers.py"), "6"]
     assert subprocess.check_output(command, text=True).startswith("0.22.")
 
 

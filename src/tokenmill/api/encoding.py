@@ -21,6 +21,7 @@ from tokenmill.api.stored_row import (
     special_values,
 )
 from tokenmill.engine import IDS, OFFSETS, TOKENS, WORDS, EncodeOptions
+from tokenmill.errors import warn
 from tokenmill.lazy import cached_property
 from tokenmill.state import State
 
@@ -192,8 +193,15 @@ class Encoding:
     # Edits. They change this object alone, and not the columns of its BatchEncoding.
 
     def pad(
-        self, length: int, direction: str = "right", pad_id: int = 0, pad_type_id: int = 0, pad_token: str = "[PAD]"
+        self,
+        length: int,
+        direction: str = "right",
+        pad_id: int = 0,
+        pad_type_id: int = 0,
+        pad_token: str = "[PAD]",
+        **others: Any,
     ) -> None:
+        ignore_options(others)
         fill = special_values(pad_id, pad_type_id, pad_token)
         Encoding.__init__(self, self._stored().padded(natural(length), fill, is_left(direction)))
 
@@ -266,6 +274,12 @@ class Encoding:
 
     def __deepcopy__(self, _: object) -> Encoding:
         return self.__copy__()
+
+
+def ignore_options(options: Iterable[str]) -> None:
+    """tokenizers does not refuse a keyword that it does not know."""
+    for name in options:
+        warn(f"the unknown option {name!r} is ignored")
 
 
 def _negative(position: int) -> OverflowError:

@@ -9,14 +9,14 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any, NoReturn, Self, TypeVar
 
 from tokenmill.api.added_token import AddedToken
-from tokenmill.api.encoding import Encoding
+from tokenmill.api.encoding import Encoding, ignore_options
 from tokenmill.compat.tokenizers.arguments import flag, id_rows, read_batch, read_entries, read_sample
 from tokenmill.compat.tokenizers.json_text import open_json, write_json
 from tokenmill.compat.tokenizers.lengths import Padding, Truncation
 from tokenmill.compat.tokenizers.pipeline import Pipeline, real_class, token_fields
 from tokenmill.compat.tokenizers.runner import Call, Offsets, Runner
 from tokenmill.compat.transformers.mirror import ATTRIBUTE
-from tokenmill.errors import LoadError, UnsupportedError, warn
+from tokenmill.errors import LoadError, UnsupportedError
 from tokenmill.state import change_lock
 
 Result = TypeVar("Result")
@@ -148,7 +148,7 @@ class Tokenizer:
     def enable_truncation(
         self, max_length: int, stride: int = 0, strategy: str = "longest_first", direction: str = "right", **others: Any
     ) -> None:
-        _ignore(others)
+        ignore_options(others)
         truncation = Truncation(max_length, stride, strategy, direction).checked()
         if stride and 0 <= (room := max_length - self.num_special_tokens_to_add(False)) < stride:
             raise ValueError(f"stride {stride} must be less than the {room} tokens that max_length leaves to the text")
@@ -173,7 +173,7 @@ class Tokenizer:
     ) -> None:
         """With no `length`, the rows of a batch are padded to the longest."""
         length = others.pop("max_length", length)  # its former name
-        _ignore(others)
+        ignore_options(others)
         self._set(_padding=Padding(length, pad_to_multiple_of, pad_id, pad_token, pad_type_id, direction).checked())
 
     def no_padding(self) -> None:
@@ -246,6 +246,8 @@ class Tokenizer:
             return restore, (source, pipeline.corrected, additions, self.truncation, self.padding)
 
     def __repr__(self) -> str:
+        if self._pipeline.backend is not None:
+            return repr(self._pipeline.backend)
         return f"Tokenizer(truncation={self.truncation}, padding={self.padding})"
 
     # Internals
@@ -346,11 +348,6 @@ def _in_thread(work: Callable[[], Result]) -> Awaitable[Result]:
     import asyncio
 
     return asyncio.get_running_loop().run_in_executor(None, work)
-
-
-def _ignore(options: dict[str, Any]) -> None:
-    for name in options:
-        warn(f"the unknown option {name!r} is ignored")
 
 
 def _refuse_training() -> NoReturn:
