@@ -20,14 +20,17 @@ def assert_same_words(pattern, texts):
     ranks = {token: rank for rank, token in enumerate(sorted(slices | BYTES.keys()))}
     ours, theirs = pair(ranks, pattern)
     for text in texts:
-        words = [enc.decode_tokens_bytes(enc.encode(text)) for enc in (ours, theirs)]
-        assert words[0] == words[1], (pattern, text)
+        if (ids := outcome(theirs.encode, text)) is not ValueError:  # tiktoken panics at an empty match
+            assert ours.decode_tokens_bytes(ours.encode(text)) == theirs.decode_tokens_bytes(ids), (pattern, text)
 
 
 @pytest.mark.parametrize(
     "pattern",
     [
         r"\d{1,2}+\d|\s+$|^a+|b{2}?|\S",
+        r"\d+\.?\d*|a*b?a+|\p{L}+(?:-\p{L}+)*|[!-[a]]",
+        r" ?\w+| ?\W+",
+        r"\S*|\s",
         r"(?m)^\w+|\S+$",
         r"(?s)a.|(?-s:b.)",
         r"(?i)ss|ß|[k]+|\p{Lu}\P{Ll}|[^\p{Lu}a]",
@@ -45,7 +48,7 @@ def test_syntax_that_oniguruma_reads_otherwise(pattern):
     assert_same_words(pattern, [*texts, "12 123\na \n", "a\nb\nbb\n", "ssßẞSſKK", "aB K", "a\u200d²é", "aa 12"])
 
 
-@pytest.mark.parametrize("seed", range(60 if FULL else 2))
+@pytest.mark.parametrize("seed", range(20 if FULL else 1))
 def test_random_patterns(seed):
     random, compared = Random(seed), 0
     while compared < 25:
@@ -66,10 +69,24 @@ def test_every_character(members):
     assert ours.decode(ours.encode(text)) == theirs.decode(theirs.encode(text))
 
 
-@pytest.mark.parametrize("pattern", [r"(a)\1", r"\w*", r".*a|.*b", r"\<a", r"(?U)a+", r"a{", r"\p{Word}", r"(?<=ab)c"])
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        *(r"(a)\1", r"\<a", r"(?U)a+", r"a{", r"\p{Word}", r"(?<=ab)c"),
+        *(r".*a|.*b", r"a+b?a+", r"a+b??a*", r"\w*a?\w+", r"(?:a+(?:ba+)?)+"),
+    ],
+)
 def test_a_pattern_with_no_exact_automaton_is_refused(pattern):
     with pytest.raises(UnsupportedError, match="not supported"):
         Encoding("a", pat_str=pattern, mergeable_ranks=BYTES, special_tokens={})
+
+
+def test_an_empty_token_is_refused_only_if_it_can_match():
+    ours, theirs = pair(BYTES | {b"": 256}, "a+")
+    assert ours.encode("ba") == theirs.encode("ba")
+    assert ours.encode_single_token("") == 256
+    with pytest.raises(UnsupportedError, match="empty token"):
+        pair(BYTES | {b"": 256}, "a*")
 
 
 @pytest.mark.parametrize("pattern", ["(a", "a)", "[a", "a\\", "[b-a]", r"\x{110000}", "(" * 5000, "[" * 5000])

@@ -60,7 +60,7 @@ class Codec:
 
     def __init__(self, engine: Engine, tables: Tables, special_tokens: dict[str, int], key: str) -> None:
         self._engine, self._tables, self._special_ids, self._key = engine, tables, special_tokens, key
-        self._special_texts = frozenset(special_tokens)
+        self.special_texts = frozenset(special_tokens)
         self._ambiguous = special.ambiguous(special_tokens)
         self._plan = engine.plan()
         self._plan_for_one_thread = engine.plan(EncodeOptions(single_threaded=True))
@@ -78,7 +78,8 @@ class Codec:
 
     def split(self, text: str, allowed_special: Set[str]) -> list[str]:
         """Ordinary text and allowed special tokens in turn, with ordinary text at both ends."""
-        if not (allowed := self._special_texts & allowed_special):
+        known = self.special_texts
+        if not (allowed := known if allowed_special is known else known & allowed_special):
             return [text]
         for token, shorter in self._ambiguous.items():
             if token in text and any(map(token.startswith, allowed)):

@@ -16,6 +16,8 @@ from tokenmill.errors import UnsupportedError
 from tokenmill.load.checks import in_file
 from tokenmill.load.formats.rank_file import _model
 from tokenmill.load.limits import MAX_ID
+from tokenmill.regex.parser import parse
+from tokenmill.regex.rewrites import can_be_empty
 from tokenmill.spec import Spec
 from tokenmill.spec.byte_alphabet import to_alphabet
 from tokenmill.spec.models import BPE
@@ -35,6 +37,8 @@ def compile_encoding(ranks: Mapping[bytes, int], special_tokens: Mapping[str, in
     if not isinstance(pattern, str) or not all(isinstance(token, bytes) for token in ranks):
         raise TypeError("pat_str must be a str, and the keys of mergeable_ranks must be bytes")
     split = Split(Pattern(to_oniguruma(pattern), is_regex=True), "Removed", invert=True)
+    if b"" in ranks and can_be_empty(parse(split.pattern.text)):
+        raise UnsupportedError("mergeable_ranks has an empty token, which pat_str can match")
     # An array raises TypeError and OverflowError as tiktoken does.
     tokens = dict(zip(array("I", ranks.values()), ranks, strict=True))
     if len(tokens) < len(ranks):

@@ -63,6 +63,7 @@ class Encoding:
         self._pat_str, self._special_tokens, self._core_bpe = pat_str, special_tokens, codec
         self._special_token_values = set(special_tokens.values())
         self._special_prefix = special.common_prefix(special_tokens)
+        self._prefix_end = self._special_prefix[-1:]  # a search for one character is many times as fast
 
     @cached_property
     def _mergeable_ranks(self) -> dict[bytes, int]:
@@ -88,7 +89,7 @@ class Encoding:
         One in `allowed_special` gets its own id, and one left out of `disallowed_special` is ordinary text.
         """
         if (
-            self._special_prefix not in text
+            (self._prefix_end not in text or self._special_prefix not in text)
             and (allowed_special is _NONE or type(allowed_special) is set or allowed_special == "all")
             and (disallowed_special == "all" or not disallowed_special)
         ):
@@ -118,7 +119,8 @@ class Encoding:
         texts, apart = list(text), {}
         if sought := allowed | disallowed:
             prefix = special.common_prefix(sought)
-            for row in [row for row, each in enumerate(texts) if prefix in each]:
+            end = prefix[-1:]
+            for row in [row for row, each in enumerate(texts) if end in each and prefix in each]:
                 self._check(texts[row], disallowed)
                 if allowed:
                     apart[row], texts[row] = self._encode(texts[row], allowed, _NONE), ""
@@ -155,10 +157,12 @@ class Encoding:
 
     def encode_single_token(self, text_or_bytes: str | bytes) -> int:
         """The id of one token, special or not. Raises KeyError for anything else."""
-        return self._core_bpe.encode_single_token(_as_bytes(text_or_bytes))
+        token = text_or_bytes.encode() if isinstance(text_or_bytes, str) else text_or_bytes
+        return self._core_bpe.encode_single_token(token)
 
     def _encode_single_piece(self, text_or_bytes: str | bytes) -> list[int]:
-        return self._core_bpe.encode_single_piece(_as_bytes(text_or_bytes))
+        piece = text_or_bytes.encode() if isinstance(text_or_bytes, str) else text_or_bytes
+        return self._core_bpe.encode_single_piece(piece)
 
     def _encode_only_native_bpe(self, text: str) -> list[int]:
         return self._core_bpe.encode_ordinary(text)
@@ -167,12 +171,15 @@ class Encoding:
         return unfinished.encode_bytes(self._core_bpe, text)
 
     def _chosen(self, allowed: Allowed, disallowed: Disallowed) -> tuple[frozenset[str], frozenset[str]]:
-        if allowed == "all":
-            allowed = self.special_tokens_set
-        elif not isinstance(allowed, (set, frozenset)):
+        every = self._core_bpe.special_texts  # not made anew, as there may be a thousand
+        if len(every) != len(self.special_tokens_set):  # the program has changed that set
+            every = frozenset(self.special_tokens_set)
+        if allowed != "all" and not isinstance(allowed, (set, frozenset)):
             raise TypeError(f"allowed_special must be a set or 'all', not {type(allowed).__name__}")
-        chosen = frozenset(allowed)
-        return chosen, frozenset(self.special_tokens_set - chosen if disallowed == "all" else disallowed or ())
+        chosen = every if allowed == "all" else frozenset(allowed)
+        if disallowed != "all":
+            return chosen, frozenset(disallowed or ())
+        return chosen, _NONE if chosen is every else every - chosen if chosen else every
 
     def _check(self, text: str, disallowed: frozenset[str]) -> None:
         if disallowed and (found := special.finder(disallowed).search(text)):
@@ -185,7 +192,8 @@ class Encoding:
         """Returns the allowed tokens."""
         allowed, disallowed = self._chosen(allowed_special, disallowed_special)
         self._check(text, disallowed)
-        str.encode(text)  # raises for a surrogate
+        if not str.isascii(text):
+            text.encode()  # raises for a surrogate
         return allowed
 
     def _encode(self, text: str, allowed: frozenset[str], disallowed: frozenset[str]) -> list[int]:
@@ -256,10 +264,6 @@ def _without_surrogates(text: str) -> str:
     if not isinstance(text, str):
         raise TypeError(f"a text must be a str, not {type(text).__name__}") from None
     return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-
-
-def _as_bytes(text_or_bytes: str | bytes) -> bytes:
-    return text_or_bytes.encode() if isinstance(text_or_bytes, str) else text_or_bytes
 
 
 def _checked_threads(count: int | None) -> int | None:

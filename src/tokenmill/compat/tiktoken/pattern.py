@@ -8,12 +8,11 @@ from __future__ import annotations
 
 import re
 
+from tokenmill.compat.tiktoken.pattern_quirks import find_quirk
 from tokenmill.errors import LoadError
-from tokenmill.regex import rewrites
 from tokenmill.regex.character_classes import read_brackets
 from tokenmill.regex.parser import MAX_LENGTH, parse
 from tokenmill.regex.scanner import Scanner
-from tokenmill.regex.syntax import Ahead, Choice, Concat, Node, Repeat
 from tokenmill.unicode import tables
 from tokenmill.unicode.charset import CharSet
 
@@ -47,10 +46,8 @@ def to_oniguruma(pattern: str) -> str:
         tree = parse(rewritten)
     except LoadError as error:
         raise type(error)(f"pat_str {pattern[:200]!r} cannot be compiled: {error}") from None
-    if rewrites.can_be_empty(tree):
-        raise scanner.unsupported("an alternative that can match no text")  # tiktoken panics at an empty match
-    if _shares_an_opening(tree):
-        raise scanner.unsupported("alternatives that all open with the same repeat")
+    if quirk := find_quirk(tree):
+        raise scanner.unsupported(quirk)
     return rewritten
 
 
@@ -164,7 +161,7 @@ def _union(scanner: Scanner, flags: Flags, depth: int, listed: str = "") -> str:
             listed += members
         else:
             listed += _escaped(_character(scanner))
-            if scanner.take_match(r"-(?![]\[-])"):
+            if scanner.take_match(r"-(?![]-])"):
                 listed += "-" + _escaped(_character(scanner))
     if not listed or scanner.sees("---", "&&&"):
         raise scanner.unsupported("an operator with nothing on one side, in a class")
@@ -201,24 +198,3 @@ def _character(scanner: Scanner) -> str:
 
 def _escaped(character: str) -> str:
     return f"\\{character}" if character.isascii() and not character.isalnum() else character
-
-
-def _shares_an_opening(node: Node) -> bool:
-    """Rust's regex may read `.*a|.*b` as `.*(?:a|b)`, which prefers other matches."""
-    match node:
-        case Choice(options):
-            for items in zip(*map(_items, options), strict=False):
-                if len(set(items)) > 1:
-                    break
-                if rewrites.atomic(items[0]) is not items[0]:  # it has a choice of lengths
-                    return True
-            return any(map(_shares_an_opening, options))
-        case Concat(parts):
-            return any(map(_shares_an_opening, parts))
-        case Repeat(item) | Ahead(item):
-            return _shares_an_opening(item)
-    return False
-
-
-def _items(node: Node) -> list[Node]:
-    return [item for part in node.items for item in _items(part)] if isinstance(node, Concat) else [node]
