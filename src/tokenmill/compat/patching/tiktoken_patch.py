@@ -7,6 +7,7 @@ encoding is.
 from __future__ import annotations
 
 import copyreg
+import threading
 from collections.abc import Iterator, MutableMapping
 from types import ModuleType
 from typing import Any, NoReturn
@@ -82,6 +83,7 @@ class _Encodings(MutableMapping[str, Any]):
     def __init__(self, originals: dict[str, Any]) -> None:
         self._originals = originals
         self._ours: dict[str, Any] = {}
+        self._lock = threading.RLock()
         constructors = tiktoken.registry.ENCODING_CONSTRUCTORS or {}
         self._loaded_earlier = {name: originals[name] for name in constructors if name in originals}
 
@@ -91,15 +93,15 @@ class _Encodings(MutableMapping[str, Any]):
         original = self._originals[name]
         if original is not self._loaded_earlier.get(name) or type(original) is not tiktoken.Encoding:
             return original
-        if name not in self._ours:
-            ours = Encoding(
-                original.name,
-                pat_str=original._pat_str,
-                mergeable_ranks=original._mergeable_ranks,
-                special_tokens=original._special_tokens,
-            )
-            self._ours.setdefault(name, ours)
-        return self._ours[name]
+        with self._lock:
+            if name not in self._ours:
+                self._ours[name] = Encoding(
+                    original.name,
+                    pat_str=original._pat_str,
+                    mergeable_ranks=original._mergeable_ranks,
+                    special_tokens=original._special_tokens,
+                )
+            return self._ours[name]
 
     def __setitem__(self, name: str, value: Any) -> None:
         self._originals.pop(name, None)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copyreg
 import functools
+import threading
 from importlib import import_module
 
 from tokenmill.compat.tiktoken.encoding import Encoding
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 ENCODINGS: dict[str, Encoding] = {}
 ENCODING_CONSTRUCTORS: dict[str, Callable[[], dict[str, Any]]] = {each.name: each for each in PUBLISHED}
 _TIKTOKENS_OWN_PLUGIN = "tiktoken_ext.openai_public"
+_lock = threading.RLock()  # so that threads do not each compile the same encoding
 
 
 def get_encoding(encoding_name: str) -> Encoding:
@@ -28,8 +30,12 @@ def get_encoding(encoding_name: str) -> Encoding:
     if encoding_name not in ENCODING_CONSTRUCTORS and encoding_name not in list_encoding_names():
         raise ValueError(f"Unknown encoding {encoding_name}.\nThese are known: {', '.join(ENCODING_CONSTRUCTORS)}")
     constructor = ENCODING_CONSTRUCTORS[encoding_name]
-    encoding = constructor.open() if isinstance(constructor, Published) else Encoding(**constructor())
-    return ENCODINGS.setdefault(encoding_name, encoding)  # another thread may have been first
+    with _lock:
+        if encoding_name not in ENCODINGS:
+            ENCODINGS[encoding_name] = (
+                constructor.open() if isinstance(constructor, Published) else Encoding(**constructor())
+            )
+        return ENCODINGS[encoding_name]
 
 
 def list_encoding_names() -> list[str]:
