@@ -117,21 +117,36 @@ nb::object tokens_of(const Bound<Vocabulary>& self, const nb::dict& added, nb::h
   return PyLong_Check(ids.ptr()) ? convert(ids) : convert_each(ids, convert);
 }
 
-// The text of the tokens' ids, or None if one has no id. `exceptions` overrules the vocabulary with an id or None.
-nb::object decode_tokens(const Bound<Decoder>& self, const Bound<Vocabulary>& vocabulary, const nb::dict& exceptions,
-                         nb::handle tokens, const char* errors) {
-  if (!PyList_Check(tokens.ptr()) && !PyTuple_Check(tokens.ptr())) return nb::none();
-  Buffer<uint32_t> ids;
-  for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(tokens.ptr()); ++i) {
-    const nb::object token = nb::borrow(PySequence_Fast_GET_ITEM(tokens.ptr(), i));
-    const Bytes text = token_utf8(token);
-    const nb::object known = find_in(exceptions, token);
-    ids.push_back(!known.is_valid() ? vocabulary.core.id_of(text) : known.is_none() ? kNoId : id_of(known.ptr()));
-    if (ids.back() == kNoId) return nb::none();
+// Decodes tokens through their ids.
+struct TokenDecoder {
+  nb::object decode(nb::handle tokens, nb::handle errors) const {
+    if (!PyList_Check(tokens.ptr()) && !PyTuple_Check(tokens.ptr())) return fallback(tokens, errors);
+    Buffer<uint32_t> ids;
+    for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(tokens.ptr()); ++i) {
+      const nb::object token = nb::borrow(PySequence_Fast_GET_ITEM(tokens.ptr(), i));
+      const Bytes text = token_utf8(token);
+      const nb::object known = find_in(exceptions, token);
+      ids.push_back(!known.is_valid() ? vocabulary->core.id_of(text) : known.is_none() ? kNoId : id_of(known.ptr()));
+      if (ids.back() == kNoId) return fallback(tokens, errors);
+    }
+    Buffer<uint8_t> bytes;
+    decoder->core.decode(ids, false, bytes);
+    const nb::object text = to_str(bytes.view(), nb::cast<const char*>(errors));
+    return finish.is_none() ? text : finish(text, errors);
   }
-  Buffer<uint8_t> bytes;
-  self.core.decode(ids, false, bytes);
-  return to_str(bytes.view(), errors);
+
+  const Bound<Decoder>* decoder;
+  const Bound<Vocabulary>* vocabulary;
+  nb::dict exceptions;  // overrules the vocabulary for some tokens, with an id or None
+  nb::object finish;    // None, or what runs on the joined text
+  nb::object fallback;  // decodes a list in which some token has no id
+};
+
+void bind_token_decoder(nb::module_& module) {
+  nb::class_<TokenDecoder>(module, "TokenDecoder")
+      .def(nb::init<const Bound<Decoder>*, const Bound<Vocabulary>*, nb::dict, nb::object, nb::object>(), nb::arg(),
+           nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::keep_alive<1, 2>(), nb::keep_alive<1, 3>())
+      .def("decode", &TokenDecoder::decode, nb::arg("tokens"), nb::arg("errors") = nb::str("replace"));
 }
 
 void bind_vocabulary(nb::module_& module) {
@@ -162,9 +177,9 @@ void bind_vocabulary(nb::module_& module) {
 
 void bind_decoding(nb::module_& module) {
   bind_vocabulary(module);
+  bind_token_decoder(module);
   nb::class_<Bound<Decoder>>(module, "Decoder")
       .def(nb::init<const nb::dict&>())
-      .def("decode_tokens", decode_tokens)
       .def("decode_rows", decode_rows)
       .def("decode_bytes", decode_bytes)
       .def("kept_ids",

@@ -39,7 +39,7 @@ _SPECIAL_SLOT = -1
 # What depends on the added tokens, and is made again when they change.
 _MADE_WITH_ADDED_TOKENS = (
     *("spec", "_added_texts", "_added_ids", "_added_names", "_texts_for_decoders"),
-    *("_encoder", "_overlay", "_decoder", "_decoding", "ids_of", "tokens_of", "_decode_by_table", "_finish"),
+    *("_encoder", "_overlay", "_decoder", "_decoding", "ids_of", "tokens_of", "decode_tokens", "_finish"),
 )
 
 
@@ -249,16 +249,6 @@ class Engine:
         remaining = self._decoding[1]
         return decoders.for_joined_text((self._decoders or ())[-remaining:]) if remaining else None
 
-    @cached_property
-    def _decode_by_table(self) -> Callable[[Sequence[str], str], str | None]:
-        """Decodes tokens through their ids. It gives None if the table has no entry for one of them."""
-        if self._decoding[1] is None:
-            return lambda tokens, errors: None
-        # An added token takes over the entry of its id, even where the model has another text for that id.
-        exceptions: dict[str | None, int | None] = dict.fromkeys(map(self._vocabulary.token_of, self._added_names))
-        exceptions.update({name: token_id for token_id, name in self._added_names.items()})
-        return partial(self._decoder.decode_tokens, self._vocabulary, exceptions)
-
     # The vocabulary
 
     @cached_property
@@ -352,10 +342,18 @@ class Engine:
         finish = self._finish
         return texts if finish is None else [finish(text, errors) for text in texts]
 
-    def decode_tokens(self, tokens: Sequence[str], errors: str = "replace") -> str:
-        text = self._decode_by_table(tokens, errors)
-        if text is not None:
-            return text if self._finish is None else self._finish(text, errors)
+    @cached_property
+    def decode_tokens(self) -> Callable[..., str]:
+        """`decode_tokens(tokens, errors="replace")` goes by the tokens' ids, if the decode table has them all."""
+        by_decoders = self._copy("_encoder")._run_decoders  # a method of this engine would make a reference cycle
+        if self._decoding[1] is None:
+            return by_decoders
+        # An added token takes over the entry of its id, even where the model has another text for that id.
+        exceptions: dict[str | None, int | None] = dict.fromkeys(map(self._vocabulary.token_of, self._added_names))
+        exceptions.update({name: token_id for token_id, name in self._added_names.items()})
+        return _core.TokenDecoder(self._decoder, self._vocabulary, exceptions, self._finish, by_decoders).decode
+
+    def _run_decoders(self, tokens: Sequence[str], errors: str = "replace") -> str:
         "".join(tokens).encode()  # refuses what is no text, which some decoders would hand on
         if self._metadata["corrected"]:
             added = self._added_ids
