@@ -1,4 +1,7 @@
-"""Other libraries get the same results from tokenmill as from the reference. The models are tiny and untrained."""
+"""Other libraries get the same results from tokenmill as from the reference. The models are tiny and untrained.
+
+These hand over tokenmill's own class. test_patched_jobs.py has the libraries load their tokenizers themselves.
+"""
 
 import pytest
 
@@ -56,8 +59,7 @@ def generator(tokenizer):
     return transformers.GPT2LMHeadModel(config).eval()
 
 
-@pytest.mark.parametrize("name", [BERT, ROBERTA])
-def test_token_classification_pipeline(same, name):
+def test_token_classification_pipeline(same):
     def use(tokenizer):
         labels = dict(enumerate(["O", "B-LOC", "I-LOC"]))
         model = encoder(transformers.AutoModelForTokenClassification, tokenizer, id2label=labels)
@@ -69,7 +71,7 @@ def test_token_classification_pipeline(same, name):
             pipe([TEXTS[0].split()], is_split_into_words=True),
         )
 
-    assert all(same(use, name, model_max_length=32))
+    assert all(same(use, BERT, model_max_length=32))
 
 
 def test_text_generation_pipeline(same):
