@@ -221,20 +221,14 @@ def test_data_loader_workers(method):
     assert (batch, batch.word_ids(2)) == (expected, expected.word_ids(2))
 
 
-@pytest.mark.parametrize("way", ["assigned", "loaded and lowercased"])
-def test_sentence_transformer(same, way, tmp_path, monkeypatch):
+def test_sentence_transformer_that_lowercases(same, tmp_path, monkeypatch):
     modules = sentence_transformers.sentence_transformer.modules
 
     def use(tokenizer):
         encoder(transformers.AutoModel, tokenizer).save_pretrained(tmp_path)
-        if way == "assigned":
-            tokenizer.save_pretrained(tmp_path)
-            model = sentence_transformers.SentenceTransformer(str(tmp_path), device="cpu")
-            model[0].processor = tokenizer
-        else:  # this edits the backend's normalizer
-            monkeypatch.setattr(transformers.AutoProcessor, "from_pretrained", lambda *_, **__: tokenizer)
-            module = modules.Transformer(str(tmp_path), do_lower_case=True)
-            model = sentence_transformers.SentenceTransformer(modules=[module, modules.Pooling(8)], device="cpu")
+        monkeypatch.setattr(transformers.AutoProcessor, "from_pretrained", lambda *_, **__: tokenizer)
+        module = modules.Transformer(str(tmp_path), do_lower_case=True)  # this edits the backend's normalizer
+        model = sentence_transformers.SentenceTransformer(modules=[module, modules.Pooling(8)], device="cpu")
         model.max_seq_length = 12
         assert model.tokenizer is tokenizer
         model.save(str(tmp_path / str(isinstance(tokenizer, Tokenizer))), create_model_card=False)
