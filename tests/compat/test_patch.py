@@ -126,6 +126,12 @@ def test_auto_keeps_its_corrections_in_a_copy():
     assert copy.deepcopy(tok).encode(text) == own != tok.backend_tokenizer.encode(text).ids
 
 
+@pytest.mark.parametrize("follow", ["transformers", "auto"])
+def test_clip_turns_its_suffix_into_spaces(follow):
+    tok, _ = load(source("zoo/clip"), follow=follow)
+    assert tok.decode(tok.encode("a cat"), skip_special_tokens=True) == "a cat"
+
+
 class Mine(transformers.BertTokenizer):
     pass
 

@@ -28,7 +28,7 @@ def accelerate(tokenizer: Any, source: str, paths: list[str], options: Mapping[s
         leave_to("transformers", "every tokenizer", reason)
         return
     from tokenmill.compat.patching.transformers_classes import accelerated
-    from tokenmill.compat.patching.transformers_methods import Accelerated, call_state
+    from tokenmill.compat.patching.transformers_methods import CLIP_WRAPS_DECODE, Accelerated, call_state
 
     if not isinstance(tokenizer, Accelerated) and (reason := _why_refused(type(tokenizer))):
         leave_to("transformers", source, reason)
@@ -36,6 +36,8 @@ def accelerate(tokenizer: Any, source: str, paths: list[str], options: Mapping[s
     own = _default_reading(tokenizer, source, paths, options, follow)
     if own and follow == "auto":
         tokenizer._tokenizer, tokenizer._follow = make_backend(state_of(own).engine), follow
+        if hasattr(tokenizer, CLIP_WRAPS_DECODE):
+            getattr(tokenizer, CLIP_WRAPS_DECODE)()
     if (state := call_state(tokenizer)) is None:
         return
     if not isinstance(tokenizer, Accelerated):

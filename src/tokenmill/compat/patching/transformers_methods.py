@@ -24,6 +24,7 @@ from tokenmill.load.recipes.recipe import Recipe
 from tokenmill.settings import NO_LENGTH_LIMIT, Settings
 from tokenmill.state import State
 
+CLIP_WRAPS_DECODE = "_wrap_decode_method_backend_tokenizer"
 _CLEANS_UP_BPE = "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"
 _PLAIN_OPTIONS = frozenset(EncodeOptions._fields) - {"max_target_length"}
 _NO_PADDING = ("", 0)
@@ -104,12 +105,15 @@ class Accelerated:
         **ignored: Any,
     ) -> Any:
         state = call_state(self)
-        if state is None or "decode" in vars(self._tokenizer):  # transformers 4's CLIP replaces that method
+        wrapper = state and self._tokenizer.__dict__.get("decode")  # CLIP's class, or the program, may have set one
+        if state is None or (wrapper and CLIP_WRAPS_DECODE not in getattr(wrapper, "__qualname__", "")):
             return super()._decode(token_ids, skip_special_tokens, clean_up_tokenization_spaces, **ignored)  # type: ignore[misc]
         if type(token_ids) is not list:
             token_ids = token_ids["input_ids"] if isinstance(token_ids, dict) else token_ids
             token_ids = [token_ids] if isinstance(token_ids, int) else token_ids
         text = state.engine.decode_rows((token_ids,), skip_special_tokens)[0]
+        if wrapper:
+            text = text.replace(self._tokenizer.model.end_of_word_suffix, " ").strip()
         asked = clean_up_tokenization_spaces
         is_wanted = self.clean_up_tokenization_spaces if asked is None else asked
         # The versions that lack that attribute clean up after every kind of model.
@@ -121,7 +125,6 @@ class Accelerated:
         state = call_state(self)
         if state is None:
             return super().convert_tokens_to_string(tokens)  # type: ignore[misc]
-        "".join(tokens)  # refuses what is no text, which some decoders would hand on
         return state.engine.decode_tokens(tokens)
 
 
