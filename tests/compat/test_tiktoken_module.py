@@ -155,3 +155,8 @@ def test_a_rank_file_reads_as_in_tiktoken(tmp_path, content):
     (tmp_path / "ranks").write_bytes(content)
     path = str(tmp_path / "ranks")
     assert outcome(load.load_tiktoken_bpe, path) == outcome(tiktoken.load.load_tiktoken_bpe, path)
+
+
+def test_a_blank_line_is_skipped(tmp_path):
+    (tmp_path / "ranks").write_bytes(b"YQ== 0\n  \nYg== 1\n")
+    assert load.load_tiktoken_bpe(tmp_path / "ranks") == {b"a": 0, b"b": 1}

@@ -79,7 +79,7 @@ def load_tiktoken_bpe(tiktoken_bpe_file: str, expected_hash: str | None = None) 
 def parse_ranks(data: bytes, name: str) -> dict[bytes, int]:
     """Takes all that tiktoken does, such as a token listed twice, which `from_pretrained` refuses."""
     ranks = {}
-    for line in filter(None, data.splitlines()):
+    for line in filter(bytes.strip, data.splitlines()):
         try:
             encoded, digits = line.split()
             ranks[binascii.a2b_base64(encoded)] = int(digits)
