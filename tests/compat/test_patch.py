@@ -76,6 +76,11 @@ def test_it_is_a_tokenizer_of_both_libraries(toy_folder, tmp_path):
     assert tokenmill.count(tok, tmp_path / "text.txt") == tokenmill.count(toy_folder, tmp_path / "text.txt")
 
 
+def test_the_arguments_of_servers_pass_in_silence(toy_folder, caplog):
+    tok, said = load(toy_folder, code_revision=None, download_dir=None, a_new_argument=1, padding_side="left")
+    assert (tokenmill.is_accelerated(tok), tok.padding_side, said, caplog.text) == (True, "left", [], "")
+
+
 def test_the_patch_comes_and_goes(toy_folder):
     def is_patched():
         return tokenmill.is_accelerated(transformers.AutoTokenizer.from_pretrained(toy_folder))

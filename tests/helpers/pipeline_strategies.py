@@ -91,7 +91,8 @@ normalizers = chain(
     bert_normalizer,
     replacement,
     component("Strip", strip_left=flag, strip_right=flag),
-    component("Prepend", prepend=one_of(STRINGS)),
+    # After an empty prefix, the reference's later stages panic or repeat text.
+    component("Prepend", prepend=one_of([string or "b" for string in STRINGS])),
     sentencepiece_rules,
     st.builds(lambda: precompiled(*RULES)),
 )

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from itertools import product
 from typing import Any
 
@@ -81,13 +83,25 @@ def _default_reading(
     if not os.path.exists(os.path.join(location, MODEL_CONFIG)):
         options["tokenizer_class"] = type(tokenizer).__name__  # counts only where the folder names none
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with _quiet():
             return Tokenizer.from_pretrained(location, **options)
     except (OSError, ValueError, TypeError) as error:
         if follow == "auto":
             say_once(f"tokenmill keeps the ids of transformers for {source}, since it cannot read the files: {error}")
         return None
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The program did not ask for this load, so what it has to say of the arguments and files is noise."""
+    logger = logging.getLogger("tokenmill")
+    logger.addFilter(drop := lambda _: False)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logger.removeFilter(drop)
 
 
 def _tell_of_other_ids(source: Any, theirs: Any, own: Any) -> None:
