@@ -75,6 +75,12 @@ def test_the_padding_and_truncation_of_a_file_apply_and_stay_in_copies():
         ours.no_padding()
 
 
+def test_a_stride_that_a_file_states_too_long_spoils_only_long_texts():
+    ours, theirs = load_both("bert", truncation={"max_length": 6, "stride": 5, "strategy": "LongestFirst"})
+    assert assert_same(lambda tok: tok.encode("a"), ours, theirs)
+    assert outcome(ours.encode, "a , " * 9) is Exception
+
+
 def test_a_copy_keeps_edited_components():
     ours, theirs = load_both("bert")
     ours.normalizer.lowercase = theirs.normalizer.lowercase = False

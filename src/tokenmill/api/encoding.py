@@ -41,7 +41,9 @@ class RowSource(Protocol):
     """What an `Encoding` reads its row from."""
 
     def copy_of(self, column: str, row: int, /) -> list[Any]: ...
+    def n_sequences(self, row: int, /) -> int: ...
     def ranges_of(self, row: int, /) -> Ranges: ...
+    def owners_of(self, row: int, /) -> list[int | None]: ...
     def overflow_of(self, row: int, /) -> Sequence[tuple[RowSource, int]]: ...
 
 
@@ -61,8 +63,14 @@ class EncodedCall:
             self._finest = (DETAIL_OF[column], rows)
         return self._state.shown_tokens(rows.tokens(row)) if column == "tokens" else rows.row(column, row)
 
+    def n_sequences(self, row: int) -> int:
+        return 1 + self.rows.is_pair(row)
+
     def ranges_of(self, row: int) -> Ranges:
-        return ranges_in(self.rows.row("sequence_ids", row), 1 + self.rows.is_pair(row))
+        return ranges_in(self.owners_of(row), self.n_sequences(row))
+
+    def owners_of(self, row: int) -> list[int | None]:
+        return self.rows.row("sequence_ids", row)
 
     def overflow_of(self, row: int) -> list[tuple[RowSource, int]]:
         sample = self._samples[row]
@@ -110,13 +118,12 @@ def _column(name: str) -> Any:
 class Encoding:
     """The tokens of one text or pair, such as a row of a `BatchEncoding`. A look-up that finds nothing gives None."""
 
-    __slots__ = ("__dict__", "_cells", "_ranges", "_row", "_source")
+    __slots__ = ("__dict__", "_cells", "_row", "_source")
     __class__ = property(_encoding_class)  # `isinstance` asks this when the real type does not match
 
     def __init__(self, source: RowSource = EMPTY, row: int = 0) -> None:
         self._source, self._row = source, row
-        self._cells: dict[str, list[Any]] = {}
-        self._ranges: Ranges | None = None
+        self._cells: dict[str, Any] = {}  # what the look-ups read again and again, and never change
 
     ids = _column("input_ids")
     type_ids = _column("token_type_ids")
@@ -136,7 +143,7 @@ class Encoding:
 
     @property
     def n_sequences(self) -> int:
-        return len(self._ranges or self._read_ranges()) or 1
+        return self._source.n_sequences(self._row)
 
     @property
     def overflowing(self) -> list[Encoding]:
@@ -148,18 +155,18 @@ class Encoding:
     def token_to_sequence(self, token_index: int) -> int | None:
         if token_index < 0:
             raise _negative(token_index)
-        ranges = self._ranges or self._read_ranges()
-        for number in ranges:
-            start, end = ranges[number]
-            if start <= token_index < end:
-                return number
-        return None if ranges or token_index > len(self) else 0
+        if "owners" not in self._cells:
+            self._cells["owners"] = self._source.owners_of(self._row)
+        owners: list[int | None] = self._cells["owners"]
+        return owners[token_index] if token_index < len(owners) else None
 
     def token_to_word(self, token_index: int) -> int | None:
-        return self._at("word_ids", token_index)  # type: ignore[no-any-return]
+        words = () if self.token_to_sequence(token_index) is None else self._cell("word_ids")
+        return words[token_index] if token_index < len(words) else None
 
     def token_to_chars(self, token_index: int) -> tuple[int, int] | None:
-        return self._at("offset_mapping", token_index)  # type: ignore[no-any-return]
+        spans = () if self.token_to_sequence(token_index) is None else self._cell("offset_mapping")
+        return spans[token_index] if token_index < len(spans) else None
 
     def word_to_tokens(self, word_index: int, sequence_index: int = 0) -> tuple[int, int] | None:
         if word_index < 0:
@@ -218,25 +225,16 @@ class Encoding:
         return Encoding(merged(map(stored, encodings), growing_offsets))
 
     def _cell(self, column: str) -> Any:
-        """Kept for the look-ups, which read it again and again and never change it."""
         if column not in self._cells:
             self._cells[column] = self._source.copy_of(column, self._row)
         return self._cells[column]
 
-    def _read_ranges(self) -> Ranges:
-        self._ranges = self._source.ranges_of(self._row)
-        return self._ranges
-
-    def _at(self, column: str, token_index: int) -> Any:
-        if self.token_to_sequence(token_index) is None:
-            return None
-        cell = self._cells.get(column) or self._cell(column)
-        return cell[token_index] if token_index < len(cell) else None
-
     def _tokens_of(self, sequence_index: int) -> range:
         if sequence_index < 0:
             raise _negative(sequence_index)
-        span = (self._ranges or self._read_ranges()).get(sequence_index)
+        if "ranges" not in self._cells:
+            self._cells["ranges"] = self._source.ranges_of(self._row)
+        span = self._cells["ranges"].get(sequence_index)
         return range(*span) if span else range(len(self))  # as in tokenizers, a sequence that is not there means all
 
     def _own_cells(self) -> dict[str, Any]:
@@ -246,7 +244,7 @@ class Encoding:
     def _stored(self) -> StoredRow:
         if type(self._source) is StoredRow:
             return self._source
-        return StoredRow(self._own_cells(), self._read_ranges(), tuple(map(stored, self.overflowing)))
+        return StoredRow(self._own_cells(), self._source.ranges_of(self._row), tuple(map(stored, self.overflowing)))
 
     def __len__(self) -> int:
         return len(self._cell("input_ids"))
@@ -263,7 +261,7 @@ class Encoding:
         Encoding.__init__(self, StoredRow.from_json(json.loads(state)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        cells = self._own_cells() | {"ranges": self._read_ranges()}
+        cells = self._own_cells() | {"ranges": self._source.ranges_of(self._row)}
         # A BatchEncoding is pickled without its overflow, which would need all of each long text to be encoded.
         if type(self._source) is not EncodedCall and self._stored().overflow is not None:
             cells["overflowing"] = self.overflowing

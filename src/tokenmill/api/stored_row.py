@@ -36,8 +36,14 @@ class StoredRow(NamedTuple):
     def copy_of(self, column: str, _: int) -> list[Any]:
         return sequence_ids(self.ranges, self.size) if column == "sequence_ids" else list(self.cells[column])
 
+    def n_sequences(self, _: int) -> int:
+        return len(self.ranges) or 1
+
     def ranges_of(self, _: int) -> Ranges:
         return self.ranges
+
+    def owners_of(self, _: int) -> list[int | None]:
+        return owners(self.ranges, self.size)
 
     def overflow_of(self, _: int) -> list[tuple[StoredRow, int]]:
         if self.overflow is None:
@@ -128,6 +134,14 @@ def sequence_ids(ranges: Ranges, size: int) -> list[int | None]:
     numbers: list[int | None] = [None] * size
     for number in range(len(ranges) or 1):
         start, end = ranges.get(number, (0, size))
+        numbers[start:end] = [number] * (end - start)
+    return numbers
+
+
+def owners(ranges: Ranges, size: int) -> list[int | None]:
+    """What `token_to_sequence` gives. As in tokenizers, a row with no ranges also answers for the index at its end."""
+    numbers: list[int | None] = [None] * size if ranges else [0] * (size + 1)
+    for number, (start, end) in ranges.items():
         numbers[start:end] = [number] * (end - start)
     return numbers
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from itertools import accumulate
 from typing import Any, Literal
 
 from tokenmill._core import Plan, Rows
 from tokenmill.api.encoding import DETAIL_OF, Encoding, RowSource, stored
-from tokenmill.api.stored_row import COLUMNS, Ranges, StoredRow, padded_cell, ranges_in, sequence_ids, shifted
+from tokenmill.api.stored_row import COLUMNS, Ranges, StoredRow, owners, padded_cell, ranges_in, sequence_ids, shifted
 from tokenmill.compat.tokenizers.arguments import Samples, flag, id_rows, read_batch, read_sample
 from tokenmill.compat.tokenizers.lengths import Padding, Truncation
 from tokenmill.engine import IDS, TOKENS, EncodeOptions, Engine
@@ -30,7 +31,8 @@ class Runner:
         self.engine, self.truncation, self.padding = engine, truncation, padding
         self.fill = padding.fill() if padding else {}
         self.pads_left = bool(padding and padding.direction == "left")
-        self.token_to_id, self.id_to_token = engine.token_to_id, engine.id_to_token
+        self.token_to_id = engine.token_to_id
+        self.id_to_token: Callable[[int], str | None] = engine.tokens_of
         self._options = EncodeOptions(split_special_tokens=splits_special_tokens)
         self._plans: dict[tuple[bool, bool], Plan] = {}
 
@@ -88,7 +90,10 @@ class Runner:
             )
             if self.truncation:
                 length, stride, strategy, side = self.truncation
-                length, stride = min(length, _LONGEST_ROW), min(stride, _LONGEST_ROW)
+                length = min(length, _LONGEST_ROW)
+                # A file may state a stride that is too long. That fails only where a text is truncated.
+                if (room := length - self.engine.num_special_tokens(False)) >= 0:
+                    stride = min(stride, room)
                 options = options._replace(max_length=length, stride=stride, truncation=strategy, truncation_side=side)
             with change_lock():  # the first plan after a change compiles the engine
                 plan = self._plans[is_pretokenized, add_special_tokens] = self.engine.plan(options)
@@ -143,12 +148,18 @@ class Call:
             return cell
         return padded_cell(cell, self._runner.fill[column], self._length - len(cell), self._runner.pads_left)
 
+    def n_sequences(self, row: int) -> int:
+        return 1 + self._finest[1].is_pair(row)
+
     def ranges_of(self, row: int) -> Ranges:
         rows = self._finest[1]
         if not rows.is_pair(row) and not self._runner.engine.spec.post_processors:
             return {}  # only a post-processor numbers a single sequence
         ranges = ranges_in(rows.row("sequence_ids", row), 1 + rows.is_pair(row))
         return shifted(ranges, max(self._length - self._lengths[row], 0)) if self._runner.pads_left else ranges
+
+    def owners_of(self, row: int) -> list[int | None]:
+        return owners(self.ranges_of(row), max(self._lengths[row], self._length))
 
     def overflow_of(self, row: int) -> list[tuple[RowSource, int]]:
         truncation = self._runner.truncation
@@ -189,6 +200,6 @@ class Call:
         given = (self._samples[number] or ())[row]
         texts = given if self._is_pretokenized else [given]
         starts = [list(accumulate(map(len, map(str.encode, text)), initial=0)) for text in texts]
-        owners = sequence.cells["word_ids"] if self._is_pretokenized else [0] * sequence.size
-        spans = zip(owners, sequence.cells["offset_mapping"], strict=True)
+        places = sequence.cells["word_ids"] if self._is_pretokenized else [0] * sequence.size
+        spans = zip(places, sequence.cells["offset_mapping"], strict=True)
         return sequence.with_cells(offset_mapping=[(starts[at][start], starts[at][end]) for at, (start, end) in spans])

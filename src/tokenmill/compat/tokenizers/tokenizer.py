@@ -6,6 +6,7 @@ import json
 import os
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from operator import index
 from typing import Any, NoReturn, Self, TypeVar
 
 from tokenmill.api.added_token import AddedToken
@@ -198,7 +199,7 @@ class Tokenizer:
         return (self._pipeline.derived.get(Runner) or self._runner()).token_to_id(token)
 
     def id_to_token(self, id: int) -> str | None:
-        return (self._pipeline.derived.get(Runner) or self._runner()).id_to_token(id)
+        return (self._pipeline.derived.get(Runner) or self._runner()).id_to_token(index(id))
 
     def get_vocab(self, with_added_tokens: bool = True) -> dict[str, int]:
         return self._runner().get_vocab(with_added_tokens)
