@@ -193,6 +193,13 @@ def test_an_added_token_that_tokenizers_does_not_normalize_again_keeps_its_resul
         assert ours.encode("ZZ zz") == theirs.encode("ZZ zz") == [1, 0, 14, 2]
 
 
+def test_a_special_token_that_the_config_makes_plain_is_still_skipped(tmp_path):
+    plain = small_folders.declared({small_folders.BOS: "<s>"}, special=False, normalized=False)
+    ours, theirs = load_both(small_folders.write(tmp_path, plain, small_folders.config(bos_token=None)))
+    assert not ours.added_tokens_decoder[small_folders.BOS].special
+    assert ours.decode([small_folders.BOS], True) == theirs.decode([small_folders.BOS], True) == ""
+
+
 def test_shallow_copies_share_their_backend_as_in_transformers(toy_folder):
     for tok in load_both(toy_folder):
 

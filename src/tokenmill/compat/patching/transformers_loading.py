@@ -13,7 +13,7 @@ from typing import Any
 
 from tokenmill.api.tokenizer import Tokenizer
 from tokenmill.compat.patching.notices import leave_to, say_once
-from tokenmill.compat.transformers.mirror import make_backend
+from tokenmill.compat.transformers.mirror import make_backend, watch_edits
 from tokenmill.inspection.probes import KINDS, PLAIN_WORDS, outcome, shrink
 from tokenmill.load.classes import REFUSED
 from tokenmill.load.folder import MODEL_CONFIG
@@ -22,6 +22,11 @@ from tokenmill.state import state_of
 # The first and last releases whose code for encoding and decoding has been compared with what replaces it.
 _VERSIONS = {"transformers": ((4, 57), (5, 27)), "tokenizers": ((0, 22), (0, 23))}
 _PROBES = (PLAIN_WORDS, *KINDS.values(), *map("".join, product(" a1\n.", repeat=3)))
+
+
+def before_loading() -> None:
+    if not _untested_version():
+        watch_edits()
 
 
 def accelerate(tokenizer: Any, source: str, paths: list[str], options: Mapping[str, Any], follow: str) -> None:

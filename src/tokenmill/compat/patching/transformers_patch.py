@@ -24,6 +24,7 @@ def replacements(module: ModuleType, follow: str) -> Iterator[tuple[object, str,
     @wraps(build)
     def from_files(cls: type, files: dict[str, str | None], name: str, *arguments: Any, **options: Any) -> Any:
         paths = list(filter(None, files.values()))  # `build` empties the dict
+        transformers_loading.before_loading()
         tokenizer = build(cls, files, name, *arguments, **options)
         if sys._getframe(1).f_code is not build.__code__:  # transformers 4 loads a slow tokenizer only to convert it
             transformers_loading.accelerate(tokenizer, name, paths, options, follow)

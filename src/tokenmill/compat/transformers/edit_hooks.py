@@ -32,6 +32,7 @@ def install(on_tokenizer: Callable[[Any, tuple[str, ...]], None], on_component: 
             on_tokenizer(tokenizer, (name,))
 
     _call_after(Tokenizer, "__setattr__", on_attribute)
+    Tokenizer.add_tokens = _remembering_special_tokens(Tokenizer.add_tokens)  # type: ignore[method-assign]
     for method, parts in _EDITED_BY.items():
         _call_after(Tokenizer, method, lambda tokenizer, *_, parts=parts: on_tokenizer(tokenizer, parts))
     bases = (normalizers.Normalizer, pre_tokenizers.PreTokenizer, processors.PostProcessor, decoders.Decoder)
@@ -39,6 +40,22 @@ def install(on_tokenizer: Callable[[Any, tuple[str, ...]], None], on_component: 
         _call_after(base, "__setattr__", lambda *_: on_component())
     for sequence in (normalizers.Sequence, pre_tokenizers.Sequence, processors.Sequence):
         _call_after(sequence, "__setitem__", lambda *_: on_component())
+
+
+def once_special(tokenizer: Any) -> set[str]:
+    """tokenizers goes on skipping a special token that is added again as a plain one, and no attribute shows it."""
+    tokens: set[str] = vars(tokenizer).setdefault("_tokenmill_once_special", set())
+    return tokens
+
+
+def _remembering_special_tokens(add_tokens: Callable[..., int]) -> Any:
+    @wraps(add_tokens)
+    def method(tokenizer: Any, *arguments: Any, **options: Any) -> int:
+        added = tokenizer.get_added_tokens_decoder().values()
+        once_special(tokenizer).update(token.content for token in added if token.special)
+        return add_tokens(tokenizer, *arguments, **options)
+
+    return method
 
 
 def _call_after(cls: type, name: str, callback: Callable[..., None]) -> None:

@@ -23,6 +23,11 @@ _MOST_VERSIONS = 8
 _mirrors: WeakSet[Mirror] = WeakSet()
 
 
+def watch_edits() -> None:
+    """A mirror does this itself. Call it sooner to see what is done to a backend before it has one."""
+    edit_hooks.install(_note_tokenizer_edit, _note_component_edit)
+
+
 def make_backend(engine: Engine) -> Any:
     """A `tokenizers.Tokenizer` with the engine's pipeline, and with a mirror."""
     from tokenmill.load.json_writer import spec_to_text
@@ -65,7 +70,7 @@ class Mirror:
     """Its methods take the backend as an argument: holding it would be a reference cycle, and delay freeing both."""
 
     def __init__(self, backend: Any, engine: Engine | None, corrected: bool = False) -> None:
-        edit_hooks.install(_note_tokenizer_edit, _note_component_edit)
+        watch_edits()
         self.listeners: list[Callable[[], object]] = []  # called after each edit
         self.derived: dict[object, Any] = {}  # callers keep here what holds for the present engine
         self._corrected = corrected
@@ -136,7 +141,7 @@ class Mirror:
     def _with_edits(self, backend: Any, fingerprints: dict[str, object]) -> Engine:
         engine = self._engine
         if engine is None:
-            return open_pipeline(backend.to_str(), self._corrected, "the tokenizer")
+            return _with_added_tokens(open_pipeline(backend.to_str(), self._corrected, "the tokenizer"), backend)
         edited = self._new_tokens | {part for part in fingerprints if fingerprints[part] != self._known[part]}
 
         from tokenmill.load.components import POST_PROCESSOR, read_stage
@@ -147,11 +152,11 @@ class Mirror:
             if "post_processor" in edited:
                 described = json.loads(_state_of(backend.post_processor) or "null")
                 engine = engine.with_post_processors(read_stage(POST_PROCESSOR, described))
-            return engine.with_added_tokens(_added_entries(backend)) if "added_tokens" in edited else engine
+            return _with_added_tokens(engine, backend) if "added_tokens" in edited else engine
         # Only the edited parts are read, because the backend lacks the options that only tokenmill has.
         described = json.loads(backend.to_str())
         merged = spec_to_json(engine.spec) | {part: described[part] for part in edited}
-        return open_pipeline(json.dumps(merged), engine.spec.corrected, "the edited tokenizer")
+        return _with_added_tokens(open_pipeline(json.dumps(merged), engine.spec.corrected, "the tokenizer"), backend)
 
 
 def _note_tokenizer_edit(backend: Any, parts: tuple[str, ...]) -> None:
@@ -185,6 +190,8 @@ def _state_of(component: Any) -> bytes | None:
         raise UnsupportedError(f"a component of the pipeline is written in Python ({error})") from None
 
 
-def _added_entries(backend: Any) -> tuple[AddedEntry, ...]:
-    tokens = sorted(backend.get_added_tokens_decoder().items())
-    return tuple(AddedEntry(token_id, **token.__getstate__()) for token_id, token in tokens)
+def _with_added_tokens(engine: Engine, backend: Any) -> Engine:
+    tokens, special = sorted(backend.get_added_tokens_decoder().items()), edit_hooks.once_special(backend)
+    listed = (AddedEntry(token_id, **token.__getstate__()) for token_id, token in tokens)
+    entries = tuple(entry._replace(special=True) if entry.content in special else entry for entry in listed)
+    return engine if entries == engine.added_tokens else engine.with_added_tokens(entries)
