@@ -105,6 +105,36 @@ class BoundRows {
     return nb::ndarray<nb::numpy, int64_t>(values, depth == 1 ? 2 : 3, shape, owner).cast();
   }
 
+  // For each row, a label for each token: that of a span which it overlaps, or else `fallback`. Each sample has layers
+  // of (start, end, label) spans. Those of one layer are in order, and a later span wins.
+  using LabelledSpans = std::vector<std::tuple<uint32_t, uint32_t, int>>;
+  nb::object labels(const std::vector<std::vector<LabelledSpans>>& layers_by_sample, int fallback) const {
+    const Column column = find("offset_mapping");
+    Buffer<uint32_t> offsets;
+    std::vector<int> labels;
+    return make_list(size(), [&](size_t row) {
+      const size_t length = rows_.length(row);
+      offsets.resize(2 * length);
+      rows_.write(column, row, offsets.data());
+      labels.assign(length, fallback);
+      for (const LabelledSpans& spans : layers_by_sample.at(rows_.sample(row))) {
+        auto first = spans.begin();
+        for (size_t token = 0; token < length; ++token) {
+          const uint32_t start = offsets[2 * token], end = offsets[2 * token + 1];
+          while (first != spans.end() && std::get<1>(*first) <= start) ++first;
+          for (auto span = first; span != spans.end() && std::get<0>(*span) < end; ++span) {
+            labels[token] = std::get<2>(*span);
+          }
+        }
+      }
+      nb::object label;  // shared along a run
+      return make_list(length, [&](size_t token) {
+        if (token == 0 || labels[token] != labels[token - 1]) label = nb::int_(labels[token]);
+        return label;
+      });
+    });
+  }
+
   std::vector<std::string_view> tokens(size_t row) const {
     if (!rows_.has_tokens()) throw nb::value_error(kTooLittleDetail);
     return rows_.tokens(checked_row(row));
@@ -157,6 +187,7 @@ void bind_encoding(nb::module_& module) {
       .def("lists", &BoundRows::lists)
       .def("row", &BoundRows::list)
       .def("array", &BoundRows::array)
+      .def("labels", &BoundRows::labels)
       .def("tokens", &BoundRows::tokens);
 
   nb::class_<Plan>(module, "Plan")

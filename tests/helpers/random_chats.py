@@ -18,7 +18,9 @@ MARKED_BY_TRL = sorted((Path(_TRL.origin).parent / "chat_templates").glob("*_tra
 PARAMETERS = {"type": "object", "properties": {"at": {"type": "string", "description": "Where"}}, "required": ["at"]}
 TOOLS = [{"type": "function", "function": {"name": "look", "description": "Look.", "parameters": PARAMETERS}}]
 _TEXTS = ["Yes.", "Yes.", "", " padded \n", "\nTwo\n\nlines", "a < b", "assistant", "<b>東京</b>", "user\n"]
-_TOKEN = re.compile(r"<[|｜][^<>\s'\"{}+~]{1,40}>|<[^<>\s'\"{}+~|]{2,40}\|>|</?(?:\w+_\w+|think|s)>|\[/?[A-Z_]{3,}\]")
+_TOKEN = re.compile(
+    r"<[|｜][^<>\s'\"{}+~]{1,40}>|<[^<>\s'\"{}+~|]{2,40}\|>|</?(?:\w+[_:]\w+|think|s)>|\[/?[A-Z_]{3,}\]"
+)
 
 
 def read(path):
@@ -26,12 +28,18 @@ def read(path):
     return path.read_text(encoding="utf-8").replace("strftime_now(", "(")
 
 
-@functools.lru_cache(maxsize=2)
-def tokenizer_for(template):
-    """A small tokenizer that has the template's tokens."""
-    tok = AutoTokenizer.from_pretrained(source(SMOL), chat_template=template, bos_token="<s>", eos_token="</s>")
-    tok.add_tokens(sorted({*_TOKEN.findall(template), "[e~[", "]~b]"}))
+@functools.cache
+def _tokenizer():
+    tok = AutoTokenizer.from_pretrained(source(SMOL), bos_token="<s>", eos_token="</s>")
+    tokens = {token for path in (*TEMPLATES, *MARKED_BY_TRL) for token in _TOKEN.findall(read(path))}
+    tok.add_tokens(sorted({*tokens, "[e~[", "]~b]"}))
     return tok
+
+
+def tokenizer_for(template):
+    """One small tokenizer that has the tokens of all the templates, now with this one."""
+    _tokenizer().chat_template = template
+    return _tokenizer()
 
 
 def random_chat(draw, text=None):

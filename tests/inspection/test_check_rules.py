@@ -148,6 +148,13 @@ FIRES = {
         ([NO_TEMPLATE, config(chat_template="<s>{{ bos_token }}" + CHAT)], "error", CONFIG, "chat_template", "twice"),
     ],
     "chat-marker-split": [([config(chat_template="<|user|>" + CHAT)], "warning", CONFIG, "chat_template", "<|user|>")],
+    "chat-rewrites-turns": [
+        ([config(chat_template=CHAT.replace("m.content", body))], "note", CONFIG, "chat_template", shown)
+        for body, shown in (
+            ("m.content.split('</think>')[-1] if not loop.last else m.content", "<think>"),
+            ("m.content ~ (' TOOLS' if tools and loop.last and m.role == 'user')", "TOOLS"),
+        )
+    ],
 }
 NEEDS_TOOLS = "{% for tool in tools %}{{ tool.function.name }}{% endfor %}"
 KEEPS_QUIET = {
@@ -196,6 +203,9 @@ KEEPS_QUIET = {
     ],
     "chat-double-bos": [[NO_TEMPLATE, config(chat_template="{{ bos_token }}" + CHAT)]],
     "chat-marker-split": [[added("<|user|>"), config(chat_template="<|user|><b>" + CHAT)]],
+    "chat-rewrites-turns": [
+        [config(chat_template=CHAT + "{{ 'assistant:' if add_generation_prompt else eos_token }}")]
+    ],
 }
 
 

@@ -13,16 +13,25 @@ from tokenmill.state import State
 
 _TOO_LONG = "sequence-length-is-longer-than-the-specified-maximum"
 
+# More columns, by name: for each text its layers of (start, end, label) spans, and the label of the other tokens.
+Labels = dict[str, tuple[list[list[list[tuple[int, int, int]]]], int]]
+
 
 def encode(
-    state: State, options: EncodeOptions, text: Any, text_pair: Any = None, target: Any = None, target_pair: Any = None
+    state: State,
+    options: EncodeOptions,
+    text: Any,
+    text_pair: Any = None,
+    target: Any = None,
+    target_pair: Any = None,
+    labels: Labels | None = None,
 ) -> BatchEncoding:
     if text is None and target is None:
         raise ValueError("You need to specify either `text` or `text_target`.")
     if text is None:
         return _encode(_for_targets(state), options, target, target_pair)
     for_text = options if options.max_target_length is None else options._replace(max_target_length=None)
-    result = _encode(state, for_text, text, text_pair)
+    result = _encode(state, for_text, text, text_pair, labels)
     if target is not None:
         result["labels"] = _encode(_for_targets(state), options, target, target_pair)["input_ids"]
     return result
@@ -37,11 +46,13 @@ def tokenize(state: State, options: EncodeOptions, text: Any, text_pair: Any) ->
     return tokens
 
 
-def _encode(state: State, given: EncodeOptions, text: Any, text_pair: Any) -> BatchEncoding:
+def _encode(
+    state: State, given: EncodeOptions, text: Any, text_pair: Any, labels: Labels | None = None
+) -> BatchEncoding:
     options, plan = state.prepare(given)
     texts, pairs, is_batch = read_samples(text, text_pair, options.is_split_into_words)
     # A look-up such as `tokens()` encodes again, unless a second run would sample other tokens.
-    detail = TOKENS if state.engine.is_random else OFFSETS if options.return_offsets_mapping else IDS
+    detail = TOKENS if state.engine.is_random else OFFSETS if labels or options.return_offsets_mapping else IDS
     rows, tensor_type = plan.rows(texts, pairs, detail), options.return_tensors
     result = BatchEncoding(None, EncodedCall(state, given, detail, rows))
     data, has_rows = result.data, is_batch or options.return_overflowing_tokens
@@ -54,6 +65,9 @@ def _encode(state: State, given: EncodeOptions, text: Any, text_pair: Any) -> Ba
         data["length"] = tensor_of(rows.lengths(), "length", tensor_type)
     if options.return_overflowing_tokens:
         data["overflow_to_sample_mapping"] = tensor_of(rows.samples(), "overflow_to_sample_mapping", tensor_type)
+    for name, (layers, fallback) in labels.items() if labels else ():
+        values = rows.labels(layers, fallback)
+        data[name] = tensor_of(values, name, tensor_type) if has_rows or tensor_type else values[0]
     if options.verbose and options.max_length is None and (longest := rows.longest()) > state.model_max_length:
         _warn_of_length(state, longest)
     return result

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from operator import index
 from typing import Any
 
@@ -12,6 +13,7 @@ from tokenmill.chat import inputs
 from tokenmill.chat.render import Renderer
 from tokenmill.chat.sanitizing import markers
 from tokenmill.chat.sanitizing.sanitizer import Sanitizer, sanitizer_for
+from tokenmill.chat.sanitizing.tainted import Tainted
 from tokenmill.chat.turns import extension, labels
 from tokenmill.chat.turns.layout import layout_for
 from tokenmill.chat.turns.samples import UnclearTurnsError
@@ -20,6 +22,7 @@ from tokenmill.engine.options import cached_options
 from tokenmill.state import State
 
 _OTHER_TEXTS = ("text_pair", "text_target", "text_pair_target")
+_NO_OTHERS = (None, None, None)
 _OPTIONS_WITH_MARKERS = {
     *("padding", "truncation", "max_length", "pad_to_multiple_of", "padding_side"),
     *("return_tensors", "return_attention_mask", "verbose"),
@@ -59,11 +62,11 @@ def apply_template(
     tokenize: bool,
     sanitize: bool | None,
     with_masks: bool,
+    with_ids: bool,
     return_dict: bool,
 ) -> Any:
     """`call` is the tokenizer itself, and `options` are its keyword arguments."""
     as_transformers = state.follow == "transformers"
-    with_ids = bool(variables.pop("return_message_ids", False))
     with_labels = with_masks or with_ids
     if sanitize is None:
         sanitize = state.sanitize_control_tokens and tokenize and not (with_labels and as_transformers)
@@ -91,30 +94,27 @@ def apply_template(
 
     if with_markers and (unknown := options.keys() - _OPTIONS_WITH_MARKERS):
         raise TypeError(f"with follow='transformers', sanitize_control_tokens excludes {min(unknown)!r}")
-    if sanitize:
-        others = [options.pop(name, None) for name in _OTHER_TEXTS]
-        resolved = cached_options(add_special_tokens=False, **options)
-        result = _encode(state, renderer.sanitizer, resolved, texts, is_batch, others)
-    else:
+    if not (sanitize or with_labels):
         result = call(texts if is_batch else texts[0], add_special_tokens=False, **options)
-    if with_labels:
-        columns = {}
-        if with_masks:
-            columns["assistant_masks"] = (labels.mask_layers(state, renderer, chats, rendered), 0)
-        if with_ids:
-            columns["message_ids"] = (labels.message_layers(state, renderer, chats, rendered), -1)
-        samples = result.get("overflow_to_sample_mapping", range(len(rendered)))
-        has_rows = is_batch or options["return_tensors"] is not None or options.get("return_overflowing_tokens")
-        for name, (layers, default) in columns.items():
-            rows = [labels.token_labels(result[row].offsets, layers[at], default) for row, at in enumerate(samples)]
-            result[name] = rows if has_rows else rows[0]
-        result.convert_to_tensors(options["return_tensors"])
+        return result if return_dict else result["input_ids"]
+    others = (
+        _NO_OTHERS if options.keys().isdisjoint(_OTHER_TEXTS) else [options.pop(name, None) for name in _OTHER_TEXTS]
+    )
+    given = cached_options(add_special_tokens=False, **options)
+    columns: calls.Labels = {}
+    if with_masks:
+        columns["assistant_masks"] = (labels.mask_layers(state, renderer, chats, rendered), 0)
+    if with_ids:
+        columns["message_ids"] = (labels.message_layers(state, renderer, chats, rendered), -1)
+    if with_markers:
+        result = _encode_marked(state, given, texts, is_batch)
+    else:
+        result = _encode(state, renderer.sanitizer, given, texts, is_batch, others, columns)
     return result if return_dict else result["input_ids"]
 
 
 def extend(
     state: State,
-    decode: Callable[[list[int]], str],
     template: str,
     ids: Any,
     history: Sequence[Any],
@@ -140,16 +140,21 @@ def extend(
     earlier = list(map(inputs.read_message, extension.needed_history(layout, history, new)))
     renderer, (earlier, new) = _renderer(state, template, [earlier, new], variables, sanitize)
     options = cached_options(add_special_tokens=False, verbose=False, return_attention_mask=False)
+    plan = state.plan(options)
 
     def encode(text: str) -> list[int]:
-        if not sanitize or (renderer.sanitizer and type(text) is str):
-            return state.encode_plan(False).encode(text)
-        encoded: list[int] = _encode(state, renderer.sanitizer, options, [text], False, ())["input_ids"]
+        if sanitize and not renderer.sanitizer:
+            return markers.encode_marked(state, text)
+        if type(text) is str:  # and so not tainted
+            return plan.encode(text)
+        encoded: list[int] = _encode(state, renderer.sanitizer, options, [text], False, _NO_OTHERS)["input_ids"]
         return encoded
 
     try:
         found = extension.continuation(layout, renderer, earlier, new)
-        extended += extension.ids_to_add(layout, found, last_ids, encode, decode)
+        extended += extension.ids_to_add(
+            layout, found, last_ids, encode, partial(state.engine.decode, skip_special_tokens=False)
+        )
     except UnclearTurnsError as error:
         raise ValueError(f"Cannot tell where the reply ends with this chat template: {error}.") from None
     return extended
@@ -164,7 +169,7 @@ def _renderer(
         chats, variables = markers.mark([chats, variables], markers.control_tokens(state, template))
     elif sanitize:
         sanitizer = sanitizer_for(state, template)
-    return Renderer(template, variables, state.special_tokens_map(), sanitizer), chats
+    return Renderer(template, variables, state.derived("special tokens", state.special_tokens_map), sanitizer), chats
 
 
 def encode_message(apply: Callable[..., Any], message: Any, history: list[Any], options: dict[str, Any]) -> list[int]:
@@ -194,7 +199,7 @@ def encode_for_processor(state: State, options: EncodeOptions, text: Any, *other
     is_batch = not isinstance(text, str)
     texts = list(text) if is_batch else [text]
     if state.follow == "transformers":
-        return _encode(state, None, options, texts, is_batch, others)
+        return _encode_marked(state, options, texts, is_batch)
     sanitizer = sanitizer_for(state, "", *sorted(_processor_templates(state)))
     return _encode(state, sanitizer, options, list(map(markers.to_tainted, texts)), is_batch, others)
 
@@ -204,6 +209,16 @@ def _processor_templates(state: State) -> set[str]:
     return state.derived("processors' templates", set[str])
 
 
+def _encode_marked(state: State, options: EncodeOptions, texts: list[str], is_batch: bool) -> BatchEncoding:
+    rows = [markers.encode_marked(state, text) for text in texts]
+    limit = state.resolve(EncodeOptions(truncation=options.truncation, max_length=options.max_length))
+    if limit.truncation and (length := limit.max_length) is not None:
+        rows = [row[:length] if limit.truncation_side == "right" else row[max(len(row) - length, 0) :] for row in rows]
+        options = options._replace(verbose=False)
+    has_rows = is_batch or options.return_tensors is not None
+    return collation.pad(state, options, {"input_ids": rows if has_rows else rows[0]})
+
+
 def _encode(
     state: State,
     sanitizer: Sanitizer | None,
@@ -211,19 +226,13 @@ def _encode(
     texts: list[str],
     is_batch: bool,
     others: Sequence[Any],
+    columns: calls.Labels | None = None,
 ) -> BatchEncoding:
-    """No text of a message becomes a control token. With a sanitizer the texts are tainted, and without one marked."""
-    if sanitizer is None:
-        rows = [markers.encode_marked(state, text) for text in texts]
-        limit = state.resolve(EncodeOptions(truncation=options.truncation, max_length=options.max_length))
-        if limit.truncation and (length := limit.max_length) is not None:
-            rows = [
-                row[:length] if limit.truncation_side == "right" else row[max(len(row) - length, 0) :] for row in rows
-            ]
-            options = options._replace(verbose=False)
-        has_rows = is_batch or options.return_tensors is not None
-        return collation.pad(state, options, {"input_ids": rows if has_rows else rows[0]})
-    if any(map(sanitizer.finder.is_forged, texts)):
-        state, texts = sanitizer.aliases.substitute(state, texts, bool(state.prepare(options)[0].split_special_tokens))
-    texts = list(map(str.__str__, texts))
-    return calls.encode(state, options, texts if is_batch else texts[0], *others)
+    """With a sanitizer the texts may be tainted, and then no untrusted text becomes a control token."""
+    if sanitizer and Tainted in map(type, texts):
+        if any(map(sanitizer.finder.is_forged, texts)):
+            splits = bool(state.prepare(options)[0].split_special_tokens)
+            state, texts = sanitizer.aliases.substitute(state, texts, splits)
+        texts = list(map(str.__str__, texts))
+    pair, target, target_pair = others
+    return calls.encode(state, options, texts if is_batch else texts[0], pair, target, target_pair, columns)

@@ -511,11 +511,14 @@ class Tokenizer(TransformersAttributes, Version4Attributes, metaclass=ABCMeta): 
         return_dict: bool = True,
         return_assistant_tokens_mask: bool = False,
         tokenizer_kwargs: dict[str, Any] | None = None,
+        *,
+        return_message_ids: bool = False,
         **variables: Any,
     ) -> Any:
         r"""Render one conversation or a batch, and encode it. Other keyword arguments are the template's variables.
 
         By default a control token that a message spells, such as `<|im_end|>`, is encoded as ordinary text.
+        `return_assistant_tokens_mask` adds a loss mask, and `return_message_ids` the index of each token's message.
 
         >>> smol.apply_chat_template([{"role": "system", "content": "Be brief."}], tokenize=False)
         '<|im_start|>system\nBe brief.<|im_end|>\n'
@@ -538,8 +541,35 @@ class Tokenizer(TransformersAttributes, Version4Attributes, metaclass=ABCMeta): 
             tokenize=tokenize,
             sanitize=sanitize_control_tokens,
             with_masks=return_assistant_tokens_mask,
+            with_ids=return_message_ids,
             return_dict=return_dict,
         )
+
+    def extend_chat(
+        self,
+        ids: Sequence[int] | Array | Tensor,
+        history: Conversation,
+        new_messages: Conversation,
+        *,
+        tools: Tools | None = None,
+        documents: Sequence[dict[str, str]] | None = None,
+        chat_template: str | None = None,
+        add_generation_prompt: bool = True,
+        sanitize_control_tokens: bool | None = None,
+        **variables: Any,
+    ) -> list[int]:
+        r"""The next prompt: `ids` unchanged, the end of the reply if it was cut off, and the new messages.
+
+        `ids` is the last prompt and what the model sampled. `history` holds their messages, that reply included.
+
+        >>> history = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+        >>> ids = smol.apply_chat_template(history, continue_final_message=True, return_dict=False)
+        >>> smol.decode(smol.extend_chat(ids, history, [{"role": "user", "content": "Why?"}])[len(ids) :])
+        '<|im_end|>\n<|im_start|>user\nWhy?<|im_end|>\n<|im_start|>assistant\n'
+        """
+        variables |= {"tools": tools, "documents": documents, "add_generation_prompt": add_generation_prompt}
+        template = self.get_chat_template(chat_template, tools)
+        return chats.extend(self._state, template, ids, history, new_messages, variables, sanitize_control_tokens)
 
     def get_chat_template(self, chat_template: str | None = None, tools: Tools | None = None) -> str:
         """The template that a chat would use. `chat_template` is a template's text, or the name of one.

@@ -14,10 +14,22 @@ Message = dict[str, Any]
 # Templates disagree on the name. The first that a message has is its reasoning.
 REASONING = ("reasoning_content", "thinking", "reasoning")
 ASSISTANT_ROLES = ("assistant", "model")
+_ARE_DICTS, _ARE_STRINGS = frozenset((dict,)).issuperset, frozenset((str,)).issuperset
+_SWITCH_TYPES = frozenset((bool, type(None)))
+_HAVE_NO_REASONING = frozenset(REASONING).isdisjoint
+
+
+class TextChat(list[Message]):
+    """The commonest chat: its messages hold only strings, and no reasoning. `text` is all of those, with the keys."""
+
+    __slots__ = ("text",)
+    text: str
 
 
 def read_conversations(conversation: Any) -> tuple[list[list[Message]], bool]:
     """Return the conversations, and whether they came as a batch."""
+    if type(conversation) is list and conversation and type(conversation[0]) is dict:
+        return [_messages(conversation)], False
     is_list = isinstance(conversation, (list, tuple))
     if is_list and not conversation:
         raise ValueError("Cannot apply a chat template to an empty conversation: give at least one message")
@@ -27,28 +39,32 @@ def read_conversations(conversation: Any) -> tuple[list[list[Message]], bool]:
 
 
 def _messages(chat: list[Any]) -> list[Message]:
-    """Copies, so that a message that is given twice becomes two."""
-    if {*map(type, chat)} == {dict} and {*map(type, keys_and_values(chat))} == {str}:
-        return list(map(dict.copy, chat))
+    """A `TextChat` holds the caller's own dicts, so nothing may change a message."""
+    if _ARE_DICTS(map(type, chat)):
+        keys = [*chain(*chat)]
+        strings = [*keys, *chain(*map(dict.values, chat))]
+        if _ARE_STRINGS(map(type, strings)) and _HAVE_NO_REASONING(keys):
+            text_chat = TextChat(chat)
+            text_chat.text = "\n".join(strings)
+            return text_chat
     return list(map(read_message, chat))
-
-
-def keys_and_values(chat: list[Message]) -> list[Any]:
-    return [*chain(*chat, *map(dict.values, chat))]
 
 
 def read_variables(variables: dict[str, Any]) -> dict[str, Any]:
     tools, documents = variables["tools"], variables["documents"]
     if "messages" in variables:
         raise TypeError("pass the messages as `conversation`")
+    if tools is None and documents is None and are_switches(variables):
+        return variables
     if documents is not None and not all(isinstance(document, dict) for document in documents):
         raise TypeError("documents must be a list of dicts, such as {'title': ..., 'text': ...}")
     schemas = None if tools is None else [read_tool(tool) for tool in tools]
-    plain = variables | {"tools": schemas}
-    for name, value in plain.items():
-        if value is not None and type(value) is not bool:
-            plain[name] = _plain(value)
-    return plain
+    return {name: _plain(value) for name, value in (variables | {"tools": schemas}).items()}
+
+
+def are_switches(variables: dict[str, Any]) -> bool:
+    """Whether each is True, False or None, as in most calls."""
+    return _SWITCH_TYPES.issuperset(map(type, variables.values()))
 
 
 def read_message(message: Any) -> Message:

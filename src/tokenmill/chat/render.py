@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from itertools import chain
 from typing import Any, NamedTuple
 
 from tokenmill.chat import sandbox
-from tokenmill.chat.inputs import REASONING, Message
+from tokenmill.chat.inputs import REASONING, Message, TextChat, strings_in
 from tokenmill.chat.sandbox import Rendered
 from tokenmill.chat.sanitizing.sanitizer import Sanitizer
 
 # Follows the text to be continued. Its space shows whether the template trims that text.
 _CURSOR = "TOKENMILL_CONTINUES_HERE "
-_NO_REASONING = frozenset(REASONING).isdisjoint
 
 
 class Renderer(NamedTuple):
@@ -25,10 +23,14 @@ class Renderer(NamedTuple):
 
     def render(self, chat: list[Message], continued: bool | str = False, traced: bool = False) -> Rendered:
         template, variables, special_tokens, sanitizer = self
-        messages = chat if _NO_REASONING(chain(*chat)) else list(map(_with_reasoning_names, chat))
+        text = chat.text if type(chat) is TextChat and not continued else None
+        if text is None:
+            messages = list(map(_with_reasoning_names, chat))
+        else:  # a trace knows a message by its identity, so one that is given twice must become two
+            messages = list(map(dict.copy, chat) if traced else chat)
         field = continued if isinstance(continued, str) else "content"
         beginning = _place_cursor(messages, field, template) if continued else ""
-        if sanitizer:
+        if sanitizer and sanitizer.may_be_in_token(text or "\n".join(strings_in(messages)), variables):
             rendered = sanitizer.render(messages, variables, special_tokens, traced)
         else:
             rendered = sandbox.run(template, {**special_tokens, **variables, "messages": messages}, traced)
@@ -47,11 +49,11 @@ def _up_to_cursor(text: str, field: str, beginning: str) -> str:
 
 
 def _with_reasoning_names(message: Message) -> Message:
-    """Offers a message's reasoning under both names that templates look for."""
+    """A copy, which offers its reasoning under both names that templates look for."""
     for name in REASONING:
         if name in message:
             return {"thinking": message[name]} | message | {"reasoning_content": message[name]}
-    return message
+    return message.copy()
 
 
 def _place_cursor(messages: list[Message], field: str, template: str) -> str:

@@ -35,6 +35,9 @@ def show(
     text: Annotated[str | None, typer.Argument(metavar="TEXT", help="Without it, the tokenizer itself.")] = None,
     *,
     stdin: Annotated[bool, typer.Option("--stdin", help="Take the text from standard input.")] = False,
+    chat: Annotated[
+        str | None, typer.Option("--chat", metavar="FILE", help="A chat in JSON, to see its trained tokens.")
+    ] = None,
     others: Annotated[
         list[str] | None, typer.Option("--with", metavar="TOKENIZER", help="Another to show beside it. Repeatable.")
     ] = None,
@@ -47,12 +50,19 @@ def show(
     """Show a tokenizer, or the tokens of a text."""
     if stdin and text is not None:
         raise typer.BadParameter("give either TEXT or --stdin")
+    if chat is not None and (stdin or text is not None):
+        raise typer.BadParameter("give either a text or --chat")
     if text is None and not stdin and (stages or not add_special_tokens):
         raise typer.BadParameter("--stages and --no-add-special-tokens need TEXT or --stdin")
     tokenizers = [load_options.load(tokenizer)]
     tokenizers += [replace(load_options, revision=None, subfolder=None).load(name) for name in others or ()]
     given = read_text(text) if stdin or text is not None else None
-    view = tokenmill.show(tokenizers, given, stages=stages, add_special_tokens=add_special_tokens)
+    messages = None
+    if chat is not None:
+        from tokenmill.inspection.chat_files import read_chat
+
+        messages = read_chat(chat) or []  # `null` is no chat either
+    view = tokenmill.show(tokenizers, given, chat=messages, stages=stages, add_special_tokens=add_special_tokens)
     if html:
         html.write_bytes(view.to_html().encode())
     if as_json or not html:

@@ -286,6 +286,10 @@ class Engine:
 
     # Encoding
 
+    @property
+    def has_normalizer(self) -> bool:
+        return any(self._base["normalizers.count"])
+
     def normalize(self, text: str) -> str:
         return self._normalizer.apply(text)
 

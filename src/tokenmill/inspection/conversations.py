@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tokenmill.api.tokenizer import Tokenizer
+from tokenmill.chat.turns.samples import DOCUMENTS, TOOLS
 
 _LONGEST_PROMPT = 100_000
 QUESTION = "Which way is north?"
@@ -12,13 +13,10 @@ _USER = {"role": "user", "content": QUESTION}
 _SYSTEM = {"role": "system", "content": "Be brief."}
 _ANSWER = {"role": "assistant", "content": " That way.\n"}
 _CALL = {"id": "call00001", "type": "function", "function": {"name": "look", "arguments": {"at": "sky"}}}
-_PARAMETERS = {"type": "object", "properties": {"at": {"type": "string", "description": "Where"}}, "required": ["at"]}
-_TOOLS = [{"type": "function", "function": {"name": "look", "description": "Look.", "parameters": _PARAMETERS}}]
 _TOOL_TURNS = [
     {"role": "assistant", "content": "", "tool_calls": [_CALL]},
     {"role": "tool", "name": "look", "tool_call_id": "call00001", "content": "stars"},
 ]
-_DOCUMENTS = [{"title": "Sky", "text": "Stars."}]
 
 # Arguments for `apply_chat_template`, simplest first. Some templates need a system turn, tools or typed content.
 CHATS: list[dict[str, Any]] = [
@@ -28,9 +26,9 @@ CHATS: list[dict[str, Any]] = [
     {"conversation": [_USER, _ANSWER]},
     {"conversation": [_USER, _ANSWER, _USER], "add_generation_prompt": True},
     {"conversation": [{"role": "user", "content": [{"type": "text", "text": QUESTION}]}]},
-    {"conversation": [_USER], "tools": _TOOLS, "add_generation_prompt": True},
-    {"conversation": [_USER, *_TOOL_TURNS], "tools": _TOOLS, "add_generation_prompt": True},
-    {"conversation": [_USER], "documents": _DOCUMENTS, "add_generation_prompt": True},
+    {"conversation": [_USER], "tools": TOOLS, "add_generation_prompt": True},
+    {"conversation": [_USER, *_TOOL_TURNS], "tools": TOOLS, "add_generation_prompt": True},
+    {"conversation": [_USER], "documents": DOCUMENTS, "add_generation_prompt": True},
 ]
 
 

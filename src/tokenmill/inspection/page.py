@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from tokenmill.inspection.display import escaped, quoted
 from tokenmill.inspection.highlights import TINTS, Run, split_drawable
-from tokenmill.inspection.panels import Panel, Token
+from tokenmill.inspection.panels import ChatToken, Panel, Token
 from tokenmill.inspection.summary import summary_tables
 
 if TYPE_CHECKING:
@@ -62,5 +62,7 @@ def _tip(tokens: list[Token], positions: list[int]) -> str:
         span = "span {}–{}".format(*token.span) if token.span else "from the template"
         decoded = f" → {quoted(token._decoded)}" if token._decoded.strip() != token.token else ""
         lines.append(f"id {token.id} · {span} · {quoted(token.token)}{decoded}")
+        if isinstance(token, ChatToken):
+            lines[-1] += ("" if token.message is None else f" · message {token.message}") + " · trained" * token.trained
     rest = len(positions) - len(lines)
     return "\n".join(lines) + (f"\nand {rest:,} more" if rest else "")

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from tokenmill.inspection.display import counted, escaped, quoted
 from tokenmill.inspection.highlights import TINTS, split_drawable
-from tokenmill.inspection.panels import Panel
+from tokenmill.inspection.panels import ChatPanel, ChatToken, Panel
 from tokenmill.inspection.summary import summary_tables
 
 # Dark on pale, in the colours from 16 up, which no terminal theme changes.
@@ -36,28 +36,42 @@ def panel_lines(panel: Panel, text: str) -> Iterator[Text]:
         for title, rows in summary_tables(panel.summary):
             yield from (Text(), Text(title, "bold"), *_table(rows))
         return
-    tokens = panel.tokens or []
-    yield name + f": {counted(len(tokens), 'token')} for {counted(len(text), 'character')}"
-    yield from (Text(), _tinted(panel, text), Text())
-    table: list[Sequence[str | Text]] = [[Text(title, "dim") for title in ("id", "span", "token", "decodes to")]]
+    tokens, titles = panel.tokens or [], ["id", "span", "token", "decodes to"]
+    trained = panel._trained if isinstance(panel, ChatPanel) else None
+    if isinstance(panel, ChatPanel):
+        text, titles = panel.text, ["message", "trained", *titles]
+    share = "" if trained is None else f", {len(trained):,} trained"
+    yield name + f": {counted(len(tokens), 'token')} for {counted(len(text), 'character')}{share}"
+    yield from (Text(), _tinted(panel, text, trained), Text())
+    table: list[Sequence[str | Text]] = [[Text(title, "dim") for title in titles]]
     for position, token in enumerate(tokens):
-        shown = Text(quoted(token.token), _TINT_STYLES[position % TINTS] if token.span else "")
+        is_tinted = token.span and (trained is None or position in trained)
+        shown = Text(quoted(token.token), _TINT_STYLES[position % TINTS] if is_tinted else "")
         span = "{}–{}".format(*token.span) if token.span else "template"
-        table.append((str(token.id), span, shown, quoted(token._decoded)))
+        cells: list[str | Text] = [str(token.id), span, shown, quoted(token._decoded)]
+        if isinstance(token, ChatToken):
+            cells[:0] = "" if token.message is None else str(token.message), "yes" * token.trained
+        table.append(cells)
     yield from _table(table)
     if panel.stages:
         yield from (Text(), Text("Stages", "bold"))
         yield from _table([(s.stage, s.type, " ".join(quoted(p, len(p)) for p in s.pieces)) for s in panel.stages])
 
 
-def _tinted(panel: Panel, text: str) -> Text:
-    """A character that several tokens share is underlined."""
-    line = Text("  ")
+def _tinted(panel: Panel, text: str, trained: frozenset[int] | None) -> Text:
+    """A character that several tokens share is underlined. In a chat, only what is trained is tinted, and bracketed."""
+    line, is_open = Text("  "), False
     for run in panel._runs:
-        style = _TINT_STYLES[run.tokens[0] % TINTS] + " underline" * (len(run.tokens) > 1) if run.tokens else "dim"
+        is_trained = trained is not None and not trained.isdisjoint(run.tokens)
+        if run.tokens and is_trained != is_open:
+            line.append("⟦" if is_trained else "⟧", "bold")
+            is_open = is_trained
+        is_tinted = run.tokens and (trained is None or is_trained)
+        style = _TINT_STYLES[run.tokens[0] % TINTS] + " underline" * (len(run.tokens) > 1) if is_tinted else "dim"
         for is_drawn, chunk in split_drawable(text[run.start : run.end]):
             line.append(chunk if is_drawn else _SYMBOLS.get(chunk) or escaped(chunk), style)
             if chunk == "\n":
                 line.append("\n  ")
+    line.append("⟧" * is_open, "bold")
     line.rstrip()
     return line

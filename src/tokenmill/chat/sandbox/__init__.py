@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from jinja2 import Template, nodes
@@ -16,6 +17,7 @@ from tokenmill.chat.sandbox.environment import Observer, Sandbox, observer
 from tokenmill.chat.sandbox.extensions import ON_GENERATION
 
 MAX_TEMPLATE_LENGTH = 500_000
+_MANY_SEGMENTS = 500_000  # from here on their memory counts
 _SANDBOX = Sandbox()
 
 Span = tuple[int, int]
@@ -39,54 +41,47 @@ def run(
     compiled, budget = _compiled(template, sandbox, traced), Budget(variables)
     output, length = [], 0
     blocks: list[tuple[int, str]] = []  # the start and the text of each `{% generation %}` block
-    steps: list[tuple[int, Any]] = []  # where each step of a traced loop came, and the step
+    segments: list[Segment] = []
+    start, owner = 0, -1  # of the open segment
     names = {**sandbox.globals, **variables, ON_GENERATION: lambda block: blocks.append((length, block))}
-    outer_budget, outer_observer = current.set(budget), observer.set(observe)
+    outer_budget, outer_observer = current.set(budget), observe and observer.set(observe)
     try:
-        for text in compiled.root_render_func(Context(sandbox, names, None, compiled.blocks)):
-            if type(text) is tuple:  # type: ignore[comparison-overlap]
-                steps.append((length, text))
-                if len(steps) > BASE_SIZE // 100:
-                    budget.check_size(100 * len(steps))
-                continue
-            length += len(text)
-            if length > BASE_SIZE:
-                budget.check_size(length)
-            output.append(text)
+        pieces: Iterator[Any] = compiled.root_render_func(Context(sandbox, names, None, compiled.blocks))
+        for text in pieces:
+            if type(text) is not int:
+                length += len(text)
+                if length > BASE_SIZE:
+                    budget.check_size(length)
+                output.append(text)
+            elif text != owner:
+                if owner >= 0 and length > start:
+                    segments.append((start, length, owner))
+                    if len(segments) > _MANY_SEGMENTS:
+                        budget.check_size(len(segments) * BASE_SIZE // _MANY_SEGMENTS)
+                start, owner = length, text
     except Exception:
         sandbox.handle_exception()  # raises it again, with the template's lines in the traceback
     finally:
         current.reset(outer_budget)
-        observer.reset(outer_observer)
+        if outer_observer:
+            observer.reset(outer_observer)
     text = sandbox.join(output)
-    if not blocks and not steps:
-        return Rendered(text)
-    is_placed = all(text.startswith(block, start) for start, block in blocks)
-    spans = [(start, start + len(block)) for start, block in blocks]
-    return Rendered(text, spans, not is_placed, _segments(text, steps, variables["messages"]))
+    if segments and len(set(map(itemgetter(2), segments))) < len(segments):
+        segments = _tidied(text, segments)
+    if not blocks:
+        return Rendered(text, (), False, segments)
+    is_placed = all(text.startswith(block, at) for at, block in blocks)
+    return Rendered(text, [(at, at + len(block)) for at, block in blocks], not is_placed, segments)
 
 
-def _segments(text: str, steps: list[tuple[int, Any]], messages: list[Any]) -> list[Segment]:
-    """Text belongs to the message of the innermost loop that is at one."""
-    index_of = dict(zip(map(id, messages), range(len(messages)), strict=True))
-    owners: dict[int, int] = {}  # by the loop's depth
-    segments: list[Segment] = []
-    start, owner, earlier = 0, -1, 0
-    for end, step in steps:
-        if owner >= 0 and end > start:
-            if segments and segments[-1][1:] == (start, owner):
-                start = segments.pop()[0]
-            segments.append((start, end, owner))
-        start, depth = end, step[0]
-        owner = owners.get(depth - 1, -1)
-        if len(step) > 1:
-            owners[depth] = owner = index_of.get(id(step[1]), owner)
-        elif depth == 0:
-            # A loop that only looks through the messages may still write the white space between its tags.
-            if not any(text[each[0] : each[1]].strip() for each in segments[earlier:]):
-                del segments[earlier:]
-            earlier = len(segments)
-    return segments
+def _tidied(text: str, segments: list[Segment]) -> list[Segment]:
+    """Joins a message's segments that touch, and drops the white space that an earlier loop wrote at the message."""
+    joined: list[Segment] = []
+    for start, end, owner in segments:
+        touches = joined and joined[-1][1:] == (start, owner)
+        joined.append((joined.pop()[0] if touches else start, end, owner))
+    last_starts = {owner: start for start, _, owner in joined}
+    return [each for each in joined if each[0] == last_starts[each[2]] or not text[each[0] : each[1]].isspace()]
 
 
 @lru_cache(maxsize=32)

@@ -26,6 +26,8 @@ SECONDS_PER_MESSAGE_PAIR = 5e-5  # some real templates look through all the mess
 SHORT = 256  # strings and numbers up to this length are too many to keep track of
 
 _BYTES_PER_ITEM = 64
+_UNMEASURED = -1
+_FIRST_CHECK = 0.05  # seconds. The thread's clock is a system call, and most renderings are over by then.
 _CONTAINERS = frozenset(map(type, ([], (), {}, set(), {}.keys(), {}.values(), {}.items())))
 
 Value = TypeVar("Value")
@@ -34,11 +36,14 @@ current: ContextVar[Budget] = ContextVar("budget")
 
 
 class Budget:
+    _started: float | None  # on the thread's clock
+
     def __init__(self, variables: dict[str, Any]) -> None:
         self._variables = variables
         self._held: dict[int, tuple[Any, int, int]] = {}  # by id, each container or long value, its size and bytes
         self._bytes, self._next_memory_check = 0, 1 << 20
-        self._started, self.next_time_check = thread_time(), monotonic() + BASE_SECONDS
+        self._made_at, self._started = monotonic(), None
+        self.next_time_check = self._made_at + _FIRST_CHECK
 
     @cached_property
     def _input_size(self) -> int:
@@ -47,6 +52,8 @@ class Budget:
 
     def check_time(self) -> None:
         if monotonic() > self.next_time_check:  # cheaper to read than the thread's clock, and never slower
+            if self._started is None:  # the time so far may have gone to other threads, so little of it counts
+                self._started = thread_time() - min(monotonic() - self._made_at, BASE_SECONDS / 3)
             pairs = len(self._variables["messages"]) ** 2
             seconds = BASE_SECONDS + SECONDS_PER_INPUT * self._input_size + SECONDS_PER_MESSAGE_PAIR * pairs
             if (left := self._started + seconds - thread_time()) <= 0:
@@ -75,8 +82,6 @@ class Budget:
         """Checks every limit, now that the template has made this value."""
         if monotonic() > self.next_time_check:  # saves a call on the busiest path
             self.check_time()
-        if type(value) is bool:
-            return value
         if isinstance(value, str):
             if len(value) <= SHORT:
                 return value
@@ -87,10 +92,22 @@ class Budget:
             self._check_memory()
         return value
 
+    def charge_slice(self, part: Any) -> Any:
+        """A slice is no larger than its list, which was checked, so its size can wait until it is needed."""
+        if type(part) is not list:
+            return self.charge(part)
+        self._hold(part, _UNMEASURED, len(part))
+        self.check_time()
+        if self._bytes > self._next_memory_check:
+            self._check_memory()
+        return part
+
     def size_of(self, value: Any) -> int:
         """About the length of the value in print, so `[x, x]` counts `x` twice. Notes the memory of a new value."""
-        if known := self._held.get(id(value)):  # nothing in the sandbox changes a container
-            return known[1]
+        if known := self._held.get(id(value)):
+            if known[1] != _UNMEASURED:  # nothing in the sandbox changes a container
+                return known[1]
+            self._bytes -= self._held.pop(id(value))[2]
         if isinstance(value, (str, bytes, int)):
             size = value.bit_length() // 3 if isinstance(value, int) else len(value)
             return size if size <= SHORT else self._hold(value, size, 0)

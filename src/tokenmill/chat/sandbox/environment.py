@@ -18,8 +18,10 @@ from markupsafe import Markup, escape
 
 from tokenmill.chat.sandbox import extensions
 from tokenmill.chat.sandbox.budget import current
-from tokenmill.chat.sandbox.compiler import DICT_ATTRIBUTES, LOOPED, TIMED
+from tokenmill.chat.sandbox.compiler import LOOPED, TIMED
+from tokenmill.chat.sandbox.expressions import DICT_ATTRIBUTES
 from tokenmill.chat.sandbox.growth import ESTIMATES, widths_in
+from tokenmill.chat.sandbox.list_loop import ListLoop, new_loop
 
 # Called after each operation of a rendering, with its name, its arguments and its result.
 Observer = Callable[[str, tuple[Any, ...], Any], None]
@@ -27,7 +29,6 @@ observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
 
 _STR_METHODS = frozenset(("startswith", "endswith", "split", "strip", "lstrip", "rstrip", "replace"))
 _ONLY_STR = frozenset((str,))
-_UNDEFINED = Undefined()
 
 
 class _CheckingFormatter(SandboxedFormatter):
@@ -57,12 +58,18 @@ class Sandbox(ImmutableSandboxedEnvironment):
         self.tests["in"] = self._filter("in", test_in)
 
     def load(self, code: str) -> Template:
-        """The template for a `Compiler`'s Python code."""
-        return Template.from_code(self, compile(code, "<template>", "exec"), self.globals)
-
-    def helpers(self) -> tuple[Any, ...]:
-        """What `Compiler`'s code needs in one rendering. An observer turns off the shortcuts that edit a string."""
-        return current.get(), monotonic, None if observer.get() else str, _UNDEFINED, extensions.PlainNamespace
+        """The template for a `Compiler`'s Python code, with the names that the code uses."""
+        template = Template.from_code(self, compile(code, "<template>", "exec"), self.globals)
+        template.root_render_func.__globals__.update(
+            LoopContext=new_loop,
+            ListLoop=ListLoop,
+            PlainNamespace=extensions.PlainNamespace,
+            current_budget=current.get,
+            current_observer=observer.get,
+            monotonic=monotonic,
+            shared_undefined=Undefined(),
+        )
+        return template
 
     def apply(self, name: str, run: Callable[..., Any], operands: tuple[Any, ...], options: dict[str, Any]) -> Any:
         """Runs a filter (named as in "trim"), a string's method (".strip"), an operator ("*") or a function."""
@@ -94,13 +101,16 @@ class Sandbox(ImmutableSandboxedEnvironment):
         if isinstance(function, Macro):
             current.get().check_time()
             return function(context.eval_ctx, *arguments, **options)  # `concat` charges its output
+        if function is extensions.PlainNamespace:
+            current.get().check_time()
+            return function(*arguments, **options)
         owner = getattr(function, "__self__", None)
         if isinstance(owner, (str, bytes, int)):
             name, run = f".{function.__name__}", getattr(type(owner), function.__name__)
             arguments = (owner, *(map(_listed, arguments) if name == ".join" else arguments))
         elif isinstance(function, FunctionType):
             name, run = function.__name__, function
-        elif function is extensions.PlainNamespace or (type(owner) is dict and function.__name__ in ("get", "items")):
+        elif type(owner) is dict and function.__name__ in ("get", "items"):
             return current.get().charge(function(*arguments, **options))
         else:
             current.get().check_time()
@@ -140,7 +150,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return super().getitem(_taken_apart(obj) if isinstance(argument, int) else obj, argument)
 
     def sliced(self, result: Any) -> Any:
-        return current.get().charge(_taken_apart(result))
+        return current.get().charge_slice(_taken_apart(result))
 
     def add(self, total: Any, *terms: Any) -> Any:
         if type(total) is str and _ONLY_STR.issuperset(map(type, terms)):

@@ -56,7 +56,7 @@ class PlainNamespace(Namespace):
     __getattribute__ = object.__getattribute__
 
     def __init__(self, /, *arguments: Any, **values: Any) -> None:
-        for name, value in dict(*arguments, **values).items():
+        for name, value in (dict(*arguments, **values) if arguments else values).items():
             self[name] = value
 
     def __setitem__(self, name: str, value: Any) -> None:

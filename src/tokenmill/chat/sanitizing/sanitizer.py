@@ -9,7 +9,7 @@ from typing import Any
 
 from tokenmill.chat import sandbox
 from tokenmill.chat.control_tokens import find_control_tokens, templates_of
-from tokenmill.chat.inputs import ASSISTANT_ROLES, REASONING, Message, keys_and_values, map_strings, strings_in
+from tokenmill.chat.inputs import ASSISTANT_ROLES, REASONING, Message, are_switches, map_strings, strings_in
 from tokenmill.chat.patterns import any_of
 from tokenmill.chat.sandbox import Rendered
 from tokenmill.chat.sanitizing.aliases import TokenAliases
@@ -64,16 +64,21 @@ class Sanitizer:
         self._unescapes = bool(_UNESCAPES.search(template))
         self._taints_all = self._unescapes or self.finder.template_begins_token
 
+    def may_be_in_token(self, text: str, variables: dict[str, Any]) -> bool:
+        """`text` is all the strings of a chat. If this is false, as it mostly is, the chat needs no `render`."""
+        if not are_switches(variables):
+            text = "\n".join((text, *strings_in(_untrusted_variables(variables).values())))
+        return self._taints_all or self.finder.may_begin_token(text)
+
     def render(
         self, chat: list[Message], variables: dict[str, Any], special_tokens: dict[str, Any], traced: bool
     ) -> Rendered:
         """The text is tainted if a control token in it may be made of untrusted characters."""
-        given = {**special_tokens, **variables, "messages": chat}
-        if not self._may_be_in_token(chat, variables):
-            return sandbox.run(self._template, given, traced)
         if not self._needs_taint(chat, variables):
             edits = EditDetector(self.finder)
-            rendered = sandbox.run(self._template, given, traced, edits.observe)
+            rendered = sandbox.run(
+                self._template, {**special_tokens, **variables, "messages": chat}, traced, edits.observe
+            )
             if not edits.needs_taint:
                 return rendered
         tainted = {**special_tokens, **self.taint_variables(variables), "messages": self.taint_chat(chat)}
@@ -107,17 +112,6 @@ class Sanitizer:
                 elif key != "role" or not _PLAIN_ROLE.fullmatch(value):
                     given += (key, value) if type(key) is str else strings_in((key, value))
         return self.finder.has_token_or_fragment(given)
-
-    def _may_be_in_token(self, chat: list[Message], variables: dict[str, Any]) -> bool:
-        if self._taints_all:
-            return True
-        try:
-            text = "\n".join(keys_and_values(chat))
-        except TypeError:  # a message holds more than strings
-            text = "\n".join(strings_in(chat))
-        if untrusted := _untrusted_variables(variables):
-            text = "\n".join((text, *strings_in(untrusted.values())))
-        return self.finder.may_begin_token(text)
 
     def _taint_message(self, message: Message) -> Message:
         role, tainted = message.get("role"), {}

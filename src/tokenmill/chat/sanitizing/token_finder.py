@@ -26,6 +26,7 @@ class TokenFinder:
         forms.update([form.replace("▁", " ") for form in forms])
         forms = {_stripped(form) or form for form in forms if form}
         self._normalized_forms = any_of(tuple(sorted(forms))) if forms else None
+        self._normalizes = bool(forms) and engine.has_normalizer
 
         all_forms = {_stripped(token) or token for token in tokens} | forms
         self._any_form = any_of(tuple(sorted(all_forms)))
@@ -45,7 +46,9 @@ class TokenFinder:
         return bool(self._suffixes)
 
     def may_begin_token(self, text: str) -> bool:
-        return any(map(self.has_first_character, self._raw_and_normalized(text)))
+        if self.has_first_character(text):
+            return True
+        return self._normalizes and self.has_first_character(self._normalize(text))
 
     def has_token_or_fragment(self, strings: Sequence[str]) -> bool:
         """Whether one of the strings holds a token, or has a fragment of one at an edge."""
@@ -70,7 +73,7 @@ class TokenFinder:
         return forms is not None and forms.findall(self._normalize(text)) != forms.findall(self._normalize(trusted))
 
     def _raw_and_normalized(self, text: str) -> tuple[str, ...]:
-        if self._normalized_forms is None or (normalized := self._normalize(text)) == text:
+        if not self._normalizes or (normalized := self._normalize(text)) == text:
             return (text,)
         return text, normalized
 

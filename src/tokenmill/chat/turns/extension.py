@@ -15,7 +15,7 @@ from tokenmill.chat.turns.spans import Turns
 # Histories, each with one new message, on which a template shows whether it counts or remembers earlier turns.
 _SAMPLES = {
     False: ("user reply user reply user reply user", "system user call tool reply user call tool reply user"),
-    True: ("user call tool call tool call tool", "system user call tool reply user reply user call tool"),
+    True: ("user call tool reply user reply user call tool", "system user call tool call tool call tool"),
 }
 _CONTEXT = 16  # characters before a text that may change how its start is encoded
 
@@ -121,11 +121,13 @@ def ids_to_add(
         if last_ids[-count:] == ids[:count]:
             return ids[count:]
 
-    def has_stopped_with(token: str) -> bool:
+    def has_stopped_with(token: str, rest: str = "") -> bool:
         if len(token_ids := encode(token)) == 1:
-            return last_ids[-1:] == token_ids
-        return bool(token.strip()) and decode(last_ids).endswith(token)  # the vocabulary lacks it
+            return not rest and last_ids[-1:] == token_ids
+        return bool(token.strip()) and decode(last_ids).endswith(token + rest)  # the vocabulary lacks it
 
     own = str.__str__(text)[closing:end]
+    if trail and has_stopped_with(own, trail):
+        return between(end + len(trail), len(text))
     stops = (own,) if borrows_end else (own, layout.eos, *(ending.token for ending in layout.endings))
     return between(end, len(text)) if any(map(has_stopped_with, stops)) else ids

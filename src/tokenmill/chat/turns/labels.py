@@ -1,15 +1,11 @@
-"""Gives each token of a chat its place in the loss mask, and the index of its message."""
+"""The labelled spans from which the core makes `assistant_masks` and `message_ids`."""
 
 from __future__ import annotations
-
-from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
-from operator import itemgetter
 
 from tokenmill.chat import sandbox
 from tokenmill.chat.inputs import Message
 from tokenmill.chat.render import Renderer
-from tokenmill.chat.sandbox import Rendered, Segment, Span
+from tokenmill.chat.sandbox import Rendered, Segment
 from tokenmill.chat.turns.layout import layout_for
 from tokenmill.chat.turns.samples import UnclearTurnsError
 from tokenmill.chat.turns.spans import Turns
@@ -68,16 +64,3 @@ def _check_generation_blocks(template: str, rendered: list[Rendered], *, only_wa
     if not only_warn:
         raise ValueError(problem)
     warn(problem)
-
-
-def token_labels(offsets: Sequence[Span], layers: Layers, default: int) -> list[int]:
-    """A token takes the label of a span that it overlaps."""
-    labels, size = [default] * len(offsets), len(offsets)
-    if size and offsets[-1] == (0, 0):  # padding on the right
-        size = next((at for at in range(size, 0, -1) if offsets[at - 1] != (0, 0)), 0)
-    for layer in layers:
-        for start, end, label in layer:
-            first = bisect_right(offsets, start, 0, size, key=itemgetter(1))
-            last = bisect_left(offsets, end, first, size, key=itemgetter(0))
-            labels[first:last] = [label] * (last - first)
-    return labels

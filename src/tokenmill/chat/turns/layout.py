@@ -37,8 +37,8 @@ class Ending(NamedTuple):
 def layout_for(state: State, renderer: Renderer) -> Layout:
     variables = renderer.variables
     # The samples bring their own tools and documents.
-    settings = variables | {name: variables[name] and True for name in ("tools", "documents")}
-    settings["add_generation_prompt"] = None
+    stand_ins = {"tools": variables["tools"] and True, "documents": variables["documents"] and True}
+    settings = variables | stand_ins | {"add_generation_prompt": None}
     return state.derived((Layout, renderer.template, repr(settings)), lambda: Layout(renderer))
 
 
@@ -174,10 +174,11 @@ class Layout:
     # The start of the text
 
     @cached_property
-    def preamble(self) -> str:
-        """What the loop writes before a user's first turn and no later one, such as a default system prompt."""
+    def preambles(self) -> tuple[str, ...]:
+        """What the loop may write before the first turn and no later one: a default system prompt, or `bos_token`."""
         sample = self.sampler.sample("user reply user") or self._earlier_reply
         if not sample.own(-3) or not sample.own(-1):
-            return ""
+            return ()
         first, later = (sample.text[sample.own(at)[0][0] : sample.start(at)] for at in (-3, -1))
-        return first.removesuffix(later) if first.endswith(later) and later.strip() else ""
+        default = first.removesuffix(later) if first.endswith(later) and later.strip() else ""
+        return tuple(filter(None, (default, "" if later.startswith(self.bos) else self.bos)))

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 
 from tokenmill.chat.inputs import Message
 from tokenmill.chat.render import Renderer
 from tokenmill.chat.sandbox import Segment
 from tokenmill.chat.sandbox.budget import Budget
-from tokenmill.chat.turns.samples import Kind, Sample, Sampler, UnclearTurnsError, is_past_limit, kind_of
+from tokenmill.chat.turns.samples import Kind, Sample, Sampler, UnclearTurnsError, is_past_limit, kind_of, kinds_of
 
 ASSISTANT = ("reply", "call")
+_IN_A_ROW = frozenset(product(ASSISTANT, ASSISTANT))
 # By what a chat has, the samples that must come out right for it.
 _SAMPLES = {
     "replies": ("user reply user reply", "system user reply user", "user reply user reply user reply user"),
@@ -29,22 +30,24 @@ class Placer:
 
     def trusts_trace(self, kinds: Sequence[Kind]) -> bool:
         """Raises if prefixes cannot place the turns of such a chat either."""
-        features = ["replies"]
+        is_traced = self._is_traced_with("replies")
         if "call" in kinds or "tool" in kinds:
-            features.append("tools")
-        if not {("reply", "reply"), ("reply", "call"), ("call", "reply"), ("call", "call")}.isdisjoint(pairwise(kinds)):
-            features.append("an assistant's messages in a row")
-        for feature in features:
-            if feature not in self._is_traced:
-                self._is_traced[feature] = self._try(feature)
-        return all(map(self._is_traced.get, features))
+            is_traced &= self._is_traced_with("tools")
+        if not _IN_A_ROW.isdisjoint(pairwise(kinds)):
+            is_traced &= self._is_traced_with("an assistant's messages in a row")
+        return is_traced
+
+    def _is_traced_with(self, feature: str) -> bool:
+        if feature not in self._is_traced:
+            self._is_traced[feature] = self._try(feature)
+        return self._is_traced[feature]
 
     def _try(self, feature: str) -> bool:
         samples = [sample for kinds in _SAMPLES[feature] if (sample := self._sampler.sample(kinds))]
         if all(map(_holds_own_texts, samples)):
             return True
         for chat, text, _ in samples:
-            segments = assistant_segments(self._sampler.renderer, chat, list(map(kind_of, chat)), text, ())
+            segments = assistant_segments(self._sampler.renderer, chat, kinds_of(chat), text, ())
             if not _holds_own_texts(Sample(chat, text, segments)):
                 raise UnclearTurnsError(f"in a chat with {feature}, it mixes other messages into the assistant's turn")
         return False
@@ -52,7 +55,7 @@ class Placer:
     def placed(self, sample: Sample) -> Sample:
         """The sample with segments for just the assistant's messages."""
         chat, text, traced = sample
-        kinds = list(map(kind_of, chat))
+        kinds = kinds_of(chat)
         traced = traced if self.trusts_trace(kinds) else ()
         return Sample(chat, text, assistant_segments(self._sampler.renderer, chat, kinds, text, traced))
 

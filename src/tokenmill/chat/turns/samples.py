@@ -10,13 +10,14 @@ from typing import Any, Literal, NamedTuple
 
 from jinja2.exceptions import SecurityError
 
-from tokenmill.chat.inputs import ASSISTANT_ROLES, Message
+from tokenmill.chat.inputs import ASSISTANT_ROLES, Message, TextChat
 from tokenmill.chat.render import Renderer
 from tokenmill.chat.sandbox import Segment
 
 # The kinds of message. A "call" is an assistant's message with a tool call, and a "reply" one without.
 Kind = Literal["system", "user", "reply", "call", "tool"]
-_KINDS: dict[str, Kind] = {"system": "system", "developer": "system", "user": "user", "human": "user"}
+_KINDS: dict[str, Kind] = {"system": "system", "developer": "system", "user": "user", "tool": "tool"}
+_KINDS |= dict.fromkeys((*ASSISTANT_ROLES, "chatbot"), "reply")
 
 _PARAMETERS = {"type": "object", "properties": {"at": {"type": "string", "description": "Where"}}, "required": ["at"]}
 TOOLS = [{"type": "function", "function": {"name": "look", "description": "Look.", "parameters": _PARAMETERS}}]
@@ -31,10 +32,20 @@ class UnclearTurnsError(ValueError):
 
 
 def kind_of(message: Message) -> Kind:
-    role = str(message.get("role")).lower()
-    if role in ASSISTANT_ROLES or role == "chatbot":
-        return "call" if message.get("tool_calls") else "reply"
-    return _KINDS.get(role) or ("tool" if re.search("tool|function|python|observation", role) else "user")
+    role = message.get("role")
+    kind = _KINDS.get(role) if type(role) is str else None
+    if kind is None:
+        role = str(role).lower()
+        kind = _KINDS.get(role) or ("tool" if re.search("tool|function|python|observation", role) else "user")
+    return "call" if kind == "reply" and message.get("tool_calls") else kind
+
+
+def kinds_of(chat: list[Message]) -> list[Kind]:
+    if type(chat) is TextChat:
+        kinds: list[Any] = [_KINDS.get(message.get("role", "")) for message in chat]
+        if None not in kinds:
+            return kinds
+    return list(map(kind_of, chat))
 
 
 def shared_length(first: str, second: str) -> int:
@@ -54,13 +65,17 @@ def sample_text(index: int) -> str:
     return f"7041sample{index}text"
 
 
+def replace_sample_texts(text: str, replacement: str) -> str:
+    return re.sub(r"7041sample-\d+text", replacement, text)
+
+
 class Sample(NamedTuple):
     chat: list[Message]
     text: str
     segments: Sequence[Segment]
 
     def start(self, index: int) -> int:
-        """Where a message's text is, or -1. An index counts from the end, as the chat may have got a system message."""
+        """Where a message's text is, or -1. The index is negative, since a system message may have been added."""
         return self.text.rfind(sample_text(index))
 
     def end(self, index: int) -> int:

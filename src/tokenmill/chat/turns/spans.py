@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from tokenmill.chat.inputs import Message, strings_in
+from tokenmill.chat.inputs import Message, TextChat, strings_in
 from tokenmill.chat.render import Renderer
 from tokenmill.chat.sandbox import Rendered, Segment
 from tokenmill.chat.turns.layout import Header, Layout
 from tokenmill.chat.turns.placement import ASSISTANT, assistant_segments
-from tokenmill.chat.turns.samples import UnclearTurnsError, kind_of, shared_length
+from tokenmill.chat.turns.samples import UnclearTurnsError, kinds_of, shared_length
 
 _NAMES_RESULTS = re.compile(r"tool.?(?:response|result|output)s?")
 # Symbols without case, put around a message's content to see where it goes.
@@ -26,7 +26,7 @@ class Turns:
     def __init__(self, layout: Layout, renderer: Renderer, chat: list[Message], rendered: Rendered) -> None:
         self._layout, self._renderer, self._chat = layout, renderer, chat
         self._text = str.__str__(rendered.text)
-        self._kinds = list(map(kind_of, chat))
+        self._kinds = kinds_of(chat)
         self._traced = list(rendered.segments) if layout.placer.trusts_trace(self._kinds) else []
         if self._traced and self._traced[-1][1] == len(self._text) and renderer.variables["add_generation_prompt"]:
             self._drop_prompt()
@@ -48,29 +48,43 @@ class Turns:
 
     def trained(self) -> list[Segment]:
         """What the model would have generated, in the order of the text."""
+        text, chat, kinds = self._text, self._chat, self._kinds
         segments = self.assistant_segments()
+        if not segments:
+            return []
+        headers, (_, token, trail) = self._headers(), self._layout.endings[0]
         spans: list[Segment] = []
-        headers = self._headers() if segments else {}
-        for at, (start, end, index) in enumerate(segments):
-            if at == 0 or segments[at - 1][2] != index:
-                self._refuse_inner_results(index)
-                start = self._after_header(start, end, index, headers[index])
-            if at + 1 == len(segments) or segments[at + 1][2] != index:
-                end = self.end_of_turn(start, end, index)
-            if self._kinds[index] == "call":
-                spans += self._without_repeated_header(start, end, index, headers[index])
+        previous = -1
+        for at, (start, end, index) in enumerate(segments, 1):
+            header = headers[index]
+            if index != previous:
+                if type(chat) is not TextChat:
+                    self._refuse_inner_results(index)
+                if index and kinds[index - 1] == "user" and text.startswith(header.prompt, start, end):
+                    start += len(header.prompt)
+                else:
+                    start = self._after_header(start, end, index, header)
+            if at == len(segments) or segments[at][2] != index:
+                is_usual = token and text.endswith(token + trail, start, end)
+                end = end - len(trail) if is_usual else self.end_of_turn(start, end, index)
+            if kinds[index] == "call":
+                spans += self._without_repeated_header(start, end, index, header)
             elif start < end:
                 spans.append((start, end, index))
+            previous = index
         return spans
 
-    def _headers(self) -> dict[int, Header]:
+    def _headers(self) -> list[Header]:
+        """For each message, the generation prompt that came before it if it is the assistant's."""
         layout, chat, kinds = self._layout, self._chat, self._kinds
         system = layout.pattern_of(chat[0]) if kinds[0] == "system" else None
-        headers, user = {}, "{}"
+        if "tool" not in kinds and type(chat) is TextChat and not any(map(chat.text.__contains__, layout.keywords)):
+            return [layout.header("user", system)] * len(chat)
+        headers, user = [], "{}"
         for index, kind in enumerate(kinds):
-            if kind in ASSISTANT:
-                headers[index] = layout.header(kinds[index - 1] if index else "user", system, user)
-            elif kind == "user" and layout.keywords:
+            is_after_tool = kind in ASSISTANT and index > 0 and kinds[index - 1] == "tool"
+            headers.append(layout.header("tool" if is_after_tool else "user", system, user))
+            if kind == "user":
                 user = layout.pattern_of(chat[index])
         return headers
 
@@ -137,8 +151,6 @@ class Turns:
 
     def _refuse_inner_results(self, index: int) -> None:
         message = self._chat[index]
-        if len(message) == 2 and type(message.get("content")) is str:
-            return
         names = [key for key, value in message.items() if value] + _block_types(message.get("content"))
         for name in filter(_NAMES_RESULTS.fullmatch, map(str, names)):
             if name in self._renderer.template:
@@ -151,7 +163,7 @@ class Turns:
         layout, text, traced = self._layout, self._text, list(self._traced)
         if traced:
             start, end, index = traced[0]
-            lead = next((each for each in (layout.preamble, layout.bos) if each and text.startswith(each, start)), "")
+            lead = next((each for each in layout.preambles if text.startswith(each, start)), "")
             traced[0] = (min(start + len(lead), end), end, index)
         replies, trained = self.assistant_segments(), []
         with suppress(UnclearTurnsError):  # the segments are certain without it; it adds an end token that follows one

@@ -44,4 +44,5 @@ RULES = {
     "chat-template-fails": Rule(chat.chat_template_fails, ("settings",)),
     "chat-double-bos": Rule(chat.chat_double_bos, ("settings",)),
     "chat-marker-split": Rule(chat.chat_marker_split, ("vocabulary",)),
+    "chat-rewrites-turns": Rule(chat.chat_rewrites_turns, ("settings",)),
 }

@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from tokenmill.chat.turns.rewriting import first_rewrite
 from tokenmill.inspection.conversations import QUESTION
 from tokenmill.inspection.display import literal, quoted
 from tokenmill.inspection.probes import ids_of, outcome
 from tokenmill.inspection.rules.context import Location, RuleContext
 from tokenmill.inspection.rules.problem import Problem, listed
+from tokenmill.inspection.summary import chat_templates
 from tokenmill.load.folder import CHAT_TEMPLATE, TEMPLATE_FOLDER
 
 _MARKER = re.compile(r"<[|｜][^<>|｜\s]{1,60}[|｜]>")
@@ -68,4 +70,17 @@ def chat_marker_split(context: RuleContext) -> Iterator[Problem]:
                 split[0],
                 f"gives {literal(outcome(ids_of, tokenizer, split[0]))}",
                 split,
+            )
+
+
+def chat_rewrites_turns(context: RuleContext) -> Iterator[Problem]:
+    templates = chat_templates(context.tokenizer)
+    for name, (location, prompt, _) in zip(context.prompts, _prompts(context), strict=True):
+        if prompt and (rewrite := first_rewrite(context.state, templates[name])):
+            yield Problem(
+                "note",
+                *location,
+                f"It rewrites earlier turns: {quoted(rewrite.before, 60)} becomes {quoted(rewrite.after, 60)} "
+                f"once {rewrite.cause} follows.",
+                "Build the next prompt with extend_chat, which keeps the sampled ids, or train on each turn apart.",
             )
