@@ -61,10 +61,8 @@ _GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)
 _LINES = r"\n+"
 
 
-def _gpt4(
-    digits: str = _DIGIT, letters: str = r"\p{L}+", symbols: str = rf"{_SYMBOLS}[\r\n]*", spaces: str = _SPACES
-) -> str:
-    return f"{_CONTRACTION}|{_LEAD}{letters}|{digits}|{symbols}|{spaces}"
+def _gpt4(digits: str = _DIGIT, letters: str = r"\p{L}+", symbols: str = rf"{_SYMBOLS}[\r\n]*") -> str:
+    return f"{_CONTRACTION}|{_LEAD}{letters}|{digits}|{symbols}|{_SPACES}"
 
 
 def _gpt4o(digits: str, *words: str, ending: str = f"(?:{_CONTRACTION})?") -> str:
@@ -104,7 +102,12 @@ _YOUTU_SCRIPTS = (
 _AFMOE_SCRIPTS = "4E00-FAFF 3400-4DBF 3040-30FF FF65-FF9F 2F00-2FDF E40-EFF 1780-17FF 1000-109F 1100-11FF"
 _KIMI_HAN = members("3400-4DBF 4E00-9FFF F900-FAFF 20000-2A6DF 2A700-2EBEF 2F800-2FA1F")
 _KIMI = rf"[{_KIMI_HAN}]+|{_LEAD}[\p{{L}}&&[^{_KIMI_HAN}]]+(?:{_CONTRACTION})?|{_DIGITS}|{_SYMBOLS}[\r\n]*|{_SPACES}"
-_JAIS2_SPACES = "|".join([r"\s*[\r\n]+", *(rf"\s{{{2**power}}}(?!\S)" for power in range(9, -1, -1)), r"\s"])
+# Divides a word of blanks into powers of two, the largest first. As one pattern, that would be too large an automaton.
+_BLANK = r"[^\S\r\n]"
+_POWERS_OF_TWO = (
+    rf"{_BLANK}{{512}}(?={_BLANK}*\z)",
+    *(rf"\A{_BLANK}{{{2**power}}}(?={_BLANK}{{1,{2**power - 1}}}\z)" for power in range(8, 0, -1)),
+)
 
 _RULES = {
     "default": Rule((r"[\p{P}$+<=>^~|]+", _GPT2, _NUMBER, _THREE_ASCII_DIGITS)),
@@ -121,7 +124,7 @@ _RULES = {
     ),
     "dbrx smaug-bpe chatglm-bpe glm4": Rule((_gpt4(_DIGITS),)),
     "glm5": Rule((_gpt4(_DIGITS),), ignore_merges=True),
-    "jais-2": Rule((_gpt4(_DIGITS, spaces=_JAIS2_SPACES),)),
+    "jais-2": Rule((_gpt4(_DIGITS), *_POWERS_OF_TWO)),
     "minicpm5": Rule((_DIGITS, _gpt4(_NUMBER)), ignore_merges=True),
     "qwen2 deepseek-r1-qwen kormo f2llmv2 megrez stablelm2 hunyuan solar-open grok-2 bailingmoe bailingmoe2 "
     "llada-moe": Rule((_gpt4(),)),
