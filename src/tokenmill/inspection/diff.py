@@ -18,6 +18,7 @@ from tokenmill.inspection.display import counted, escaped, literal
 from tokenmill.inspection.probes import deterministic, outcome
 from tokenmill.inspection.results import Result, Source, as_tokenizer, name_of
 from tokenmill.inspection.summary import chat_templates
+from tokenmill.load.folder import GGUF
 from tokenmill.state import state_of
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 _ID_EXAMPLES = 3
 _ITEMS_SHOWN = 5
+_LONGEST_SIDE = 400  # characters printed, as of a long pattern. JSON has them all.
 _PARTS_THAT_DECIDE_IDS = {"vocabulary", "merges", "scores", "model", "pipeline"}
 _SAMPLING_OPTIONS = {"dropout", "sampling", "seed"}
 
@@ -83,14 +85,14 @@ def diff(a: Source, b: Source, corpus: Paths | None = None, **read_options: Unpa
         on_corpus = Trial(*pair)
         tally = _run_corpus(on_corpus, corpus, options)
         id_examples += [example for example in on_corpus.id_examples() if example not in id_examples][:_ID_EXAMPLES]
-    examples = [
-        *id_examples,
-        *trial.template_examples(),
-        *trial.other_examples("offsets", texts)[:1],
-        *(trial.other_examples("decode", texts)[:1] or ([] if id_examples else _decode_examples(*pair))),
-        *_chat_examples(*pair),
-    ]
-    differs = bool(examples) or any(map(_is_behaviour, found))
+    # A GGUF file says nothing of pairs, offsets, decoding or padding, so it cannot differ in them from its original.
+    is_conversion = _is_gguf(first) != _is_gguf(second)
+    examples = [*id_examples, *trial.template_examples(with_pair=not is_conversion)]
+    if not is_conversion:
+        examples += trial.other_examples("offsets", texts)[:1]
+        examples += trial.other_examples("decode", texts)[:1] or ([] if id_examples else _decode_examples(*pair))
+    examples += _chat_examples(*pair)
+    differs = bool(examples) or any(map(_is_conversion_fault if is_conversion else _is_behaviour, found))
     return Comparison(_label(first), _label(second), differs, found, examples, trial.tally(), tally)
 
 
@@ -104,6 +106,16 @@ def _is_behaviour(change: Change) -> bool:
     if change.part == "special_tokens":
         return keys != {"extra_special_tokens"}
     return change.part == "settings" or (change.part == "model" and bool(keys & _SAMPLING_OPTIONS))
+
+
+def _is_gguf(tokenizer: Tokenizer) -> bool:
+    origin = state_of(tokenizer).origin
+    return origin is not None and GGUF in origin[0].files
+
+
+def _is_conversion_fault(change: Change) -> bool:
+    """Another EOS makes a model run on, or stop early. A converter may well leave other tokens unnamed."""
+    return change.part == "special_tokens" and any(item.key == "eos_token" for item in change.items)
 
 
 def _entry_texts(*tokenizers: Tokenizer) -> list[str]:
@@ -165,6 +177,7 @@ def _pair_lines(title: str, a: object, b: object, bare: bool = False) -> Iterato
         if shared > 60:  # skip the common start, as `literal` shows only the first 80 characters
             a, b = f"…{a[shared - 20 :]}", f"…{b[shared - 20 :]}"
     first, second = ("none" if side is None else escaped(str(side)) if bare else literal(side) for side in (a, b))
+    first, second = (side if len(side) <= _LONGEST_SIDE else f"{side[:_LONGEST_SIDE]}…" for side in (first, second))
     if len(title + first + second) < 70:
         yield Text.assemble(f"  {title}: ", (first, "red"), " → ", (second, "green"))
     else:

@@ -116,9 +116,9 @@ class Trial:
     def id_examples(self) -> list[Example]:
         return self._smallest("ids", ids_of, self._shortest, lambda text: not self._agree(ids_of, text))
 
-    def template_examples(self) -> Iterator[Example]:
+    def template_examples(self, with_pair: bool = True) -> Iterator[Example]:
         """Empty texts leave only the post-processor's tokens. A pair needs a second text that is not empty."""
-        for texts in ([""], ["", "a"]):
+        for texts in ([""], ["", "a"]) if with_pair else ([""],):
             a, b = (outcome(_templated, tokenizer, texts) for tokenizer in (self.a, self.b))
             if a != b and self._agree(ids_of, texts[-1]):
                 yield Example("template", texts, a, b)

@@ -8,6 +8,7 @@ from itertools import pairwise
 from tokenmill.errors import warn
 from tokenmill.load.checks import BadFile, Unsupported, short_repr
 from tokenmill.load.config import Options
+from tokenmill.load.formats.gguf.charsmap import build_charsmap
 from tokenmill.load.formats.gguf.splits import RULES, Rule, members, pattern, split
 from tokenmill.load.formats.gguf.vocabulary import PREFIX, GgufVocabulary
 from tokenmill.load.formats.sentencepiece_proto import PieceType, merges_by_score, tied_tokens
@@ -17,15 +18,15 @@ from tokenmill.spec import Spec
 from tokenmill.spec.byte_alphabet import LETTERS_OF_UTF8
 from tokenmill.spec.decoders import Fuse
 from tokenmill.spec.models import BPE, Unigram, WordPiece
-from tokenmill.spec.normalizers import Lowercase, Normalizer, Precompiled, Prepend, Replace, UnicodeForm
+from tokenmill.spec.normalizers import Lowercase, Normalizer, Precompiled, Prepend, Replace
 from tokenmill.spec.patterns import Pattern
 from tokenmill.spec.pre_tokenizers import ByteLevel, Metaspace, PreTokenizer, Split, WhitespaceSplit
 from tokenmill.unicode.charset import CharSet
+from tokenmill.unicode.tables import decompositions
 
 _CHINESE = members("3400-4DBF 4E00-9FFF F900-FAFF 20000-2A6DF 2A700-2B81F 2B920-2CEAF 2F800-2FA1F")
 _OWN_WORDS = rf"\p{{P}}!-/:-@\[-`{{-~{_CHINESE}"  # to WordPiece, each of these characters is a word
 _CONTROLS = r"[\p{Cc}\p{Cf}\p{Co}\x{FFFD}&&\S]"
-_TAILS = r"[\p{M}\x{1161}-\x{11C2}]"  # what can follow the first character of a decomposition
 
 
 def bpe(vocabulary: GgufVocabulary, ids: dict[str, int], options: Options) -> Spec:
@@ -105,17 +106,22 @@ def unigram(vocabulary: GgufVocabulary, ids: dict[str, int], options: Options) -
         if kind not in (PieceType.NORMAL, PieceType.USER_DEFINED) and (kind != PieceType.UNUSED or score < lowest)
     )
     scored = [(token, 0.0 if kind == PieceType.USER_DEFINED else score) for (token, score), kind in typed]
-    spaces: tuple[Normalizer, ...] = ()
-    if vocabulary.flag("remove_extra_whitespaces", False):
-        spaces = (substitute(r"\A +| +\z", ""), ONE_SPACE, Prepend(" "))
-    elif vocabulary.flag("add_space_prefix", False):
-        spaces = (Prepend(" "), substitute(r"\A (?= *\z)", ""))  # A text of nothing but spaces gets no prefix.
     charsmap = vocabulary.metadata.packed(f"{PREFIX}precompiled_charsmap", "Bb")
     mapping = (Precompiled(charsmap.data, longest_match=True),) if charsmap and charsmap.data else ()
+    model = Unigram(scored, ids[_unknown(options)], unmatched_ids=unmatched)
+    spaces: tuple[Normalizer, ...]
+    if vocabulary.flag("remove_extra_whitespaces", False):
+        spaces, surplus = (Prepend(" "), ONE_SPACE), r" \z"
+    elif vocabulary.flag("add_space_prefix", False):
+        spaces, surplus = (Prepend(" "),), r"\A (?= *\z)"  # A text of nothing but spaces gets no prefix.
+    else:
+        return Spec(model, normalizers=(*mapping, MARK_SPACES), decoders=(UNMARK_SPACES,))
     return Spec(
-        Unigram(scored, ids[_unknown(options)], unmatched_ids=unmatched),
-        normalizers=(*mapping, *spaces, MARK_SPACES),
-        decoders=(UNMARK_SPACES, Fuse(), DROP_FIRST_SPACE) if spaces else (UNMARK_SPACES,),
+        model,
+        normalizers=(*mapping, *spaces),
+        # If a normalizer deleted the surplus space, the compiler could prove no cut before any space.
+        pre_tokenizers=(split(surplus, "Removed"), Metaspace(prepend_scheme="never", split=False)),
+        decoders=(UNMARK_SPACES, Fuse(), DROP_FIRST_SPACE),
     )
 
 
@@ -124,12 +130,9 @@ def word_piece(vocabulary: GgufVocabulary, ids: dict[str, int], options: Options
     lowercase = vocabulary.flag("normalizer.lowercase", True)
     accents: tuple[Normalizer, ...] = ()
     if vocabulary.flag("normalizer.strip_accents", lowercase):
-        # llama.cpp keeps only the first character of each decomposition. A NUL protects those that were there before.
-        accents = (
-            Replace(pattern(rf"(?<=\O)(?={_TAILS})"), "\0"),
-            UnicodeForm("NFD"),
-            Replace(pattern(rf"(?<=[^\x00]){_TAILS}|\x00"), ""),
-        )
+        # llama.cpp keeps only the first character of a decomposition, even of a Korean syllable.
+        firsts = {code: parts[0] for code, parts in decompositions(compatibility=False).items()}
+        accents = (Precompiled(build_charsmap(firsts), longest_match=True),)
         # The versions that know these keys remove the marks as well.
         if any(key.startswith(f"{PREFIX}normalizer.") for key in vocabulary.metadata):
             accents += (Replace(pattern(r"\p{M}"), ""),)
