@@ -10,7 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 WORK = ROOT / "build" / "fuzz"
 COMPILER = os.environ.get("CXX", "clang++-16")
-SANITIZER_OF = {"regex": "address", "charsmap": "address", "tables": "address", "coding": "address", "pool": "thread"}
+SANITIZER_OF = dict.fromkeys(("regex", "charsmap", "gguf", "tables", "coding"), "address") | {"pool": "thread"}
 FLAGS = {
     # With its assertions, the standard library checks every index into a span.
     "address": "-O1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize=vptr,function "

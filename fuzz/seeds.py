@@ -7,6 +7,7 @@ from random import Random
 
 import random_patterns
 from differential import precompiled
+from format_files import NORMAL, gguf_bytes, scored_keys, word_piece_keys
 from hypothesis import HealthCheck, given, seed, settings
 from pipeline_strategies import MODEL_PATTERNS, RULES, SMALL_PATTERNS, Case, any_stages, cases, usual_stages
 from random_vocabularies import ALPHABETS, random_byte_level, random_text
@@ -37,6 +38,14 @@ def draw_byte_level(random: Random, index: int) -> tuple[dict, list[str]]:
     ]
 
 
+def gguf_files(charsmap: bytes) -> list[bytes]:
+    """One of each model, all shorter than the longest input."""
+    scored = scored_keys("t5", dict.fromkeys(["▁", "a", "b", "ab", "\n", "\n\n"], (-1.0, NORMAL)))
+    merged = scored | {"merges": ["a b", "\n \n"], "pre": "llama-bpe", "tokenizer.chat_template": "a"}
+    models = [merged | {"model": model} for model in ("gpt2", "gemma4", "llama", "whitespace")]
+    return list(map(gguf_bytes, [*models, scored | {"precompiled_charsmap": charsmap}, word_piece_keys("▁a", "b")]))
+
+
 def write_seeds(folder: Path, number: int, tokenizer_count: int) -> None:
     """An earlier run's folder is kept, with the inputs that it found."""
     listing = folder / "tokenizers.json"
@@ -50,6 +59,7 @@ def write_seeds(folder: Path, number: int, tokenizer_count: int) -> None:
     inputs = {
         "regex": [pattern.encode() for pattern in patterns],
         "charsmap": list(map(base64.b64decode, maps)),
+        "gguf": gguf_files(base64.b64decode(maps[0])),
         "tables": [bytes([index]) + random.randbytes(8) for index in range(len(drawn)) for _ in range(12)],
         "coding": [
             bytes([index]) + random.randbytes(5) + text.encode()

@@ -52,7 +52,9 @@ def awkward_text(tok: tokenmill.Tokenizer) -> str:
     kinds = [
         lambda: draw.choice(SPLIT_PARTS),
         lambda: draw.choice([*map(chr, range(1, 256)), "▁"]),
-        lambda: chr(draw.choice([draw.randrange(0x3400), draw.randrange(0xE000, 0x20000), draw.randrange(0x40000, 0x40100)])),
+        lambda: chr(
+            draw.choice([draw.randrange(0x3400), draw.randrange(0xE000, 0x20000), draw.randrange(0x40000, 0x40100)])
+        ),
         lambda: tok.decode([draw.randrange(len(tok))]),
         lambda: f"a{draw.choice(added or ['a'])}{draw.choice(['a', ' a', chr(10) + 'a', '.'])}",
     ]
@@ -68,8 +70,10 @@ def comparisons(path: Path, corpus: str) -> Iterator[tuple[str, tokenmill.Tokeni
         text = corpus + awkward
         yield "all text", tok, tok.encode(text), Tekkenizer.from_file(path).encode(text, bos=True, eos=False)
         return
-    yield "all text", tok, tok.encode(corpus + awkward), llama_ids(path, corpus + awkward)
-    unparsed = tok.encode(awkward, split_special_tokens=True)
+    # llama-tokenize adds no special token unless the model starts its texts with one.
+    adds = tok.encode("")[:1] == [tok.bos_token_id if tok.bos_token else tok.cls_token_id]
+    yield "all text", tok, tok.encode(corpus + awkward, add_special_tokens=adds), llama_ids(path, corpus + awkward)
+    unparsed = tok.encode(awkward, add_special_tokens=adds, split_special_tokens=True)
     yield "special tokens as text", tok, unparsed, llama_ids(path, awkward, parses_special=False)
 
 

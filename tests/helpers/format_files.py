@@ -1,6 +1,7 @@
 """Write small GGUF and tekken files."""
 
 import base64
+import functools
 import hashlib
 import json
 import random
@@ -77,6 +78,7 @@ def word_piece_keys(*pieces):
     return {"model": "bert", "tokens": tokens, "token_type": [CONTROL] * 4 + [NORMAL] * len(pieces)} | ids
 
 
+@functools.cache
 def split_probe(marks_spaces=False, is_byte_level=True):
     """A text, and a vocabulary in which any two of its symbols merge, so that a misplaced split changes the ids."""
     draw = random.Random(1)

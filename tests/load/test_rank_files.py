@@ -2,6 +2,7 @@
 
 import json
 import random
+import unicodedata
 from unittest import mock
 
 import pytest
@@ -15,7 +16,7 @@ from tiktoken_ext import openai_public
 from toy_folders import TEXTS, ranks, write_config, write_ranks
 
 import tokenmill
-from tokenmill import AutoTokenizer, LoadError
+from tokenmill import AutoTokenizer, LoadError, UnsupportedError
 from tokenmill.load.formats import rank_patterns
 
 LLAMA3_PATTERN = (
@@ -161,3 +162,72 @@ def test_a_folder_with_a_rank_file_loads_as_in_the_reference(name, tmp_path):
     added = {len(ranks()) + 2: {"content": "<end>", "special": True}}
     write_config(tmp_path, tokenizer_class="PreTrainedTokenizerFast", added_tokens_decoder=added, eos_token="<end>")
     assert_same(read(tmp_path), reference_of(tmp_path))
+
+
+KIMI_WORDS = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]%s[\p{Ll}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]%s"
+KIMI_PATTERN = "|".join(
+    [
+        r"[\p{Han}]+",
+        *(
+            rf"[^\r\n\p{{L}}\p{{N}}]?{KIMI_WORDS % counts}(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+            for counts in map(tuple, ("*+", "+*"))
+        ),
+        r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+    ]
+)
+
+
+def remote_folder(folder, name, code, mergeable, **config):
+    write_ranks(folder / name, mergeable)
+    return write_config(
+        folder, tokenizer_class=code.partition(".")[2], auto_map={"AutoTokenizer": [code, None]}, **config
+    )
+
+
+@pytest.mark.parametrize("follow", ["auto", "transformers", "files"])
+def test_kimis_class_brings_its_pattern_and_reserved_tokens(follow, tmp_path):
+    mergeable = ranks_of_all_pairs()
+    mergeable |= {"a中".encode()[:2]: len(mergeable)}
+    end = len(mergeable)
+    added = {end: {"content": "[BOS]", "special": True}, end + 2: {"content": "<call>", "special": False}}
+    remote_folder(
+        tmp_path, "tiktoken.model", "tokenization_kimi.TikTokenTokenizer", mergeable, added_tokens_decoder=added
+    )
+    tok = AutoTokenizer.from_pretrained(tmp_path, follow=follow)
+    tok.save_pretrained(tmp_path / "saved")
+    assert "auto_map" not in (tmp_path / "saved" / "tokenizer_config.json").read_text()
+    for twin in (tok, AutoTokenizer.from_pretrained(tmp_path / "saved", follow=follow)):
+        assert_same_ids(twin, KIMI_PATTERN, mergeable, [*random_lines(), "a中a"])
+        ids = twin.encode(f"[BOS]<call><|reserved_token_{end + 255}|>")
+        assert (ids, len(twin), twin.bos_token_id) == ([end, end + 2, end + 255], end + 256, end)
+        assert twin.decode(ids, skip_special_tokens=True) == "<call>"
+
+
+def test_the_first_qwens_class_brings_its_pattern_nfc_and_special_tokens(tmp_path):
+    mergeable = ranks_of_all_pairs()
+    tok = AutoTokenizer.from_pretrained(
+        remote_folder(tmp_path, "qwen.tiktoken", "tokenization_qwen.QWenTokenizer", mergeable)
+    )
+    composed = [unicodedata.normalize("NFC", line) for line in random_lines()]
+    assert_same_ids(tok, LLAMA3_PATTERN.replace("{1,3}", ""), mergeable, composed)
+    assert tok.encode("e\u0301") == tok.encode("é")
+    assert tok.encode("<|endoftext|><|im_end|><|extra_204|>") == [len(mergeable) + offset for offset in (0, 2, 207)]
+    (tmp_path / "config.json").write_text('{"visual": {}}')  # Qwen-VL has other code under the same name.
+    with pytest.raises(UnsupportedError, match="never runs"):
+        AutoTokenizer.from_pretrained(tmp_path)
+
+
+@pytest.mark.parametrize("follow", ["auto", "transformers"])
+def test_an_unknown_class_is_refused_until_its_pattern_is_given(follow, tmp_path):
+    remote_folder(tmp_path, "tiktoken.model", "tokenization_other.TikTokenTokenizer", mergeable := ranks_of_all_pairs())
+    with pytest.raises(UnsupportedError, match=r"never runs\. To load tiktoken\.model.*pat_str.*special_tokens"):
+        AutoTokenizer.from_pretrained(tmp_path, follow=follow)
+    added = {len(mergeable): "<end>"}
+    given = AutoTokenizer.from_pretrained(
+        tmp_path, follow=follow, split_pattern=KIMI_PATTERN, added_tokens_decoder=added
+    )
+    described = {"pat_str": KIMI_PATTERN, "special_tokens": {"<end>": len(mergeable)}}
+    (tmp_path / "tiktoken.json").write_text(json.dumps(described))
+    for tok in (given, AutoTokenizer.from_pretrained(tmp_path, follow=follow)):
+        assert_same_ids(tok, KIMI_PATTERN, mergeable, random_lines())
+        assert tok.encode("<end>") == [len(mergeable)]

@@ -15,7 +15,8 @@ from tokenmill.corpus.arguments import InputFormat, Split
 from tokenmill.settings import Follow
 
 TokenizerArgument = Annotated[
-    str, typer.Argument(metavar="TOKENIZER", help="A Hub name, a folder or a tokenizer.json.", show_default=False)
+    str,
+    typer.Argument(metavar="TOKENIZER", help="A Hub name, a folder, or a file such as a .gguf.", show_default=False),
 ]
 FilesArgument = Annotated[
     list[str], typer.Argument(metavar="FILES...", help="Files, folders, globs or URLs.", show_default=False)

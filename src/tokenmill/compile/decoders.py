@@ -19,7 +19,7 @@ from tokenmill.compile.lowering import lower_normalizers
 from tokenmill.compile.models import tokens_and_ids
 from tokenmill.compile.tables import Tables, byte_list, numbered, packed_list, scalars, string_list
 from tokenmill.spec import Spec, decoders as d
-from tokenmill.spec.byte_alphabet import ALPHABET, to_alphabet
+from tokenmill.spec.byte_alphabet import ALPHABET, LETTERS_OF_UTF8, to_alphabet
 from tokenmill.spec.models import BPE, Model, ids_by_token
 from tokenmill.spec.patterns import Pattern
 
@@ -68,8 +68,10 @@ def texts_for_decoders(spec: Spec, normalized: Mapping[int, str]) -> dict[int, s
 
 
 def _is_made(model: Model, token: str) -> bool:
-    if not isinstance(model, BPE) or len(token) == 1:
+    if not isinstance(model, BPE):
         return True
+    if len(token) == 1:
+        return token in LETTERS_OF_UTF8
     return not {(token[:at], token[at:]) for at in range(1, len(token))}.isdisjoint(model.merges)
 
 

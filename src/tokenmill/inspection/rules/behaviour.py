@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tokenmill.api.tokenizer import Tokenizer
-from tokenmill.errors import LoadError
+from tokenmill.errors import LoadError, UnsupportedError
 from tokenmill.inspection import probes
 from tokenmill.inspection.differences import OBSERVERS, Example, probe
 from tokenmill.inspection.display import literal, some
@@ -13,6 +13,7 @@ from tokenmill.inspection.probes import outcome, round_trip
 from tokenmill.inspection.rules.context import RuleContext
 from tokenmill.inspection.rules.problem import Problem
 from tokenmill.inspection.summary import pipeline_of, template_component
+from tokenmill.load.folder import GGUF
 from tokenmill.settings import Follow, Settings
 from tokenmill.spec import Spec
 from tokenmill.state import state_of
@@ -30,6 +31,8 @@ def readings_differ(context: RuleContext) -> Iterator[Problem]:
         for follow in _COMPARED:
             tokenizers.append(context.compiled(*readings[follow]))
     except LoadError as error:
+        if GGUF in context.files and isinstance(error, UnsupportedError):  # no fault of a file that is for llama.cpp
+            return
         yield Problem("warning", None, None, f'It does not load with follow="{follow}": {error}', "Mend that.")
         return
     a, b = tokenizers

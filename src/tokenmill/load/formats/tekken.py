@@ -15,6 +15,7 @@ from tokenmill.load.recipes.recipe import specials
 from tokenmill.load.tokens import as_special
 from tokenmill.load.vocabulary import check_size
 from tokenmill.spec import Spec
+from tokenmill.spec.pre_tokenizers import Split
 
 # A file of one of these versions need not list its special tokens.
 _OLD_VERSIONS = ("v1", "v2", "v3", "v7")
@@ -36,7 +37,9 @@ def read(builder: Builder, name: str) -> Spec:
         model = _model(_ranks(data, settings, len(special)))
         if shared := [text for text in special if text in model.vocab]:
             raise Unsupported(f"{short_repr(shared[0])} is both a special token and an entry of vocab")
-    if builder.follow != "transformers":
+    if builder.follow == "transformers":
+        split = Split(split.pattern)
+    else:
         for key, text in _NAMED.items():
             if text in special:
                 options.setdefault(key, text)

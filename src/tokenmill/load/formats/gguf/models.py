@@ -88,6 +88,11 @@ def _check_line_ends(model: BPE) -> None:
 def sentencepiece_bpe(vocabulary: GgufVocabulary, ids: dict[str, int], options: Options) -> Spec:
     """Unlike sentencepiece, llama.cpp merges into tokens of every type, and has no character map."""
     scored, prefixed = vocabulary.scored_tokens(), vocabulary.flag("add_space_prefix", True)
+    for token in vocabulary.of_type(PieceType.NORMAL):
+        # llama.cpp can merge a character that has no token. Here it would have fallen back to its bytes by then.
+        for end, rest in ((token[0], token[1:]), (token[-1], token[:-1])):
+            if end not in ids and (len(rest) == 1 or rest in ids) and " " not in token:
+                raise Unsupported(f"the token {short_repr(token)} is merged from {short_repr(end)}, which is no token")
     model = BPE(ids, merges_by_score(scored), None, options.get("unk_token"), fuse_unk=True, byte_fallback=True)
     return Spec(
         replace(model, tied_tokens=tied_tokens(scored)),
