@@ -6,6 +6,7 @@ import os
 import pickle
 import tracemalloc
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from format_files import (
@@ -146,6 +147,7 @@ def test_the_settings_come_along_and_arguments_beat_them(load):
     tok = load(keys | {"tokenizer.chat_template.tool_use": "tools"}, pad_token="<new>", add_eos_token=True)
     assert tok.encode("<new>") == [262, 260]
     assert tok.chat_template == {"default": keys["tokenizer.chat_template"], "tool_use": "tools"}
+    assert load(BYTES, config=SimpleNamespace(model_type="t5")).encode("the") == [257]
     assert load(byte_level_keys()).special_tokens_map == {}  # llama.cpp's default id, 11, is no special token here
 
 

@@ -13,6 +13,8 @@ from tokenmill.load.formats.gguf.models import bpe, sentencepiece_bpe, unigram, 
 from tokenmill.load.formats.gguf.special_tokens import added_tokens
 from tokenmill.load.formats.gguf.splits import RULES
 from tokenmill.load.formats.gguf.vocabulary import PREFIX, GgufVocabulary
+from tokenmill.load.model_types import GENERIC
+from tokenmill.load.recipes import RECIPES
 from tokenmill.load.recipes.recipe import WITH_TYPES
 from tokenmill.load.recipes.templates import BERT_WORDS, TemplateContext, fill
 from tokenmill.spec import Spec
@@ -41,6 +43,7 @@ def build(builder: Builder, vocabulary: GgufVocabulary) -> Spec:
             f"{PREFIX}model is {short_repr(vocabulary.model)}, and only these are supported: {', '.join(_MODELS)}"
         )
     model, options = _MODELS[vocabulary.model], builder.config.options
+    builder.recipe = RECIPES[GENERIC]  # The class of a `config=` argument would bring tokens and a template of its own.
     # llama.cpp reads a token up to its first NUL, and has this name for one that is then empty.
     tokens = [token.partition("\0")[0] or f"[EMPTY_{index}]" for index, token in enumerate(vocabulary.tokens)]
     vocabulary = replace(vocabulary, tokens=tokens)
