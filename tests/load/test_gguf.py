@@ -231,9 +231,14 @@ def converted_example(pre):
     data = json.loads((EXAMPLES / "tiny" / "tokenizer.json").read_bytes())
     tokens, special = sorted(data["model"]["vocab"], key=data["model"]["vocab"].get), len(data["added_tokens"])
     return {
-        "model": "gpt2", "pre": pre, "tokens": tokens, "merges": list(map(" ".join, data["model"]["merges"])),
+        "model": "gpt2",
+        "pre": pre,
+        "tokens": tokens,
+        "merges": list(map(" ".join, data["model"]["merges"])),
         "token_type": [CONTROL] * special + [NORMAL] * (len(tokens) - special),
-        "eos_token_id": 0, "padding_token_id": 1, "llama.context_length": 2048,
+        "eos_token_id": 0,
+        "padding_token_id": 1,
+        "llama.context_length": 2048,
         "tokenizer.chat_template": (EXAMPLES / "tiny" / "chat_template.jinja").read_text(encoding="utf-8"),
     }
 

@@ -17,7 +17,7 @@ from tokenmill.load.classes import choose_recipe
 from tokenmill.load.config import merge_config
 from tokenmill.load.files import parse_object, read_object, read_text
 from tokenmill.load.folder import CONFIG, MODEL_CONFIG, SETTINGS_FILES, TOKENIZER_JSON, Folder
-from tokenmill.load.formats import PARTS_OF_A_FOLDER
+from tokenmill.load.formats import PARTS_OF_A_FOLDER, format_of, is_gguf
 from tokenmill.load.json_writer import spec_to_text
 from tokenmill.load.post_processors import template_context
 from tokenmill.load.reader import read_tokenizer
@@ -74,6 +74,8 @@ def _lone_config(path: str) -> Folder | None:
     name = os.path.basename(path)
     is_other_file = name.endswith((".model", ".tiktoken")) or name in PARTS_OF_A_FOLDER
     if not os.path.isfile(path) or (is_other_file and name != CONFIG):
+        return None
+    if is_gguf(path) or format_of("", path):  # a vocabulary that is known by its content
         return None
     data = parse_object(read_text(path), path)
     if isinstance(data.get("model"), dict):

@@ -14,7 +14,7 @@ from tokenmill.compile.tables import Tables
 from tokenmill.engine import Engine
 from tokenmill.errors import UnsupportedError
 from tokenmill.load.checks import in_file
-from tokenmill.load.formats.rank_file import _model
+from tokenmill.load.formats.rank_file import model_of_ranks
 from tokenmill.load.limits import MAX_ID
 from tokenmill.regex.parser import parse
 from tokenmill.regex.rewrites import can_be_empty
@@ -56,7 +56,7 @@ def compile_encoding(ranks: Mapping[bytes, int], special_tokens: Mapping[str, in
     numbers = dict(zip(ids, range(len(ids)) if tables else ids, strict=True))
     vocabulary = {token: numbers[rank] for rank, token in tokens.items()}
     with in_file("mergeable_ranks"):
-        model = _model(vocabulary | {byte: number for number, byte in enumerate(missing, len(ids))})
+        model = model_of_ranks(vocabulary | {byte: number for number, byte in enumerate(missing, len(ids))})
     spec = Spec(model, pre_tokenizers=(split, ByteLevel(False, use_regex=False)), decoders=())
 
     texts = list(map(to_alphabet, map((names | tokens).__getitem__, ids)))

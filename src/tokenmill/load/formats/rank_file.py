@@ -47,7 +47,7 @@ def read(builder: Builder, name: str) -> Spec:
     builder.format_options = ("split_pattern",)
     with in_file(path):
         ranks = _parse_ranks(split_lines(read_text(path)))
-        model = _model(ranks)
+        model = model_of_ranks(ranks)
     stored = {} if as_transformers else read_object(settings_path)
 
     if (pattern := config.options.get("split_pattern")) is not None:
@@ -131,7 +131,7 @@ def _stated_tokens(
     return {ids[text]: Token(text, special=True) for text in ids if text and vocab.get(text, ids[text]) == ids[text]}
 
 
-def _model(ranks: dict[bytes, int]) -> BPE:
+def model_of_ranks(ranks: dict[bytes, int]) -> BPE:
     """A rank file has no merges: any two tokens that join into a third merge, at that token's rank."""
     vocab = {to_alphabet(token): rank for token, rank in ranks.items()}
     if not checked_ids(vocab, "the file"):

@@ -9,7 +9,7 @@ from typing import Any
 from tokenmill.load.builder import Builder
 from tokenmill.load.checks import BadFile, Unsupported, checked_id, checked_token, in_file, short_repr, wrong_type
 from tokenmill.load.files import parse_object, read_text
-from tokenmill.load.formats.rank_file import _model, byte_level_spec, split_as_tiktoken
+from tokenmill.load.formats.rank_file import byte_level_spec, model_of_ranks, split_as_tiktoken
 from tokenmill.load.limits import MAX_NUMBERED_TOKENS
 from tokenmill.load.recipes.recipe import specials
 from tokenmill.load.tokens import as_special
@@ -34,7 +34,7 @@ def read(builder: Builder, name: str) -> Spec:
             raise wrong_type("config", "an object", settings)
         split = split_as_tiktoken(settings.get("pattern"), "config.pattern")
         special = _special_tokens(data, settings)
-        model = _model(_ranks(data, settings, len(special)))
+        model = model_of_ranks(_ranks(data, settings, len(special)))
         if shared := [text for text in special if text in model.vocab]:
             raise Unsupported(f"{short_repr(shared[0])} is both a special token and an entry of vocab")
     if builder.follow == "transformers":
