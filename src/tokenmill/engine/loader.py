@@ -84,7 +84,7 @@ def _pipeline_key(pipeline: str, corrected: bool) -> str:
     import hashlib
 
     digest = hashlib.sha256(pipeline.encode(errors="surrogatepass")).hexdigest()
-    return json.dumps([_compiler_version(), digest, corrected])
+    return json.dumps([compiler_version(), digest, corrected])
 
 
 def _cache_key(folder: Folder, follow: Follow, overrides: Mapping[str, Any]) -> str | None:
@@ -93,7 +93,7 @@ def _cache_key(folder: Folder, follow: Follow, overrides: Mapping[str, Any]) -> 
         files = {name: (os.path.abspath(path), _fingerprint(name, path)) for name, path in paths}
     except OSError:
         return None  # the reader will say what is wrong
-    return json.dumps([_compiler_version(), folder.name, files, follow, overrides])
+    return json.dumps([compiler_version(), folder.name, files, follow, overrides])
 
 
 def _fingerprint(name: str, path: str) -> object:
@@ -106,7 +106,7 @@ def _fingerprint(name: str, path: str) -> object:
 
 
 @functools.cache
-def _compiler_version() -> int:
+def compiler_version() -> int:
     """Changes with any file of the compiler or the core, so a checkout under edit needs no version number."""
     package = os.path.dirname(os.path.dirname(__file__))
     stamps = []

@@ -11,7 +11,7 @@ from tokenmill import _core
 from tokenmill.compat.tiktoken import special_tokens as special
 from tokenmill.compile.groups import ungroup
 from tokenmill.engine import IDS, WORDS, EncodeOptions, Engine, store
-from tokenmill.engine.loader import _compiler_version
+from tokenmill.engine.loader import compiler_version
 from tokenmill.errors import UnsupportedError
 from tokenmill.lazy import cached_property
 
@@ -39,7 +39,7 @@ def open_codec(
         raise UnsupportedError("a special token cannot be empty")
     ids = dict(zip(special_tokens, array("I", special_tokens.values()), strict=True))
     stamps = sorted(entry.stat().st_mtime_ns for entry in os.scandir(os.path.dirname(__file__)) if entry.is_file())
-    key = json.dumps([_compiler_version(), stamps, digest, ids, pattern])
+    key = json.dumps([compiler_version(), stamps, digest, ids, pattern])
     engine, tables = _cached(key, compile_tables)
     return (_RenumberedCodec if "real_ids" in tables else Codec)(engine, tables, ids, key)
 

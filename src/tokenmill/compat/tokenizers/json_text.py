@@ -10,7 +10,7 @@ from typing import Any
 
 from tokenmill.compat.tokenizers.lengths import Padding, Truncation
 from tokenmill.engine import Engine, store
-from tokenmill.engine.loader import _compiler_version
+from tokenmill.engine.loader import compiler_version
 from tokenmill.errors import LoadError
 
 Loaded = tuple[Engine, Truncation | None, Padding | None]
@@ -19,7 +19,7 @@ Loaded = tuple[Engine, Truncation | None, Padding | None]
 def open_json(source: bytes, name: str, corrected: bool, reader: str, check: Callable[[Engine], object]) -> Loaded:
     """Through the compiled cache. Only what passes `check` is stored, so `reader` must name that check."""
     cache = store.cache_folder()
-    key = json.dumps([_compiler_version(), hashlib.sha256(source).hexdigest(), corrected, reader])
+    key = json.dumps([compiler_version(), hashlib.sha256(source).hexdigest(), corrected, reader])
     with contextlib.suppress(ValueError):  # the core refuses a table
         if cache and (tables := store.read(cache, key)):
             truncation, padding = json.loads(bytes(tables["lengths"]))
