@@ -33,6 +33,7 @@ UNITS = {
     "load": "loads/s",
     "first": "loads/s",
 }
+NEED_OFFSETS = ("offsets", "words")
 PEERS = [name for name in OPENERS if name not in ("transformers", "tokenmill")]
 SHORT_LENGTH, SHORT_COUNT = 100, 20_000
 PROMPT_LENGTH, PROMPT_COUNT = 4000, 2000
@@ -108,11 +109,11 @@ def trial(python: str, threads: int, *arguments: object) -> subprocess.Completed
     )
 
 
-def compare(options: argparse.Namespace, *arguments: object) -> dict[str, dict[str, Any]]:
+def compare(options: argparse.Namespace, peers: list[str], *arguments: object) -> dict[str, dict[str, Any]]:
     """The best rate of each library that can do the job, and whether all its results were those of transformers."""
     pythons = dict.fromkeys(OPENERS, sys.executable) | dict(pair.split("=", 1) for pair in options.python)
     results: dict[str, dict[str, Any]] = {}
-    libraries = ["transformers", "tokenmill", *options.peers]
+    libraries = ["transformers", "tokenmill", *peers]
     expected = None
     for _ in range(options.rounds):
         for library in libraries:
@@ -148,13 +149,16 @@ def measure(options: argparse.Namespace, scratch: Path) -> Iterator[dict[str, An
     file, stored = scratch / "tokenizer.json", scratch / "work.pickle"
     for name in options.tokenizers:
         folder = os.path.dirname(next(iter(locate(name).files.values())))
-        reference(folder).backend_tokenizer.save(str(file))
+        theirs = reference(folder)
+        # The peers read tokenizer.json, which cannot describe a class that transformers runs as Python.
+        file.write_text(theirs.backend_tokenizer.to_str() if theirs.is_fast else "", encoding="utf-8")
+        peers = options.peers if theirs.is_fast else []
         AutoTokenizer.from_pretrained(folder, follow="transformers")  # fills the compiled cache
         for path in options.text:
             texts = read_texts(path)
-            for job in options.job or UNITS:
+            for job in options.job or [job for job in UNITS if theirs.is_fast or job not in NEED_OFFSETS]:
                 stored.write_bytes(pickle.dumps(make_work(job, texts, folder, options.checked_mb)))
-                results = compare(options, job, folder, file, stored)
+                results = compare(options, peers, job, folder, file, stored)
                 yield {"job": job, "tokenizer": Path(name).name, "text": Path(path).name, "results": results}
 
 

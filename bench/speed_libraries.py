@@ -84,6 +84,8 @@ def reference(folder: str) -> Any:
     from transformers import AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained(folder)
+    if not tokenizer.is_fast:  # a class that runs as Python
+        return tokenizer
     backend = tokenizer.backend_tokenizer
     backend.no_truncation()
     backend.no_padding()
@@ -95,6 +97,9 @@ def reference(folder: str) -> Any:
 
 def open_transformers(folder: str, file: str) -> Jobs:
     tokenizer = reference(folder)
+    if not tokenizer.is_fast:
+        bulk = Job(_each(lambda text: tokenizer.encode(text, add_special_tokens=False, verbose=False)))
+        return _auto_tokenizer_jobs(tokenizer) | {"bulk": bulk}
     return _auto_tokenizer_jobs(tokenizer) | {
         "bulk": Job(lambda texts: tokenizer.backend_tokenizer.encode_batch_fast(texts, add_special_tokens=False), _ids),
         "offsets": Job(

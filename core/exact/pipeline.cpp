@@ -42,6 +42,9 @@ Pipeline::Pipeline(const Tables& tables, const Kernel& kernel)
       vocabulary_(tables.group("vocabulary")),
       start_needs_alignments_(tables.flag("text_start_matters")),
       corrects_offsets_(tables.flag("corrects_offsets")) {
+  if (const Tables tag = tables.group("opening_tag"); tag.has("open")) {
+    opening_tag_ = OpeningTag{view_of(tag.text("open")), view_of(tag.text("close")), tag.id("unknown")};
+  }
   for (size_t i = 0; i < stage_count(tables.group("pre_tokenizers")); ++i) {
     const Tables stage = tables.group("pre_tokenizers." + std::to_string(i));
     if (view_of(stage.text("kind")) == "Split") {
@@ -89,6 +92,12 @@ void Pipeline::find_words(const Piece& piece, Context& context, OnWord on_word, 
   AlignedText aligned = begin(piece.text, tracks_alignments, context);
   aligned.starts = piece.starts_section;
   aligned.ends = piece.ends_section;
+  if (const size_t length = opening_tag_ ? opening_tag_->length_in(view_of(piece.text)) : 0) {
+    const uint32_t id = vocabulary_.id_of(piece.text.first(length));
+    on_added(id == kNoId ? required_unknown(opening_tag_->unknown) : id, aligned.slice(0, length));
+    aligned = aligned.slice(length, piece.text.size());
+    aligned.starts = true;
+  }
   context.piece.starts_text = piece.starts_text;
   context.piece.text_start = 0;
   const bool was_shifted = context.piece.alignment_shifted;
@@ -149,8 +158,8 @@ void Pipeline::append_word(const AlignedText& word, std::span<const Subword> tok
       out.words.push_back(context.next_word);
       continue;
     }
-    const bool shows_text = model_->shows_text(id);
-    const Bytes text = shows_text ? word.text.subspan(begin, end - begin) : vocabulary_.token_of(id).value_or(Bytes());
+    const std::optional<Bytes> entry = model_->shows_text(id) ? std::nullopt : vocabulary_.token_of(id);
+    const Bytes text = entry ? *entry : word.text.subspan(begin, end - begin);
     append_offsets(text, span_of(word, begin, end), context, out);
     // `trim_offsets` must not count a space that `add_prefix_space` inserted: "Ġhi" of the text "hi" would lose its h.
     uint32_t& spaces = out.offsets.back().leading_spaces;

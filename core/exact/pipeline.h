@@ -80,6 +80,17 @@ class Pipeline {
  private:
   using Stage = std::variant<std::unique_ptr<Rewrite>, Automaton>;
 
+  // A section that starts with `open` is one token up to the first `close`, as in Marian's ">>fr<< Hello".
+  struct OpeningTag {
+    std::string_view open, close;
+    uint32_t unknown;
+
+    size_t length_in(std::string_view text) const {
+      const size_t at = text.starts_with(open) ? text.find(close) : text.npos;
+      return at == text.npos ? 0 : at + close.size();
+    }
+  };
+
   AlignedText begin(Bytes text, bool with_alignments, Context& context) const;
   template <class OnWord, class OnAdded>
   void find_words(const Piece& piece, Context& context, OnWord on_word, OnAdded on_added) const;
@@ -94,7 +105,8 @@ class Pipeline {
   std::vector<Stage> pre_tokenizers_;
   std::unique_ptr<Model> model_;
   Vocabulary vocabulary_;
-  bool start_needs_alignments_;  // Metaspace's "first" asks whether a word starts at offset 0
+  std::optional<OpeningTag> opening_tag_;  // with one there are no cuts, so each piece is a section
+  bool start_needs_alignments_;            // Metaspace's "first" asks whether a word starts at offset 0
   bool corrects_offsets_;
 };
 

@@ -28,6 +28,7 @@ Bpe::Bpe(const Tables& tables)
       unknown_(tables.id("unknown")),
       corrects_offsets_(tables.flag("corrects_offsets")),
       uses_windows_(tables.flag("uses_windows")),
+      merges_in_rounds_(tables.flag("merges_in_rounds")),
       dropout_(tables.value<double>("dropout")) {
   tables.require(is_bpe_id_or_none(unknown_) && std::ranges::all_of(fallback_ids_, is_bpe_id_or_none), "unknown");
   if (tables.has("words.slots") && !tables.array<uint8_t>("words.bytes").empty())
@@ -89,7 +90,7 @@ class Bpe::BpeSegmenter final : public Segmenter {
   // Returns the word's number, or kLong if it has to be merged alone, or nothing if the batch is full.
   std::optional<uint8_t> add_to_batch(Bytes word) {
     // A word seldom has more symbols than bytes, or fewer than a quarter as many.
-    if (word.size() > 3 * BatchMerger::kMostSymbols || model_.dropout_ != 0) return kLong;
+    if (word.size() > 3 * BatchMerger::kMostSymbols || model_.dropout_ != 0 || model_.merges_in_rounds_) return kLong;
     if (!batch_.has_room_for(word.size())) return std::nullopt;
     if (model_.char_tokens_) {
       if (word.size() <= BatchMerger::kMostSymbols && is_ascii(word)) {
@@ -126,6 +127,7 @@ class Bpe::BpeSegmenter final : public Segmenter {
     if (!long_words_) long_words_ = std::make_unique<LongWordMerger>(model_.merges_);
     model_.initial_symbols(word, symbols_);
     const LongWordMerger::Symbols symbols = {symbols_.ids.view(), symbols_.starts.view()};
+    if (model_.merges_in_rounds_) return long_words_->merge_by_heap(symbols, 0, random, tokens_, true);
     if (model_.uses_windows_ && model_.dropout_ == 0) return long_words_->merge_in_windows(symbols, tokens_);
     long_words_->merge_by_heap(symbols, model_.dropout_, random, tokens_);
   }

@@ -45,7 +45,7 @@ class Bpe final : public Model {
   bool reads_bytes_;  // ByteLevel's alphabet is folded into the tables, so each byte is a character
   bool wants_unknown_, fuses_unknown_;
   uint32_t unknown_;
-  bool corrects_offsets_, uses_windows_;
+  bool corrects_offsets_, uses_windows_, merges_in_rounds_;
   double dropout_;
 };
 

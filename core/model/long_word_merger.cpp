@@ -40,7 +40,8 @@ void LongWordMerger::merge_window(Symbols symbols) {
   batch_.append_tokens(word, window_tokens_);
 }
 
-void LongWordMerger::merge_by_heap(Symbols symbols, double dropout, Random& random, Buffer<Subword>& out) {
+void LongWordMerger::merge_by_heap(Symbols symbols, double dropout, Random& random, Buffer<Subword>& out,
+                                   bool in_rounds) {
   const uint32_t count = static_cast<uint32_t>(symbols.ids.size());
   const auto rank_at = [&](uint32_t left) {
     const bool is_pair = left < count && nodes_[left].next < count;
@@ -57,9 +58,15 @@ void LongWordMerger::merge_by_heap(Symbols symbols, double dropout, Random& rand
   nodes_.resize(count);
   heap_.clear();
   dropped_.clear();
+  merged_.clear();
   for (uint32_t i = 0; i < count; ++i) nodes_[i] = {symbols.ids[i], i - 1, i + 1};
   for (uint32_t i = 0; i < count; ++i) offer(i);
-  while (!heap_.empty()) {
+  for (uint32_t last_rank = 0;;) {
+    if (!in_rounds || heap_.empty() || heap_[0] >> 32 != last_rank) {
+      for (const uint32_t position : merged_) offer(nodes_[position].previous), offer(position);
+      merged_.clear();
+    }
+    if (heap_.empty()) break;
     std::pop_heap(heap_.begin(), heap_.end(), std::greater{});
     const uint64_t entry = heap_.back();
     heap_.resize(heap_.size() - 1);
@@ -77,8 +84,8 @@ void LongWordMerger::merge_by_heap(Symbols symbols, double dropout, Random& rand
     left.id = table_.merged(left.id, right.id, rank);
     left.next = std::exchange(right.next, count);
     if (left.next < count) nodes_[left.next].previous = position;
-    offer(left.previous);
-    offer(position);
+    merged_.push_back(position);
+    last_rank = rank;
   }
   for (uint32_t at = 0; at < count; at = nodes_[at].next) {
     out.push_back({nodes_[at].id, symbols.starts[at], symbols.starts[nodes_[at].next]});

@@ -21,8 +21,9 @@ class LongWordMerger {
   // Works through the word in windows, in time and memory that follow its length. docs/design.md has the argument.
   void merge_in_windows(Symbols symbols, Buffer<Subword>& out);
 
-  // Keeps all pairs in a heap. Each merge is left out with the chance `dropout`.
-  void merge_by_heap(Symbols symbols, double dropout, Random& random, Buffer<Subword>& out);
+  // Keeps all pairs in a heap. Each merge is left out with the chance `dropout`. With `in_rounds`, the pairs that a
+  // merge makes wait until it has been applied everywhere.
+  void merge_by_heap(Symbols symbols, double dropout, Random& random, Buffer<Subword>& out, bool in_rounds = false);
 
  private:
   struct Node {
@@ -37,6 +38,7 @@ class LongWordMerger {
   Buffer<Node> nodes_;
   Buffer<uint64_t> heap_;     // rank and position
   Buffer<uint64_t> dropped_;  // these return to the heap once one is not dropped
+  Buffer<uint32_t> merged_;   // the positions whose new pairs are not on the heap yet
 };
 
 }  // namespace tokenmill

@@ -3,6 +3,7 @@
 #include "base/lexicon.h"
 #include "base/trie.h"
 #include "model/bpe.h"
+#include "model/lookup.h"
 #include "model/unigram.h"
 
 namespace tokenmill {
@@ -82,6 +83,7 @@ std::unique_ptr<Model> make_model(const Tables& tables) {
   const std::string_view kind = view_of(tables.text("kind"));
   if (kind == "BPE") return std::make_unique<Bpe>(tables);
   if (kind == "Unigram") return std::make_unique<Unigram>(tables);
+  if (kind == "Lookup") return std::make_unique<Lookup>(tables);
   if (kind == "WordPiece") return std::make_unique<WordPiece>(tables);
   tables.require(kind == "WordLevel", "kind");
   return std::make_unique<WordLevel>(tables);

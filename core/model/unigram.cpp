@@ -13,7 +13,8 @@ Unigram::Unigram(const Tables& tables)
       unknown_score_(tables.value<double>("unknown_score")),
       candidates_(tables.number("candidates")),
       alpha_(tables.value<double>("alpha")),
-      corrects_offsets_(tables.flag("corrects_offsets")) {
+      corrects_offsets_(tables.flag("corrects_offsets")),
+      single_precision_(tables.flag("single_precision")) {
   tables.require(candidates_ != 0 && candidates_ <= kMostCandidates, "candidates");
 }
 
@@ -47,7 +48,7 @@ class Unigram::UnigramSegmenter final : public Segmenter {
   void segment_group(std::span<const Bytes> words) {
     // Each of these leaves paths in `paths_`: the entry at a token's end tells where the token begins.
     if (model_.candidates_ == 1) {
-      find_best(words);
+      model_.single_precision_ ? find_best<float>(words) : find_best<double>(words);
     } else if (model_.candidates_ < 0) {
       draw_among_all(words);
     } else {
@@ -75,11 +76,21 @@ class Unigram::UnigramSegmenter final : public Segmenter {
     });
   }
 
+  template <class Sum>
   void find_best(std::span<const Bytes> words) {
     PathEnd* const paths = paths_.data();
     PathEnd discarded;
+    [[maybe_unused]] uint32_t furthest = 0;
     for_each_edge(words, [&](uint32_t id, double score, uint32_t begin, uint32_t end) {
-      const double total = paths[begin].score + score;
+      if constexpr (std::is_same_v<Sum, float>) {
+        // sentencepiece takes a large sum off every path that is still open, and that changes how later sums round.
+        constexpr float kLargestSum = 100'000;
+        if (const float sum = static_cast<float>(paths[begin].score); std::abs(sum) > kLargestSum) [[unlikely]] {
+          for (uint32_t at = begin; at <= furthest; ++at) paths[at].score = static_cast<float>(paths[at].score) - sum;
+        }
+        furthest = std::max(furthest, end);
+      }
+      const double total = static_cast<Sum>(paths[begin].score) + static_cast<Sum>(score);
       const bool is_better = (paths[end].begin == kUnreached) | (total > paths[end].score);
       if (id == kNoId && is_better) required_unknown(id);
       // A branch on `is_better` would mispredict, so always store: to the path, or to a dummy.

@@ -24,7 +24,7 @@ class Unigram final : public Model {
   double unknown_score_;
   int64_t candidates_;  // to draw among; 1 takes the best, and a negative number means all
   double alpha_;
-  bool corrects_offsets_;
+  bool corrects_offsets_, single_precision_;
 };
 
 }  // namespace tokenmill

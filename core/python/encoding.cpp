@@ -206,8 +206,12 @@ void bind_encoding(nb::module_& module) {
       .def(
           "plan",
           [](nb::handle self, nb::handle options, nb::handle single, nb::handle pair, const std::vector<bool>& trims,
-             nb::handle pad) { return new Plan(self, read_row_options(options, single, pair, trims, pad)); },
-          "options"_a, "single"_a, "pair"_a, "trims"_a, "pad"_a)
+             nb::handle pad, bool omits_repeats) {
+            RowOptions row_options = read_row_options(options, single, pair, trims, pad);
+            row_options.omits_repeats = omits_repeats;
+            return new Plan(self, std::move(row_options));
+          },
+          "options"_a, "single"_a, "pair"_a, "trims"_a, "pad"_a, "omits_repeats"_a = false)
       .def("reseed", [](BoundEncoder& self, uint64_t seed) { self.core.reseed(seed); })
       .def("pre_tokenize", pre_tokenize);
 }

@@ -35,7 +35,7 @@ Plan::Plan(nb::handle encoder, RowOptions options)
     }
   }
   is_plain_ = sequences == 1 && options_.truncation == Truncation::kNone && options_.padding == Padding::kNone &&
-              !options_.is_split_into_words;
+              !options_.is_split_into_words && !options_.omits_repeats;
 }
 
 nb::object Plan::encode(nb::handle object) const {

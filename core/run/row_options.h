@@ -25,6 +25,7 @@ enum class Padding : uint8_t { kNone, kLongest, kMaxLength };
 
 struct RowOptions {
   std::vector<TemplateSlot> single, pair;
+  bool omits_repeats = false;  // a special token is left out behind a sequence that ends with it
   std::vector<Trim> trims;
   AddedTokenMode added_token_mode = AddedTokenMode::kAll;
   bool is_split_into_words = false;

@@ -58,7 +58,8 @@ void Rows::add_sample(size_t index, const Sample& sample) {
   const auto add_row = [&](size_t i, size_t j) {
     Row row = {index, sample.is_pair, {windows_[0][i], windows_[1][j]}, 0};
     for (const TemplateSlot& slot : options_.slots(sample.is_pair)) {
-      row.length += slot.sequence == TemplateSlot::kSpecial ? 1 : row.windows[slot.sequence].size();
+      row.length +=
+          slot.sequence == TemplateSlot::kSpecial ? !is_omitted(row, slot) : row.windows[slot.sequence].size();
     }
     rows_.push_back(row);
   };
@@ -73,6 +74,13 @@ void Rows::add_sample(size_t index, const Sample& sample) {
     for (size_t j = 0; j < windows_[1 - outer].size(); ++j) add_ordered(i, j);
   }
   for (size_t j = 1; j < windows_[1 - outer].size(); ++j) add_ordered(0, j);
+}
+
+bool Rows::is_omitted(const Row& row, const TemplateSlot& special) const {
+  if (!options_.omits_repeats || &special == options_.slots(row.is_pair).data()) return false;
+  const int before = (&special - 1)->sequence;
+  return before != TemplateSlot::kSpecial && row.windows[before].size() != 0 &&
+         batch_.tokens.ids[row.windows[before].end - 1] == special.id;
 }
 
 // Word ids under `is_split_into_words`. Each word is a text of the batch, so `batch_.starts` says which tokens it has.
@@ -138,7 +146,7 @@ void Rows::walk(size_t row, Special special, Sequence sequence) const {
   const size_t padding = length(row) - rows_[row].length;
   if (options_.pads_left) special(options_.pad, padding, true);
   for (const TemplateSlot& slot : options_.slots(rows_[row].is_pair)) {
-    slot.sequence == TemplateSlot::kSpecial ? special(slot, 1, false)
+    slot.sequence == TemplateSlot::kSpecial ? special(slot, !is_omitted(rows_[row], slot), false)
                                             : sequence(slot, rows_[row].windows[slot.sequence]);
   }
   if (!options_.pads_left) special(options_.pad, padding, true);

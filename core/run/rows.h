@@ -52,6 +52,7 @@ class Rows {
 
   bool needs_full_lengths(const Sample& sample) const;
   void add_sample(size_t index, const Sample& sample);
+  bool is_omitted(const Row& row, const TemplateSlot& special) const;
   std::array<size_t, 2> kept_lengths(std::array<size_t, 2> lengths, bool is_pair) const;
   void split_into_windows(Window whole, size_t kept, std::vector<Window>& windows) const;
   template <class Value>

@@ -127,7 +127,9 @@ class QuickEncode:
 @final
 class Encoder:
     def __init__(self, tables: _Tables, /) -> None: ...
-    def plan(self, options: Any, single: Any, pair: Any, trims: list[bool], pad: Any) -> Plan:
+    def plan(
+        self, options: Any, single: Any, pair: Any, trims: list[bool], pad: Any, omits_repeats: bool = False
+    ) -> Plan:
         """`options` is an EncodeOptions. The others are the slots of the post-processor and of the padding token."""
 
     def reseed(self, seed: int, /) -> None: ...

@@ -17,7 +17,7 @@ class _ClassRules(TypedDict, total=False):
     Any value but "end_of_word" makes the tokenizer look up its recipe's methods, so a new class may choose its own.
     """
 
-    decode_rule: str  # "end_of_word", "ctc" or "whisper"
+    decode_rule: str  # "end_of_word", "ctc", "whisper" or "python"
     template_rule: str  # "languages", "whisper" or "infilling"
 
 

@@ -167,7 +167,7 @@ def test_the_json_of_a_report(tmp_path):
 
 
 @pytest.mark.skipif(not FULL, reason="set TOKENMILL_TEST_FULL=1")
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", [name for name, recipe in RECIPES.items() if not recipe.runs_in_python])
 def test_what_is_saved_for_any_class_has_no_clashing_or_moved_ids(tmp_path, name):
     write_class_folder(tmp_path, RECIPES[name])
     tokenmill.AutoTokenizer.from_pretrained(tmp_path).save_pretrained(tmp_path / "saved")

@@ -270,7 +270,7 @@ def spoil(data, draw):
         data[key] = draw.choice(WRONG)
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", [name for name, recipe in RECIPES.items() if not recipe.runs_in_python])
 def test_a_wrong_value_anywhere_is_a_load_error_or_harmless(name, tmp_path):
     draw, recipe = random.Random(name), RECIPES[name]
     spec, settings = read(write_class_folder(tmp_path, recipe, **DECLARED))

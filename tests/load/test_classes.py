@@ -22,10 +22,11 @@ from tokenmill.load.source import locate
 
 # transformers reads this class's vocab.json only after it has been saved as tokenizer.json.
 FIRST_WRITTEN_AS = {"Qwen3_5Tokenizer": "Qwen2Tokenizer"}
+ON_TOKENIZERS = [name for name, recipe in RECIPES.items() if not recipe.runs_in_python]
 
 
 @pytest.mark.parametrize("variant", ["defaults", "options", "declared", "ends"])
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", ON_TOKENIZERS)
 def test_recipe_builds_the_references_pipeline(name, variant, tmp_path):
     recipe = RECIPES[name]
     config = {
@@ -45,7 +46,7 @@ def test_recipe_builds_the_references_pipeline(name, variant, tmp_path):
         assert_same(read(saved), reference_of(saved))
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", ON_TOKENIZERS)
 def test_class_gives_the_references_results(name, tmp_path):
     write_class_folder(tmp_path, RECIPES[FIRST_WRITTEN_AS.get(name, name)])
     if name in FIRST_WRITTEN_AS:
@@ -61,14 +62,17 @@ def test_class_gives_the_references_results(name, tmp_path):
 
 def test_the_docs_list_every_class():
     page = (Path(__file__).parents[2] / "docs" / "classes.md").read_text(encoding="utf-8")
-    supported, aliases, refused = (
-        {name: row for row in section.splitlines() if row.startswith("| `") for name in first_cell(row)}
-        for section in page.split("\n## ")[1:4]
+    sections = {section.partition("\n")[0]: section.partition("\n### ")[0] for section in page.split("\n## ")}
+    supported, in_python, aliases, refused = (
+        {name: row for row in sections[title].splitlines() if row.startswith("| `") for name in first_cell(row)}
+        for title in ("Classes built on tokenizers", "Classes that run as Python", "Other names", "Refused")
     )
-    assert set(supported) == set(RECIPES)
+    assert set(supported) == set(ON_TOKENIZERS)
+    assert set(in_python) == set(RECIPES) - set(ON_TOKENIZERS)
     assert all(f"`{recipe.vocab_file}`" in supported[name] for name, recipe in RECIPES.items() if recipe.vocab_file)
+    assert all(f"`{file}`" in in_python[name] for name, recipe in RECIPES.items() for file in recipe.files)
     assert {name: re.findall(r"`(\w+)`", row)[-1] for name, row in aliases.items()} == ALIASES
-    assert set(refused) == set(REFUSED)
+    assert {name: row.split("|")[2].strip() for name, row in refused.items()} == REFUSED
 
 
 def first_cell(row):
@@ -76,14 +80,20 @@ def first_cell(row):
 
 
 def test_every_class_of_the_reference_has_a_recipe_or_a_reason(tmp_path):
-    names = [name for name in dir(transformers) if name.endswith(("Tokenizer", "TokenizerFast", "Backend"))]
-    for name in set(names) - {"AutoTokenizer", "TorchvisionBackend", "PreTrainedTokenizer", "PythonBackend"}:
+    names = [name for name in dir(transformers) if name.endswith(("Tokenizer", "TokenizerFast", "Legacy", "Backend"))]
+    for name in set(names) - {
+        "AutoTokenizer",
+        "TorchvisionBackend",
+        "PilBackend",
+        "PreTrainedTokenizer",
+        "PythonBackend",
+    }:
         try:
             recipe = choose_recipe(locate(tmp_path), {"tokenizer_class": name}, {}, bool)
         except UnsupportedError as error:
             assert name.removesuffix("Fast") in str(error)
         else:
-            assert issubclass(getattr(transformers, name), TokenizersBackend), name
+            assert issubclass(getattr(transformers, name), TokenizersBackend) != recipe.runs_in_python, name
             assert recipe.name == getattr(transformers, name).__name__.removesuffix("Fast")
 
 

@@ -49,6 +49,8 @@ def saved(tmp_path_factory):
     """Each saved folder with the ids that the tokenizer had."""
     root, tokenizers = tmp_path_factory.mktemp("saved"), {}
     for name, recipe in RECIPES.items():
+        if recipe.runs_in_python:  # These are saved as their own files, and have tests of their own.
+            continue
         first = write_class_folder(root / name, recipe)
         tokenizers[f"{name}-plain"] = read(first)
         tokenizers[f"{name}-options"] = read(first, **other_options(recipe) | DECLARED)

@@ -71,7 +71,12 @@ def class_for(state: State, base: type, cls: type) -> type:
     if state.template_rule or state.decode_rule not in (None, "end_of_word"):
         from tokenmill.load.recipes import RECIPES
 
-        methods = RECIPES[state.tokenizer_class].methods
+        recipe = RECIPES[state.tokenizer_class]
+        methods = recipe.methods
+        if recipe.runs_in_python:
+            from tokenmill.api.python_backend import with_backend
+
+            methods = with_backend(recipe.name)
     return _subclass(base, cls, methods, tuple(state.special_tokens))
 
 

@@ -42,7 +42,7 @@ def tokenize(state: State, options: EncodeOptions, text: Any, text_pair: Any) ->
     texts, pairs, _ = read_samples(text, text_pair, options.is_split_into_words)
     tokens = state.plan(options).rows(texts[:1], pairs and pairs[:1], TOKENS).tokens(0) if texts else []
     if options.verbose and len(tokens) > state.model_max_length:
-        _warn_of_length(state, len(tokens))
+        warn_of_length(state, len(tokens))
     return tokens
 
 
@@ -69,7 +69,7 @@ def _encode(
         values = rows.labels(layers, fallback)
         data[name] = tensor_of(values, name, tensor_type) if has_rows or tensor_type else values[0]
     if options.verbose and options.max_length is None and (longest := rows.longest()) > state.model_max_length:
-        _warn_of_length(state, longest)
+        warn_of_length(state, longest)
     return result
 
 
@@ -100,7 +100,7 @@ def _for_targets(state: State) -> State:
     )
 
 
-def _warn_of_length(state: State, length: int) -> None:
+def warn_of_length(state: State, length: int) -> None:
     if state.model_max_length > 0 and _TOO_LONG not in state.deprecation_warnings:
         import logging
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from tokenmill.compile import stages
+from tokenmill.compile.final_sigma import final_sigma
 from tokenmill.compile.stages import CharMap, Stage
 from tokenmill.errors import LoadError, UnsupportedError
 from tokenmill.regex.automaton import MAX_STATES, Automaton, replacer, splitter
@@ -86,8 +87,8 @@ def _normalizer(component: normalizers.Normalizer) -> Iterator[Stage]:
     match component:
         case normalizers.BertNormalizer():
             yield from _bert_normalizer(component)
-        case normalizers.UnicodeForm(form):
-            yield stages.UnicodeForm(compatibility="K" in form, composes=form.endswith("C"))
+        case normalizers.UnicodeForm(form, of_python):
+            yield stages.UnicodeForm(compatibility="K" in form, composes=form.endswith("C"), of_python=of_python)
         case normalizers.Strip(left, right):
             yield stages.Strip(left, right)
         case normalizers.StripAccents():
@@ -107,8 +108,14 @@ def _normalizer(component: normalizers.Normalizer) -> Iterator[Stage]:
             yield stages.Prefix("▁", only_if_present=True)
         case normalizers.Replace(pattern, content):
             yield stages.Replace(_pattern_automaton(pattern), content)
-        case normalizers.Prepend(prefix):
+        case normalizers.Prepend(prefix) | normalizers.Lead(prefix):
             yield stages.Prefix(prefix)
+        case normalizers.PrependToText(prefix):
+            yield stages.Prefix(prefix, only_at_offset_zero=True)
+        case normalizers.Translate(images):
+            yield CharMap({ord(character): image for character, image in images})
+        case normalizers.FinalSigma():
+            yield stages.Replace(final_sigma(), "ς")
 
 
 def _bert_normalizer(component: normalizers.BertNormalizer) -> Iterator[Stage]:

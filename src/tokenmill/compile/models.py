@@ -12,7 +12,7 @@ from tokenmill.compile.groups import group, ungroup
 from tokenmill.compile.tables import NO_ID, Tables, array, code_points, code_table, scalars, selected, string_list
 from tokenmill.errors import LoadError, UnsupportedError
 from tokenmill.spec.byte_alphabet import ALPHABET, LETTERS_OF_UTF8
-from tokenmill.spec.models import BPE, Model, Unigram, WordLevel, WordPiece, ids_by_token
+from tokenmill.spec.models import BPE, Lookup, Model, Unigram, WordLevel, WordPiece, ids_by_token
 from tokenmill.spec.packed_merges import PackedMerges
 from tokenmill.unicode.partition import Partition
 
@@ -21,6 +21,7 @@ MAX_ID = (1 << 21) - 2
 MAX_MERGES = (1 << 22) - 2
 MAX_SAMPLING_CANDIDATES = 1024
 _UNKNOWN_PENALTY = 10.0
+_UNITS = ("words", "bytes", "characters")  # as in core/model/lookup.h
 
 
 def tokens_and_ids(model: Model) -> tuple[list[str], list[int]]:
@@ -51,9 +52,31 @@ def compile_model(
             tables["trie"] = _core.build_trie(keys, values)
             tables |= scalars(prefix=model.continuing_subword_prefix, unknown=model.vocab.get(model.unk_token))
             tables |= scalars(max_chars=min(model.max_input_chars_per_word, 1 << 62))
+        case Lookup():
+            tables |= group("words", lexicon) | _lookup(model, without, corrects_offsets)
         case WordLevel():
             tables |= group("words", lexicon) | scalars(unknown=model.vocab.get(model.unk_token))
     return group("model", tables) | group("vocabulary", lexicon | {"index_by_id": index_by_id.tobytes()})
+
+
+def lexicon_of(ids: dict[str, int]) -> Tables:
+    keys = string_list(ids)
+    return keys | {"slots": _core.build_lexicon(keys, array(list(ids.values()), np.uint32))}
+
+
+def _lookup(model: Lookup, without: frozenset[str], corrects_offsets: bool) -> Tables:
+    """But for the tables that depend on the added tokens or the normalizers."""
+    tables = group("undivided", lexicon_of(dict.fromkeys(model.undivided, 0)))
+    tables |= scalars(suffix=model.continuing_suffix, blank=model.blank_id, fuses_unknown=model.fuse_unk)
+    tables |= scalars(unit=_UNITS.index(model.divider) if isinstance(model.divider, str) else 0)
+    if isinstance(model.divider, str):
+        return tables | {"byte_ids": b""}
+    unknown = model.vocab.get(model.unk_token, NO_ID)
+    own = {each: model.vocab.get(f"<0x{byte:02X}>", unknown) for byte, each in enumerate(fallback_ids(model.divider))}
+    own.pop(NO_ID, None)
+    tables["byte_ids"] = array([own.get(each, NO_ID) for each in range(max(own, default=-1) + 1)], np.uint32)
+    divider = compile_model(model.divider, without, corrects_offsets=corrects_offsets)
+    return tables | group("divider", ungroup("model", divider))
 
 
 def is_random(model: Model) -> bool:
@@ -92,6 +115,7 @@ def _unigram(model: Unigram, keys: Tables) -> Tables:
             unknown=model.unk_id, unknown_score=float(scores[ids != NO_ID].min(initial=np.inf)) - _UNKNOWN_PENALTY
         ),
         **scalars(candidates=_candidates(model), alpha=float(model.sampling.alpha) if model.sampling else 0.0),
+        **scalars(single_precision=model.single_precision),
     }
 
 
@@ -112,6 +136,7 @@ def _bpe(model: BPE, lexicon: Tables, ids: bytes, reads_bytes: bool, without: fr
         **scalars(wants_unknown=model.unk_token is not None, fuses_unknown=model.fuse_unk),
         **scalars(unknown=None if model.unk_token is None else model.vocab.get(model.unk_token)),
         **scalars(ignore_merges=model.ignore_merges and not model.dropout, uses_windows="windows" not in without),
+        **scalars(merges_in_rounds=model.merges_in_rounds),
         "byte_tokens": array(fallback_ids(model), np.uint32),
     }
     affixes = {"only": ("", suffix), "first": ("", ""), "inner": (prefix, ""), "last": (prefix, suffix)}

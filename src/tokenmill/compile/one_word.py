@@ -11,7 +11,6 @@ from tokenmill.compile.groups import group
 from tokenmill.compile.lowering import Lowered
 from tokenmill.compile.tables import Tables, array, code_table, scalars
 from tokenmill.regex.automaton import DROP, END_OF_TEXT, START, Automaton
-from tokenmill.unicode import tables as unicode
 from tokenmill.unicode.partition import Partition
 
 _MOST_ENTRIES = 1 << 16
@@ -33,7 +32,7 @@ def compile_one_word(lowered: Lowered) -> Tables:
             case stages.CharMap(images):
                 rewritten.update(images)
             case stages.UnicodeForm():
-                rewritten.update(stage.changed, stage.second_halves(), unicode.combining_classes())
+                rewritten.update(stage.changed, stage.second_halves(), stage.combining_classes)
             case stages.Prefix() | stages.Strip():
                 pass  # these act only on pieces that have flags
             case _:

@@ -15,6 +15,7 @@ from tokenmill.compile.groups import group
 from tokenmill.compile.lowering import Lowered, lower
 from tokenmill.compile.models import compile_model, is_random
 from tokenmill.compile.one_word import compile_one_word
+from tokenmill.compile.python_classes import compile_lookup_overlay, searched_tokens
 from tokenmill.compile.tables import Tables, numbered, scalars
 from tokenmill.errors import LoadError, UnsupportedError
 from tokenmill.spec import Spec
@@ -37,12 +38,12 @@ def compile_base(spec: Spec, without: frozenset[str]) -> Tables:
         raise UnsupportedError(str(error)) from None
     return {
         **model,
-        **group("kinds", stages.char_kinds()),
+        **group("kinds", stages.char_kinds(of_python=spec.python_class is not None)),
         **group("normalizers", numbered([stage.tables() for stage in lowered.normalizers])),
         **group("pre_tokenizers", numbered([stage.tables() for stage in lowered.pre_tokenizers])),
         **_edge_flags(lowered),
         **scalars(corrects_offsets=spec.corrected),
-        **group("one_word", {} if "one_word" in without else compile_one_word(lowered)),
+        **group("one_word", {} if "one_word" in without or _has_opening_tag(spec) else compile_one_word(lowered)),
         **scalars(use_avx512="avx512" not in without, may_learn_words="word_table" not in without),
         **scalars(use_simd="simd" not in without, may_cache="cache" not in without and not is_random(spec.model)),
         **scalars(part_size=_UNDIVIDED if "parts" in without else PART_SIZE, may_group="groups" not in without),
@@ -51,11 +52,12 @@ def compile_base(spec: Spec, without: frozenset[str]) -> Tables:
 
 def compile_overlay(spec: Spec, base: Tables, added_texts: Mapping[int, str], without: frozenset[str]) -> Tables:
     """`added_texts` holds each added token's content, normalized if the token asks for that."""
-    normalized = normalized_texts(spec.added_tokens, added_texts)
-    tables = compile_passes(spec.added_tokens, added_texts)
+    searched = searched_tokens(spec)
+    normalized = normalized_texts(searched, added_texts)
+    tables = compile_passes(searched, added_texts) | compile_lookup_overlay(spec)
     tables |= scalars(largest_id=max(len(base["vocabulary.index_by_id"]) // 4 - 1, *added_texts, 0))
     tables |= compile_word_table(base | tables, without)
-    if "cuts" in without or is_random(spec.model):
+    if "cuts" in without or is_random(spec.model) or _has_opening_tag(spec):
         return tables
     return tables | compile_cuts(lower(spec, without), normalized, spec.model, base, with_seams="seams" not in without)
 
@@ -64,6 +66,11 @@ def compile_word_table(tables: Tables, without: frozenset[str]) -> Tables:
     """The table of core/fast/word_table.h, if pieces reach the model unchanged and so can be its tokens."""
     has_words = "one_word.next" in tables and "model.is_whole" in tables
     return {"word_table": _core.build_word_table(tables)} if has_words and "word_table" not in without else {}
+
+
+def _has_opening_tag(spec: Spec) -> bool:
+    """The core looks for one at the start of each piece, before any stage runs."""
+    return bool(spec.python_class and spec.python_class.opening_tag)
 
 
 def _edge_flags(lowered: Lowered) -> Tables:

@@ -38,6 +38,7 @@ def compile_templates(processors: Sequence[PostProcessor]) -> dict[str, Any]:
         "with": {"single": _slots(processors, 1, True), "pair": _slots(processors, 2, True)},
         "without": {"single": _slots(processors, 1, False), "pair": _slots(processors, 2, False)},
         "trims": [processor.add_prefix_space for processor in trimmers],
+        "omits_repeats": any(isinstance(p, TemplateProcessing) and p.omits_repeats for p in processors),
     }
 
 

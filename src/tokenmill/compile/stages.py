@@ -14,7 +14,8 @@ from tokenmill.errors import LoadError
 from tokenmill.lazy import cached_property
 from tokenmill.regex.automaton import Automaton
 from tokenmill.spec.byte_alphabet import ALPHABET
-from tokenmill.unicode import tables as unicode
+from tokenmill.unicode import interpreter, tables as unicode
+from tokenmill.unicode.charset import CharSet
 from tokenmill.unicode.partition import Partition
 
 # In the order of core/exact/graphemes.h, after "Other".
@@ -27,9 +28,10 @@ _HANGUL_VOWELS_AND_TRAILS = (*range(0x1161, 0x1176), *range(0x11A8, 0x11C3))
 
 
 @functools.cache
-def char_kinds() -> Tables:
+def char_kinds(of_python: bool = False) -> Tables:
     """The table of core/exact/char_kinds.h."""
-    kinds = Partition.of_disjoint([unicode.char_set("white_space"), unicode.char_set("word")])
+    spaces = CharSet.of(interpreter.WHITE_SPACE) if of_python else unicode.char_set("white_space")
+    kinds = Partition.of_disjoint([spaces, unicode.char_set("word")])
     return code_table(kinds, np.uint8)
 
 
@@ -79,25 +81,35 @@ class UnicodeForm:
     compatibility: bool
     composes: bool
     spans_marks: bool = False  # whether a composed character's offsets take in its marks
+    of_python: bool = False
 
     @property
     def decompositions(self) -> dict[int, str]:
-        return unicode.decompositions(self.compatibility)
+        return (interpreter.decompositions if self.of_python else unicode.decompositions)(self.compatibility)
+
+    @property
+    def compositions(self) -> dict[tuple[int, int], int]:
+        return interpreter.compositions() if self.of_python else unicode.compositions()
+
+    @property
+    def combining_classes(self) -> dict[int, int]:
+        return interpreter.combining_classes() if self.of_python else unicode.combining_classes()
 
     def second_halves(self) -> set[int]:
         """The characters that may compose with the one before them."""
         if not self.composes:
             return set()
-        return {second for _, second in unicode.compositions()}.union(_HANGUL_VOWELS_AND_TRAILS)
+        return {second for _, second in self.compositions}.union(_HANGUL_VOWELS_AND_TRAILS)
 
     @cached_property
     def changed(self) -> set[int]:
         """The characters that the form changes when they stand alone."""
         if not self.composes:
             return set(self.decompositions)
-        changed = self.decompositions.keys() - unicode.compositions().values()
+        changed = self.decompositions.keys() - self.compositions.values()
         changed.difference_update(_HANGUL_SYLLABLES)
-        return changed.union(unicode.compatibility_decompositions()) if self.compatibility else changed
+        source = interpreter if self.of_python else unicode
+        return changed.union(source.compatibility_decompositions()) if self.compatibility else changed
 
     def tables(self) -> Tables:
         return _form_tables(self)
@@ -107,11 +119,11 @@ class UnicodeForm:
 def _form_tables(form: UnicodeForm) -> Tables:
     decomposing = np.fromiter(form.decompositions, np.int64)
     properties = _summed(
-        Partition.of_values(unicode.combining_classes()),
+        Partition.of_values(form.combining_classes),
         Partition.of_values(dict.fromkeys(form.changed | form.second_halves(), 0x100)),
         Partition.of_codes(decomposing, np.arange(1, len(decomposing) + 1) << 9),
     )
-    pairs = unicode.compositions() if form.composes else {}
+    pairs = form.compositions if form.composes else {}
     compositions = sorted((first << 21 | second) << 21 | code for (first, second), code in pairs.items())
     return {
         **scalars(kind="UnicodeForm", spans_marks=form.spans_marks),

@@ -10,7 +10,7 @@ import json
 
 from tokenmill.load.components import write_component
 from tokenmill.spec import Spec
-from tokenmill.spec.models import BPE, Unigram
+from tokenmill.spec.models import BPE, Lookup, Unigram
 
 
 def fingerprint(spec: Spec) -> str:
@@ -21,6 +21,8 @@ def fingerprint(spec: Spec) -> str:
     else:
         tokens = sorted(model.vocab)
         large["vocab"] = [tokens, list(map(model.vocab.__getitem__, tokens))]
+    if isinstance(model, Lookup) and spec.python_class and not isinstance(model.divider, str):
+        large["divider"] = {name: hashlib.sha256(data).hexdigest() for name, data in spec.python_class.files.items()}
     content = {
         "added_tokens": [entry._asdict() for entry in spec.added_tokens],
         "normalizers": list(map(write_component, spec.normalizers)),

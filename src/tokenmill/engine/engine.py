@@ -79,6 +79,7 @@ class Engine:
             "vocab_size": len(spec.model.vocab),
             "is_random": models.is_random(spec.model),
             "corrected": spec.corrected,
+            "runs_in_python": spec.python_class is not None,
             "seed": models.seed_of(spec.model),
             "templates": post_processors.compile_templates(spec.post_processors),
         }
@@ -149,11 +150,13 @@ class Engine:
         """
         from tokenmill.compile.added_tokens import compile_passes
         from tokenmill.compile.pipeline import compile_word_table
+        from tokenmill.compile.python_classes import searched_tokens
         from tokenmill.compile.unmatched import unmatch
 
         copy = self._copy("_encoder")
         # A cut that is safe beside more added tokens is safe beside fewer, so the cuts stay.
-        matched = [entry for entry in self.added_tokens if entry.id not in ids]
+        searched = searched_tokens(self.spec) if self._metadata["runs_in_python"] else self.added_tokens
+        matched = [entry for entry in searched if entry.id not in ids]
         copy._overlay = self._overlay | compile_passes(matched, self._added_texts)
         if in_model := [token_id for token_id in ids if len(self._vocabulary.token_of(token_id) or "") > 1]:
             copy._base = unmatch(self._base, in_model)
@@ -198,7 +201,8 @@ class Engine:
 
     @cached_property
     def _added_texts(self) -> dict[int, str]:
-        return {e.id: self.normalize(e.content) if e.normalized else e.content for e in self.added_tokens}
+        normalize = str if self._metadata["runs_in_python"] else self.normalize
+        return {e.id: normalize(e.content) if e.normalized else e.content for e in self.added_tokens}
 
     @cached_property
     def _added_names(self) -> dict[int, str]:
@@ -321,6 +325,11 @@ class Engine:
             type_ids.extend([type_id] * len(part))
         return ids, type_ids
 
+    @property
+    def omits_repeats(self) -> bool:
+        """Whether the template leaves a special token out behind a sequence that ends with it."""
+        return bool(self._metadata["templates"]["omits_repeats"])
+
     def plan(self, options: EncodeOptions = DEFAULT_OPTIONS, pad_token: str = "", pad_id: int = 0) -> _core.Plan:
         """Prepares the core for one combination of resolved options. That takes microseconds, so keep the plan."""
         stride, room = options.stride, (options.max_length or 0) - self.num_special_tokens(pair=False)
@@ -328,8 +337,13 @@ class Engine:
             raise ValueError(f"stride {stride} must be less than the {room} tokens that max_length leaves to the text")
         templates, pad_type = self._metadata["templates"], options.pad_type_id
         slots = templates["with" if options.add_special_tokens else "without"]
+        pad, omits = (_SPECIAL_SLOT, pad_id, pad_type, pad_type, pad_token), templates["omits_repeats"]
         return self._encoder.plan(
-            options, **slots, trims=templates["trims"], pad=(_SPECIAL_SLOT, pad_id, pad_type, pad_type, pad_token)
+            options,
+            **slots,
+            trims=templates["trims"],
+            pad=pad,
+            omits_repeats=omits and bool(options.add_special_tokens),
         )
 
     # Decoding

@@ -16,12 +16,12 @@ from tokenmill.inspection.display import counted, escaped, literal, quoted
 from tokenmill.load.components import write_component
 from tokenmill.settings import NO_LENGTH_LIMIT
 from tokenmill.spec import Spec
-from tokenmill.spec.models import BPE, Model
-from tokenmill.spec.normalizers import Precompiled
+from tokenmill.spec.models import BPE, Lookup, Model
+from tokenmill.spec.normalizers import Precompiled, Translate
 from tokenmill.state import state_of
 
 FLAGS = ("special", "normalized", "single_word", "lstrip", "rstrip")
-_LARGE_FIELDS = ("vocab", "merges", "unmatched_ids")
+_LARGE_FIELDS = ("vocab", "merges", "unmatched_ids", "undivided")
 _MOST_ALIKE = 3  # a longer series of added tokens such as <extra_0>, <extra_1>, ... is folded into one row
 _MOST_ROWS = 24  # of neighbouring added tokens with the same flags; those in the middle are folded
 
@@ -103,6 +103,11 @@ def component(stage: str, step: Any) -> Component:
     kind = options.pop("type")
     if isinstance(step, Precompiled):
         options["precompiled_charsmap"] = f"sha256:{hashlib.sha256(step.charsmap).hexdigest()[:12]}"
+    if isinstance(step, Translate):
+        options = {
+            "characters": len(step.images),
+            "sha256": hashlib.sha256(ascii(step.images).encode()).hexdigest()[:12],
+        }
     if kind == "ByteLevel":  # one class serves three stages, and each ignores some of its options
         options = {key: options[key] for key in ("add_prefix_space", "use_regex") if stage == "pre_tokenizer"}
     return Component(stage, kind, options)
@@ -111,6 +116,8 @@ def component(stage: str, step: Any) -> Component:
 def model_component(model: Model) -> Component:
     """Without the vocabulary, and without the options that are off."""
     values = {field.name: getattr(model, field.name) for field in dataclasses.fields(model)}
+    if isinstance(model, Lookup) and not isinstance(model.divider, str):
+        values["divider"] = type(model.divider).__name__
     options = {
         name: vars(value).copy() if name == "sampling" else value
         for name, value in values.items()

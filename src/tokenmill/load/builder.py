@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-from tokenmill.errors import LoadError, UnsupportedError
+from tokenmill.errors import LoadError
 from tokenmill.load.checks import in_file
 from tokenmill.load.config import Config
 from tokenmill.load.folder import TOKENIZER_JSON, Folder
@@ -35,7 +35,7 @@ class Builder:
             return self.by_recipe(Vocabulary({}))
         names = [json_name] if json_name else vocabulary_files(files, expected, is_generic=not self.recipe.pipeline)
         row = format_of(names[0], files[names[0]]) if names else None
-        if row is None or row.reader is None or (row.needs_class and row.companion not in ("", *files)):
+        if row is None or (row.needs_class and row.companion not in ("", *files)):
             raise self._no_vocabulary()
         spec: Spec = import_module(f"tokenmill.load.formats.{row.reader}").read(self, names[0])
         return spec
@@ -61,8 +61,6 @@ class Builder:
 
     def _no_vocabulary(self) -> LoadError:
         files, recipe = self.folder.files, self.recipe
-        for name in (name for row in FORMATS if row.reader is None for name in row.files_among(files)):
-            return UnsupportedError(f"{files[name]}: this format is not supported; use a {TOKENIZER_JSON}")
         message = f"{self.folder.name}: no vocabulary. {recipe.name} needs {TOKENIZER_JSON}, or {recipe.vocab_file}"
         if (expected := format_of(str(recipe.vocab_file))) and expected.needs_class and expected.companion:
             message += f" and {expected.companion}"

@@ -28,17 +28,21 @@ _GENERIC_REPOSITORIES = (
     "salesforce/instructblip-flan-t5-*",
     "stepfun-ai/step-3.7-*",
 )
-_IN_PYTHON = "it is not built on a tokenizer.json pipeline"
 _REASONS = {
     "its calls need boxes or page structure": ("LayoutLMv2", "LayoutLMv3", "LayoutXLM", "MarkupLM", "Udop"),
     "its calls handle entities": ("Luke", "MLuke"),
-    "it splits words with jieba": ("RoFormer", "Cpm"),
+    "its calls take tables": ("Tapas",),
     "its calls take questions, titles and passages": ("DPRReader",),
-    _IN_PYTHON: ("Pop2Piano", "Basic", "Wordpiece", "Character", "Mecab"),
+    "it splits words with jieba": ("RoFormer", "Cpm", "CpmAnt"),
+    "it splits words with MeCab or the like": ("BertJapanese",),
+    "it splits words with Moses": ("BioGpt", "Flaubert", "FSMT", "XLM"),
+    "it needs a phonemizer": ("Wav2Vec2PhonemeCTC", "FastSpeech2Conformer"),
+    "it is only a part of another class": ("Basic", "Wordpiece", "Character", "Mecab"),
+    "it takes notes, and not text": ("Pop2Piano",),
+    "it holds two tokenizers": ("Rag",),
 }
 _REFUSABLE = {
-    **dict.fromkeys(CLASS_BY_TYPE.values(), _IN_PYTHON),
-    **dict.fromkeys(("BertTokenizerLegacy", "MistralCommonBackend", "SentencePieceBackend"), _IN_PYTHON),
+    **dict.fromkeys((*CLASS_BY_TYPE.values(), "MistralCommonBackend"), "it has rules of its own, written in Python"),
     **{f"{family}Tokenizer": reason for reason, families in _REASONS.items() for family in families},
 }
 REFUSED = {name: reason for name, reason in _REFUSABLE.items() if name not in RECIPES and name not in ALIASES}
@@ -62,7 +66,8 @@ def choose_recipe(
         hint = "; to run its tokenizer.json as written, load that file" if TOKENIZER_JSON in folder.files else ""
         with in_file(folder.files.get(CONFIG) or folder.files.get(MODEL_CONFIG, folder.name)):
             raise Unsupported(f"the class {known} is not supported, because {REFUSED[known]}{hint}")
-    if known == GENERIC and (original := RECIPES.get(str(config.get(ORIGINAL_CLASS)))):
+    original = RECIPES.get(str(config.get(ORIGINAL_CLASS)))
+    if known == GENERIC and original and not original.runs_in_python:
         return original.on_own_files()
     return RECIPES[known]
 

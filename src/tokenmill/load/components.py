@@ -14,7 +14,7 @@ from tokenmill.load.checks import BadFile, Unsupported, checked_id, checked_text
 from tokenmill.load.limits import MAX_COMPONENTS
 from tokenmill.spec.decoders import Decoder
 from tokenmill.spec.models import Sampling
-from tokenmill.spec.normalizers import Normalizer, UnicodeForm
+from tokenmill.spec.normalizers import JsonNormalizer, UnicodeForm
 from tokenmill.spec.patterns import Pattern
 from tokenmill.spec.post_processors import PostProcessor, SequenceSlot, SpecialSlot, TemplateProcessing
 from tokenmill.spec.pre_tokenizers import PreTokenizer
@@ -32,13 +32,18 @@ def _stage(key: str, members_key: str, union: object) -> Stage:
     return Stage(key, members_key, {cls.__name__: cls for cls in get_args(union) if cls is not UnicodeForm})
 
 
-NORMALIZER = _stage("normalizer", "normalizers", Normalizer)
+NORMALIZER = _stage("normalizer", "normalizers", JsonNormalizer)
 PRE_TOKENIZER = _stage("pre_tokenizer", "pretokenizers", PreTokenizer)
 POST_PROCESSOR = _stage("post_processor", "processors", PostProcessor)
 DECODER = _stage("decoder", "decoders", Decoder)
 
 # Fields that tokenizer.json has no place for. They are written only when set, and tokenizers ignores them.
-EXTENSIONS = frozenset({"longest_match", "protected", "unmatched_ids", "sampling", "seed", "tied_tokens"})
+EXTENSIONS = frozenset(
+    {
+        *("longest_match", "protected", "unmatched_ids", "sampling", "seed", "tied_tokens"),
+        *("merges_in_rounds", "single_precision", "omits_repeats"),
+    }
+)
 _JSON_KEYS = {"charsmap": "precompiled_charsmap"}
 _UNICODE_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 _ONE_CHARACTER = {("Metaspace", "replacement"), ("CharDelimiterSplit", "delimiter"), ("Strip", "content")}
@@ -69,7 +74,7 @@ def read_stage(stage: Stage, data: object, extensions: bool = False, place: str 
     if kind not in stage.classes:
         raise Unsupported(f"{place} has the unknown type {short_repr(kind)}")
     if kind == "TemplateProcessing":
-        return (_read_template(data, place),)
+        return (_read_template(data, place, extensions),)
     if kind == "Metaspace" and data.get("add_prefix_space") is False:
         if data.get("prepend_scheme", "never") != "never":
             raise BadFile(f"{place}: add_prefix_space contradicts prepend_scheme")
@@ -155,7 +160,7 @@ def _read_scalar(hint: type, value: Any, place: str) -> Any:
     return value
 
 
-def _read_template(data: dict[str, Any], place: str) -> TemplateProcessing:
+def _read_template(data: dict[str, Any], place: str, extensions: bool) -> TemplateProcessing:
     rows = data.get("special_tokens", {})
     if not isinstance(rows, dict):
         raise wrong_type(f"{place}.special_tokens", "an object", rows)
@@ -178,7 +183,7 @@ def _read_template(data: dict[str, Any], place: str) -> TemplateProcessing:
             raise wrong_type(f"{place}.{key}", "a list", data.get(key))
         return tuple(slot(item, f"{place}.{key}[{index}]") for index, item in enumerate(data[key]))
 
-    template = TemplateProcessing(slots("single"), slots("pair"))
+    template = read_fields(TemplateProcessing, data, place, extensions, single=slots("single"), pair=slots("pair"))
     if any(isinstance(slot, SequenceSlot) and slot.id == "B" for slot in template.single):
         raise BadFile(f"{place}.single uses the second sequence")
     return template

@@ -51,7 +51,7 @@ class HubRequest:
             try:
                 commit, paths = self._list_files(is_whole)
                 cache.set_listing(commit, paths)
-                for file in cache.tokenizer_files(paths):
+                for file in cache.files_to_fetch(paths, commit):
                     self._download_file(posixpath.join(self._subfolder, file), commit)
                 # Last, so that after a download that breaks off, loads without the Hub still find the older commit.
                 cache.set_commit(self._revision, commit)

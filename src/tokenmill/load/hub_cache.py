@@ -11,6 +11,7 @@ import json
 import os
 import posixpath
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from huggingface_hub import constants
@@ -63,19 +64,25 @@ class CachedRepository:
         if self.listing(commit) != paths:
             _write(self._root / "tokenmill" / f"{commit}.json", json.dumps({"files": paths}).encode())
 
-    def tokenizer_files(self, paths: list[str]) -> list[str]:
-        """Those of a commit's paths that belong to the tokenizer, relative to the subfolder."""
-        return needed_files(self.in_subfolder(paths))
+    def tokenizer_files(self, paths: list[str], commit: str) -> list[str]:
+        """Those of a commit's paths that belong to the tokenizer, relative to the subfolder. Configs may add some."""
+        return needed_files(self.in_subfolder(paths), str(self.directory(commit)))
 
     def in_subfolder(self, paths: list[str]) -> list[str]:
         prefix = posixpath.join(self._subfolder, "")
         return [path.removeprefix(prefix) for path in paths if path.startswith(prefix)]
 
+    def files_to_fetch(self, paths: list[str], commit: str) -> Iterator[str]:
+        """`tokenizer_files`, for a caller that fetches each before it takes the next."""
+        first = self.tokenizer_files(paths, commit)
+        yield from first
+        yield from (name for name in self.tokenizer_files(paths, commit) if name not in first)
+
     def missing(self, commit: str) -> list[str]:
         """The files that a load would read, and that are neither cached nor known not to exist."""
         directory, paths = self.directory(commit), self.listing(commit)
         if paths is not None:
-            names = self.tokenizer_files(paths)
+            names = self.tokenizer_files(paths, commit)
         else:
             absent = self._root / ".no_exist" / commit / self._subfolder
             names = [name for name in (*SETTINGS_FILES, TOKENIZER_JSON) if not (absent / name).exists()]
@@ -122,7 +129,7 @@ def _files_read(cached: Folder, names: list[str]) -> set[str]:
         recipe = choose_recipe(cached, config, {}, lambda: False)
     except LoadError:  # A later commit may have fixed the config.
         return set(names)
-    read = {*SETTINGS_FILES, TOKENIZER_JSON, *filter(is_template, names)}
+    read = {*SETTINGS_FILES, TOKENIZER_JSON, *recipe.files, *filter(is_template, names)}
     if recipe.decode_rule == "whisper":
         read.add(SPELLINGS)
     if "added_tokens_decoder" in config:

@@ -12,6 +12,7 @@ from typing import Any
 from tokenmill import _core
 from tokenmill.added import AddedEntry, add_entries
 from tokenmill.errors import LoadError
+from tokenmill.load import python_json
 from tokenmill.load.checks import BadFile, Unsupported, checked_id, in_file, short_repr, wrong_type
 from tokenmill.load.components import DECODER, NORMALIZER, POST_PROCESSOR, PRE_TOKENIZER, read_fields, read_stage
 from tokenmill.load.files import check_nesting, parse_object
@@ -75,6 +76,8 @@ def spec_from_json(
 
 def spec_from_own_json(data: dict[str, Any], corrected: bool) -> Spec:
     """The inverse of `json_writer.spec_to_json`."""
+    if python_json.CLASS_KEY in data:
+        return replace(python_json.from_json(data), corrected=corrected)
     return replace(spec_from_json(data, exact_scores=True, extensions=True, stated_ids=True), corrected=corrected)
 
 

@@ -6,6 +6,8 @@ import json
 from dataclasses import replace
 from typing import Any
 
+from tokenmill.errors import UnsupportedError
+from tokenmill.load import python_json
 from tokenmill.load.components import DECODER, NORMALIZER, POST_PROCESSOR, PRE_TOKENIZER, write_component, write_stage
 from tokenmill.load.json_reader import numbered
 from tokenmill.load.scores import stable_text
@@ -15,6 +17,8 @@ from tokenmill.spec.models import BPE, Model, Unigram
 
 def spec_to_json(spec: Spec) -> dict[str, Any]:
     """JSON values that `spec_from_own_json` turns back into `spec`."""
+    if spec.python_class:
+        return python_json.to_json(spec)
     return {
         "version": "1.0",
         "truncation": None,
@@ -38,6 +42,8 @@ def _model_to_json(model: Model) -> dict[str, Any]:
 
 def spec_to_text(spec: Spec) -> str:
     """A tokenizer.json for other readers: unlike a plain dump, it keeps its ids and scores in tokenizers too."""
+    if spec.python_class:
+        raise UnsupportedError(f"no tokenizer.json can state what {spec.python_class.name} does")
     data = spec_to_json(with_pinned_ids(spec))
     model = data.pop("model")
     large = {key: _dump(model.pop(key)) for key in ("vocab", "merges") if key in model}

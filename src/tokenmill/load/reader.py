@@ -26,6 +26,7 @@ from tokenmill.load.model_types import GENERIC
 from tokenmill.load.options import CLASS_CHOICE, check_overrides, check_types, refuse_secrets, resolve_settings
 from tokenmill.load.pipeline_keys import with_file_keys, with_sampling
 from tokenmill.load.post_processors import choose_template, template_context
+from tokenmill.load.python_reader import read_python_class
 from tokenmill.load.recipes import RECIPES
 from tokenmill.load.recipes.recipe import Recipe
 from tokenmill.load.scores import parse_as_tokenizers
@@ -82,6 +83,8 @@ def read_tokenizer(
         check_types(declared, recipe)
 
     builder = Builder(folder, recipe, config, follow, checks_merges, data)
+    if recipe.runs_in_python:
+        return read_python_class(builder, overrides, stored)
     spec = builder.build(json_name)
     recipe = builder.recipe  # A GGUF file names its model itself.
     check_overrides(overrides, stored, recipe, follow, builder.format_options)

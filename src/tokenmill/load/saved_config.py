@@ -16,6 +16,8 @@ from tokenmill.load.json_writer import with_pinned_ids
 from tokenmill.load.model_types import GENERIC
 from tokenmill.load.options import FORCE_CLEAN_UP
 from tokenmill.load.pipeline_keys import BERT_FIELDS
+from tokenmill.load.python_json import recipe_of
+from tokenmill.load.python_reader import keys_to_save
 from tokenmill.load.reader import read_tokenizer
 from tokenmill.load.recipes import RECIPES
 from tokenmill.load.recipes.recipe import Recipe
@@ -37,6 +39,9 @@ _SAVED_AS_THEY_ARE = (
 def write_config(staging: Path, spec: Spec, settings: Settings, with_template: bool) -> None:
     """`staging` must hold the other files already: it is loaded, to see if the tokenizer's class can be named."""
     config = _config(spec, settings, with_template)
+    if spec.python_class:
+        _write_as_python_class(staging, config, spec)
+        return
     if _write_as_own_class(staging, config, spec, settings):
         return
     recipe = RECIPES[settings["tokenizer_class"]]
@@ -80,6 +85,23 @@ def _config(spec: Spec, settings: Settings, with_template: bool) -> dict[str, An
     elif with_template and template is not None:
         config["chat_template"] = template
     return config
+
+
+def _write_as_python_class(staging: Path, config: dict[str, Any], spec: Spec) -> None:
+    assert spec.python_class is not None
+    recipe, options = recipe_of(spec.python_class.name), spec.python_class.options
+    _write_config(staging, config | keys_to_save(spec, recipe), recipe.name)
+    # Some classes start their vocabulary with the special tokens that the config names.
+    is_renamed = any(config.get(name) != options[name] for name in STANDARD_SPECIAL_TOKENS if name in options)
+    if is_renamed and not _keeps_ids(spec, read_tokenizer(locate(staging), "transformers", {})[0]):
+        raise ValueError(f"with these special tokens, {recipe.name} would load with other ids, so it is not saved")
+
+
+def _keeps_ids(spec: Spec, reloaded: Spec) -> bool:
+    before, after = (
+        ids_by_token(each.model) | {e.content: e.id for e in each.added_tokens} for each in (spec, reloaded)
+    )
+    return before.items() <= after.items()
 
 
 def _write_as_own_class(staging: Path, config: dict[str, Any], spec: Spec, settings: Settings) -> bool:

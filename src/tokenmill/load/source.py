@@ -80,7 +80,7 @@ def _files_in(directory: str) -> dict[str, str]:
     except OSError as error:
         raise LoadError(f"{directory}: {error.strerror}") from error
     refuse_only_gguf(directory, names)
-    files = {name: os.path.join(directory, name) for name in needed_files(names)}
+    files = {name: os.path.join(directory, name) for name in needed_files(names, directory)}
     for path in files.values():
         check_file(path)
     return files

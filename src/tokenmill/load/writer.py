@@ -63,16 +63,22 @@ def stage(
     templates = template_files(settings["chat_template"]) if save_jinja_files else {}
     in_config = bool(settings["chat_template"]) and not templates
     record, obsolete = stage_templates(staging, target, templates, prefix, in_config)
-    write_text(staging / TOKENIZER_JSON, spec_to_text(spec))
+    vocabulary = spec.python_class.files if spec.python_class else {TOKENIZER_JSON: _json_bytes(spec)}
+    for name, content in vocabulary.items():
+        (staging / name).write_bytes(content)
     unset = imposed.unset_tokens() if (imposed := imposed_class(target)) else {}
     settings = settings.copy()
     settings["config"] = unset | settings["config"] | {TEMPLATE_RECORD: record}
-    files = [CONFIG, *templates, TOKENIZER_JSON]
+    files = [CONFIG, *templates, *vocabulary]
     if (spellings := settings["config"].pop(SPELLINGS_KEY, None)) is not None:
         write_text(staging / SPELLINGS, json.dumps(spellings, ensure_ascii=False, indent=2) + "\n")
         files.append(SPELLINGS)
     write_config(staging, spec, settings, with_template=not templates)
     return Staged(files, obsolete)
+
+
+def _json_bytes(spec: Spec) -> bytes:
+    return spec_to_text(spec).encode(errors="backslashreplace")  # A lone surrogate becomes JSON's \ud800.
 
 
 def files_below(folder: Path) -> list[str]:

@@ -13,6 +13,7 @@ from tokenmill.spec.models import BPE, Model
 from tokenmill.spec.normalizers import Normalizer
 from tokenmill.spec.post_processors import PostProcessor
 from tokenmill.spec.pre_tokenizers import ByteLevel, PreTokenizer
+from tokenmill.spec.python_class import PythonClass
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Spec:
     # Corrects three faults of the tokenizers library, as `follow="auto"` does: a character map takes the longest match,
     # offsets point at a token's own characters, and an added token decodes to its own text. No file states this.
     corrected: bool = False
+    python_class: PythonClass | None = None
 
 
 def comparable_spec(spec: Spec) -> Spec:

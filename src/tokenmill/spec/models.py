@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class BPE:
     # sentencepiece ranks a merge by the score of the token that it makes, and of equal ones takes the leftmost. Where
     # this is set, so do we: it lists the groups of tokens that share a score.
     tied_tokens: tuple[tuple[str, ...], ...] | None = field(default=None, repr=False)
+    merges_in_rounds: bool = False  # as in subword-nmt, a merge is applied everywhere before the next one is chosen
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Unigram:
     # sentencepiece never matches its control, unknown, unused and byte tokens against text; tokenizer.json does.
     unmatched_ids: frozenset[int] = field(default=frozenset(), repr=False)
     sampling: Sampling | None = None
+    single_precision: bool = False  # sums scores in 32 bits, as sentencepiece does
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,18 @@ class WordPiece:
 class WordLevel:
     vocab: dict[str, int] = field(repr=False)
     unk_token: str = "<unk>"
+
+
+@dataclass(frozen=True)
+class Lookup(WordLevel):
+    """Divides a word, and looks each part up by its text, as the classes that run as Python do."""
+
+    # A byte's text is the character of that number. "words" leaves each word whole.
+    divider: BPE | Unigram | Literal["words", "bytes", "characters"] = field(default="words", repr=False)
+    fuse_unk: bool = False  # of "characters"
+    undivided: tuple[str, ...] = ()  # words that are looked up whole
+    continuing_suffix: str = ""  # of every part but a word's last, such as "@@"
+    blank_id: int | None = None  # goes before, between and after the parts
 
 
 Model = BPE | Unigram | WordPiece | WordLevel

@@ -17,6 +17,7 @@ class BertNormalizer:
 @dataclass(frozen=True)
 class UnicodeForm:
     form: Literal["NFC", "NFD", "NFKC", "NFKD"]
+    of_python: bool = False  # at the running Python's version of Unicode
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,33 @@ class Prepend:
     prepend: str
 
 
-Normalizer = (
+@dataclass(frozen=True)
+class Translate:
+    """Replaces single characters, as `str.translate` does."""
+
+    images: tuple[tuple[str, str], ...] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class FinalSigma:
+    """Writes ς for each Σ that ends a word, as `str.lower` does."""
+
+
+@dataclass(frozen=True)
+class PrependToText:
+    """Like Prepend, but not after an added token."""
+
+    prepend: str
+
+
+@dataclass(frozen=True)
+class Lead:
+    """Like Prepend, but a Lookup then drops as many tokens as this text has by itself."""
+
+    text: str
+
+
+JsonNormalizer = (
     BertNormalizer | UnicodeForm | Strip | StripAccents | Lowercase | Nmt | ByteLevel | Precompiled | Replace | Prepend
 )
+Normalizer = JsonNormalizer | Translate | FinalSigma | PrependToText | Lead  # those that tokenizer.json lacks, too

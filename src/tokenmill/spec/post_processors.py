@@ -40,6 +40,7 @@ class SpecialSlot:
 class TemplateProcessing:
     single: tuple[SequenceSlot | SpecialSlot, ...]
     pair: tuple[SequenceSlot | SpecialSlot, ...]
+    omits_repeats: bool = False  # leaves a special token out behind a sequence that ends with it
 
 
 PostProcessor = BertProcessing | RobertaProcessing | ByteLevel | TemplateProcessing

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tokenmill.added import NO_ID, AddedEntry
+from tokenmill.errors import UnsupportedError
 from tokenmill.load.checks import checked_token
 from tokenmill.load.model_types import GENERIC
 from tokenmill.settings import Settings
@@ -56,6 +57,14 @@ def parse_special_token(argument: str) -> tuple[str | None, str]:
     return found[1], checked_token(found[2], "a special token")
 
 
+def refuse_python_class(spec: Spec) -> None:
+    if spec.python_class:
+        raise UnsupportedError(
+            f"{spec.python_class.name} runs as Python in transformers, and can be saved only as the files that it came "
+            "from. It cannot be trained, extended, pruned or converted"
+        )
+
+
 @dataclass(frozen=True)
 class Blueprint:
     spec: Spec  # Its model's vocabulary is ignored. An added token with NO_ID may get any id.
@@ -67,6 +76,7 @@ class Blueprint:
 
     @classmethod
     def of(cls, spec: Spec, settings: Settings) -> Blueprint:
+        refuse_python_class(spec)
         texts = {token_id: token for token, token_id in ids_by_token(spec.model).items()}
         texts |= {entry.id: entry.content for entry in spec.added_tokens}
         used = template_tokens(spec.post_processors)

@@ -14,7 +14,7 @@ from tokenmill.plain_data import fields_of, is_added_token
 from tokenmill.settings import Settings
 from tokenmill.spec.models import BPE, Unigram, WordLevel, WordPiece
 from tokenmill.state import State
-from tokenmill.trainers.blueprint import Blueprint
+from tokenmill.trainers.blueprint import Blueprint, refuse_python_class
 from tokenmill.trainers.learner import Learner
 from tokenmill.trainers.reserved_ids import reserve_ids
 from tokenmill.trainers.vocabulary import build_spec
@@ -41,6 +41,7 @@ def train_new_from_iterator(
 ) -> tuple[Engine, Settings]:
     """`show_progress` is accepted, and no progress bar is drawn."""
     spec, settings = state.engine.spec, state.settings()
+    refuse_python_class(spec)
     for name in kwargs.keys() - {"show_progress", *_OPTIONS[type(spec.model)]}:
         raise TypeError(f"train_new_from_iterator() does not take {name!r} for a {type(spec.model).__name__} model")
     if not 0 < kwargs.get("max_piece_length", 1) <= _MAX_UNIGRAM_CHARS:

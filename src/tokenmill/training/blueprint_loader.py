@@ -101,7 +101,8 @@ def _from_config(folder: Folder) -> Blueprint:
     stored = read_object(folder.files.get(CONFIG))
     recipe = choose_recipe(folder, stored, {}, lambda: False)
     if recipe.vocab_file is None:
-        raise UnsupportedError(f"{folder.name}: {recipe.name} has a fixed vocabulary, so there is nothing to train")
+        reason = "runs as Python in transformers" if recipe.files else "has a fixed vocabulary"
+        raise UnsupportedError(f"{folder.name}: {recipe.name} {reason}, so there is nothing to train")
     config = merge_config(folder, stored, {}, None)
     if recipe.pipeline is not None:
         dummy = recipe.pipeline(_DUMMY_VOCABULARY, {**recipe.defaults, **config.options})

@@ -28,6 +28,7 @@ from tokenmill.settings import Settings
 from tokenmill.spec import Spec
 from tokenmill.spec.models import ids_by_token
 from tokenmill.state import state_of
+from tokenmill.trainers.blueprint import refuse_python_class
 from tokenmill.trainers.progress import notice
 from tokenmill.training.model_configs import named_ids, read_model_configs, write_changed
 
@@ -165,4 +166,5 @@ def destination_for(out: str | os.PathLike[str] | None, force: bool) -> Destinat
 
 def spec_and_settings(tokenizer: Tokenizer | str | os.PathLike[str]) -> tuple[Spec, Settings]:
     state = state_of(tokenizer if isinstance(tokenizer, Tokenizer) else Tokenizer.from_pretrained(tokenizer))
+    refuse_python_class(state.engine.spec)
     return state.engine.spec, state.settings()

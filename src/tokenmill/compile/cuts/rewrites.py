@@ -19,7 +19,6 @@ from tokenmill.compile.cuts.windows import MAX_CLASSES, Windows, at, firsts
 from tokenmill.compile.tables import code_points
 from tokenmill.regex.proof import TooLargeError, any_product, prove
 from tokenmill.spec.byte_alphabet import ALPHABET
-from tokenmill.unicode import tables as unicode
 from tokenmill.unicode.charset import CharSet
 from tokenmill.unicode.partition import Bools, Ints, Partition, distinct_rows
 
@@ -108,9 +107,9 @@ def _with_joins(effect: _Effect, attaching: CharSet, joined_head: Partition) -> 
 
 
 def _unicode_form(after: Windows, form: stages.UnicodeForm) -> _Effect:
-    codes, bases = _bases(form.compatibility)
+    codes, bases = _bases(form.compatibility, form.of_python)
     # With marks behind it, a character starts with its base or with a composite of that base.
-    composites, their_bases = _bases(False)
+    composites, their_bases = _bases(False, form.of_python)
     families = np.zeros(max(bases.max(), their_bases.max()) + 1, np.int64)
     families[bases] = 1 << after.classes.at(bases)
     if form.composes:
@@ -120,9 +119,9 @@ def _unicode_form(after: Windows, form: stages.UnicodeForm) -> _Effect:
 
 
 @functools.cache
-def _bases(compatibility: bool) -> tuple[Ints, Ints]:
+def _bases(compatibility: bool, of_python: bool) -> tuple[Ints, Ints]:
     """The characters that decompose, and the first part of each."""
-    decompositions = unicode.decompositions(compatibility)
+    decompositions = stages.UnicodeForm(compatibility, composes=False, of_python=of_python).decompositions
     bases = code_points("".join([parts[0] for parts in decompositions.values()]))
     return np.fromiter(decompositions, np.int64), bases.astype(np.int64)
 
@@ -136,8 +135,8 @@ def _images(form: stages.UnicodeForm) -> dict[int, str]:
 
 @functools.cache
 def _attaching(form: stages.UnicodeForm) -> CharSet:
-    marks = [*form.second_halves(), *unicode.combining_classes()]
-    codes, bases = _bases(form.compatibility)
+    marks = [*form.second_halves(), *form.combining_classes]
+    codes, bases = _bases(form.compatibility, form.of_python)
     return CharSet.from_codes(marks + codes[np.isin(bases, marks, kind="table")].tolist())
 
 

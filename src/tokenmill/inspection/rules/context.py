@@ -220,6 +220,8 @@ def _config_alone(folder: Folder, follow: Follow, failure: LoadError | None) -> 
             recipe = choose_recipe(folder, context.config, {}, lambda: False)
         except UnsupportedError:  # its special tokens and its template can still be checked
             recipe, context.knows_class = RECIPES[GENERIC], False
+        if recipe.runs_in_python:  # its methods need its files
+            recipe = replace(recipe, decode_rule=None, methods=None)
         context.loaded = _without_vocabulary(folder, context.config, recipe, follow)
     except LoadError as error:
         context.failure = failure or error

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 
 from tokenmill.errors import LoadError
+from tokenmill.load.class_files import needed_by_class
 from tokenmill.load.folder import (
     GGUF,
     GGUF_MAGIC,
@@ -117,7 +118,8 @@ def gguf_names(names: Collection[str]) -> str:
 
 def refuse_only_gguf(place: str, names: list[str]) -> None:
     """A folder often holds several GGUF files, and not all with a tokenizer, so the caller has to choose."""
-    if (found := gguf_names(names)) and all(name == MODEL_CONFIG or is_template(name) for name in needed_files(names)):
+    found = gguf_names(names)
+    if found and all(name == MODEL_CONFIG or is_template(name) for name in needed_files(names, place)):
         raise LoadError(f"{place}: only GGUF files are here: {found}. Add one's name to the path, or pass gguf_file=")
 
 
@@ -129,9 +131,12 @@ def _start_of(path: str) -> bytes:
         raise LoadError(f"{path}: {error.strerror}") from error
 
 
-def needed_files(names: list[str]) -> list[str]:
-    """Those of a folder's files that loading may read. tokenizer.json makes the other vocabularies needless."""
-    wanted = {*SETTINGS_FILES, SPELLINGS}
+def needed_files(names: list[str], directory: str) -> list[str]:
+    """Those of a folder's files that loading may read. For most classes, tokenizer.json is the only vocabulary needed.
+
+    `directory` is where the folder's configs are, if they have been fetched.
+    """
+    wanted = {*SETTINGS_FILES, SPELLINGS, *needed_by_class(names, directory)}
     for row in [_JSON] if TOKENIZER_JSON in names else FORMATS:
         if row is not _GGUF:  # It is read only if the caller names it, and never downloaded whole.
             wanted.update(row.files_among(names), [row.companion])

@@ -48,7 +48,7 @@ def converted_pipeline(source: SentencePieceModel, legacy: bool) -> Spec:
             *when(source.escape_whitespaces, MARK_SPACES),
             *when(prefixed and legacy, _KEEP_FIRST_SPACE),
         ),
-        pre_tokenizers=(*([metaspace] if prefixed else []), *_isolating(user_defined)),
+        pre_tokenizers=(*([metaspace] if prefixed else []), *isolating(user_defined)),
         decoders=_decoders(source, prefixed),
     )
 
@@ -73,7 +73,7 @@ def exact_pipeline(source: SentencePieceModel, pieces: ScoredTokens, options: Op
             raise Unsupported("a BPE model whose merges lead to unused pieces is not supported")
         model = replace(_bpe(source, pieces, unknown), tied_tokens=tied_tokens(list(normal.items())))
         if prefixed or suffixed or source.remove_extra_whitespaces or any(" " in piece for piece in user_defined):
-            pre_tokenizers += _isolating(user_defined)
+            pre_tokenizers += isolating(user_defined)
             # `ignore_merges` must not match the text "<0x41>" as a byte. If no piece holds "<0", split after the "<".
             if (
                 model.ignore_merges
@@ -147,7 +147,7 @@ def _bpe(source: SentencePieceModel, pieces: ScoredTokens, unknown: str) -> BPE:
     )
 
 
-def _isolating(pieces: Iterable[str]) -> tuple[PreTokenizer, ...]:
+def isolating(pieces: Iterable[str]) -> tuple[PreTokenizer, ...]:
     pattern = "|".join(map(re.escape, sorted(pieces, key=len, reverse=True)))
     return (Split(Pattern(pattern, is_regex=True)),) if pattern else ()
 
@@ -173,7 +173,7 @@ def with_late_prefix(spec: Spec) -> Spec:
     Normalizers also run on a normalized added token: `<s>` would become `▁<s>`, and match only after a space.
     """
     prefixes = [step for step in spec.normalizers if isinstance(step, Prepend)]
-    if prefixes not in ([Prepend(" ")], [Prepend("▁")]) or MARK_SPACES not in spec.normalizers:
+    if prefixes not in ([Prepend(" ")], [Prepend("▁")]) or MARK_SPACES not in spec.normalizers or spec.python_class:
         return spec
     others = [step for step in spec.normalizers if step not in prefixes]
     # A normalizer puts its prefix after each added token that is not normalized, and after no other.

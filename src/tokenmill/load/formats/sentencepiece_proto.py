@@ -32,6 +32,7 @@ _MESSAGES: dict[str, list[tuple[str, int, str, str | None]]] = {
         ("unk_id", 40, "int32", "0"),
         ("bos_id", 41, "int32", "1"),
         ("eos_id", 42, "int32", "2"),
+        ("unk_surface", 44, "bytes", r" \342\201\207 "),
         ("unk_piece", 45, "bytes", "<unk>"),
         ("bos_piece", 46, "bytes", "<s>"),
         ("eos_piece", 47, "bytes", "</s>"),
@@ -49,7 +50,7 @@ _MESSAGES: dict[str, list[tuple[str, int, str, str | None]]] = {
         ("denormalizer", 5, "Normalizer", None),
     ],
 }
-_UNIGRAM, _BPE = 1, 2
+_UNIGRAM, _BPE, _CHARACTERS = 1, 2, 4
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ class SentencePieceModel:
     escape_whitespaces: bool
     whitespace_is_suffix: bool
     has_denormalizer: bool
+    is_characters: bool = False  # a BPE with no merges
+    unknown_text: str = ""  # what the unknown piece decodes to
 
     def of_type(self, *types: PieceType) -> ScoredTokens:
         return [piece for piece, kind in zip(self.pieces, self.types, strict=True) if kind in types]
@@ -91,7 +94,7 @@ def tied_tokens(pieces: ScoredTokens) -> tuple[tuple[str, ...], ...]:
     return tuple(tuple(group) for group in by_score.values() if len(group) > 1)
 
 
-def parse_model(data: bytes) -> SentencePieceModel:
+def parse_model(data: bytes, with_characters: bool = False) -> SentencePieceModel:
     from google.protobuf.message import DecodeError
 
     if len(data) > MAX_SENTENCEPIECE_BYTES:
@@ -111,7 +114,7 @@ def parse_model(data: bytes) -> SentencePieceModel:
     # The pieces come first, so a file that ends between two of them still parses. It then has no settings at all.
     if not pieces or not (message.HasField("trainer") or message.HasField("normalizer")):
         raise BadFile("the SentencePiece model lacks its pieces or its settings; it looks cut short")
-    if trainer.model_type not in (_UNIGRAM, _BPE):
+    if trainer.model_type not in (_UNIGRAM, _BPE, *([_CHARACTERS] if with_characters else [])):
         raise Unsupported("SentencePiece's word and char models are not supported")
     types = [piece.type for piece in message.pieces]
     is_noted = 0 <= trainer.unk_id < len(pieces)
@@ -130,6 +133,8 @@ def parse_model(data: bytes) -> SentencePieceModel:
         escape_whitespaces=normalizer.escape_whitespaces,
         whitespace_is_suffix=trainer.treat_whitespace_as_suffix,
         has_denormalizer=bool(message.denormalizer.precompiled_charsmap),
+        is_characters=trainer.model_type == _CHARACTERS,
+        unknown_text=trainer.unk_surface.decode(errors="replace"),
     )
 
 

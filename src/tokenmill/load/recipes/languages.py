@@ -34,3 +34,17 @@ NLLB_LANGUAGES = _words(
     "ukr_Cyrl umb_Latn urd_Arab uzn_Latn vec_Latn vie_Latn war_Latn wol_Latn xho_Latn ydd_Hebr yor_Latn "
     "yue_Hant zho_Hans zho_Hant zul_Latn"
 )
+# These two by the option `language_codes`.
+M2M100_LANGUAGES = {
+    "m2m100": _words(
+        "af am ar ast az ba be bg bn br bs ca ceb cs cy da de el en es et fa ff fi fr fy ga gd gl gu ha he hi hr ht hu "
+        "hy id ig ilo is it ja jv ka kk km kn ko lb lg ln lo lt lv mg mk ml mn mr ms my ne nl no ns oc or pa pl ps pt "
+        "ro ru sd si sk sl so sq sr ss su sv sw ta th tl tn tr uk ur uz vi wo xh yi yo zh zu"
+    ),
+    "wmt21": _words("en ha is ja cs ru zh de"),
+}
+PLBART_LANGUAGES = {
+    "base": _words("__java__ __python__ __en_XX__"),
+    "multi": _words("__java__ __python__ __en_XX__ __javascript__ __php__ __ruby__ __go__"),
+}
+MUSTC_LANGUAGES = _words("pt fr ru nl ro it es de")

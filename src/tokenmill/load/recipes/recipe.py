@@ -86,6 +86,11 @@ class Recipe:
     keys_omitted_for_4: tuple[str, ...] = ()  # keys that the class would fail on
     bos_eos_in_4: bool = False  # it builds its template from `add_bos_token` and `add_eos_token` alone
 
+    runs_in_python: bool = (
+        False  # in transformers. It is then a PythonRecipe, and reads `files` and no other vocabulary
+    )
+    files: tuple[str, ...] = ()
+
     methods: type[Methods] | None = None
     decode_rule: str | None = None  # These two are copied to the Settings, which explain them.
     template_rule: str | None = None
