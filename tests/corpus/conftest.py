@@ -1,4 +1,5 @@
 import pytest
+from chat_support import write_chat_tokenizer
 from corpus_support import write_tokenizer
 
 import tokenmill
@@ -24,10 +25,20 @@ def set_threads():
 @pytest.fixture
 def set_batch_bytes(monkeypatch):
     """Makes small files take many batches."""
-    from tokenmill.corpus import columns, delimited, lines, text_files
+    from tokenmill.corpus import columns, delimited, json_lists, lines, text_files
 
     def set_to(size):
-        for module in (columns, delimited, lines, text_files):
+        for module in (columns, delimited, json_lists, lines, text_files):
             monkeypatch.setattr(module, "BATCH_BYTES", size)
 
     return set_to
+
+
+@pytest.fixture(scope="session")
+def chatty_folder(tmp_path_factory):
+    return write_chat_tokenizer(tmp_path_factory.mktemp("chatty"))
+
+
+@pytest.fixture(scope="session")
+def chatty(chatty_folder):
+    return tokenmill.AutoTokenizer.from_pretrained(chatty_folder)

@@ -1,6 +1,6 @@
 """Starts a Ray cluster of two nodes on 127.0.0.1, packs on it while a worker is killed, and prints what happened.
 
-Usage: pack_on_ray.py TOKENIZER CORPUS BAD_CORPUS OUT RAY_FOLDER
+Usage: pack_on_ray.py TOKENIZER CORPUS BAD_CORPUS CHATS OUT RAY_FOLDER
 """
 
 import json
@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 
-tokenizer, corpus, bad_corpus, out, ray_folder = sys.argv[1:]
+tokenizer, corpus, bad_corpus, chats, out, ray_folder = sys.argv[1:]
 os.environ |= {
     "HOME": ray_folder,
     "RAY_TMPDIR": ray_folder,
@@ -79,6 +79,7 @@ try:
     seen["disconnected"] = not ray.is_initialized()
 
     ray.init(cluster.address, logging_level="ERROR")
+    tokenmill.pack(tokenizer, chats, out + "-chats", chat=True, shard_size="5kB", ray="auto")
     try:
         tokenmill.pack(tokenizer, bad_corpus, out + "-bad", ray="auto")
     except ValueError as error:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -37,6 +38,12 @@ Format = Literal["flat", "megatron", "datatrove", "parquet"]
 AllowSpecialOption = Annotated[
     bool, typer.Option("--allow-special", help="Give a control token's id to text that spells it.")
 ]
+ChatOption = Annotated[
+    bool, typer.Option("--chat", help="Read chats, or prompts with completions, and find the tokens that are trained.")
+]
+ChatTemplateOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="With --chat, a Jinja template to use in place of the tokenizer's.")
+]
 
 
 def pack(
@@ -46,6 +53,8 @@ def pack(
     out: Annotated[str, typer.Option("--out", metavar="DIR", help="The folder for the token files.")],
     layout: Annotated[Format, typer.Option("--format", help="The token files' format.")] = "flat",
     corpus_options: CorpusOptions,
+    chat: ChatOption = False,
+    chat_template: ChatTemplateOption = None,
     begin_token: Annotated[
         str | None,
         typer.Option(help="The token before each document, or '' for none. By default, what encode puts there."),
@@ -67,15 +76,16 @@ def pack(
     from tokenmill.corpus.documents import TokenizerLoader
 
     def load(default: Follow) -> tokenmill.Tokenizer:
-        return replace(load_options, follow=follow or default).load(tokenizer)
+        return _with_template(replace(load_options, follow=follow or default).load(tokenizer), chat, chat_template)
 
     with _progress_bar("Packing") as show, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "unknown tokens")  # the summary reports their number
+        warnings.filterwarnings("ignore", "unknown tokens|chats with tool calls")  # the summary has their numbers
         manifest = tokenmill.pack(
             TokenizerLoader(load),
             files,
             out,
             format=layout,
+            chat=chat,
             begin_token=begin_token,
             end_token=end_token,
             allow_special=allow_special,
@@ -92,20 +102,32 @@ def count(
     files: FilesArgument,
     *,
     corpus_options: CorpusOptions,
+    chat: ChatOption = False,
+    chat_template: ChatTemplateOption = None,
     allow_special: AllowSpecialOption = False,
     as_json: JsonOption = False,
     load_options: LoadOptions,
 ) -> None:
     """Count a corpus's documents and tokens, and show how long the documents are."""
-    loaded = load_options.load(tokenizer)
+    loaded = _with_template(load_options.load(tokenizer), chat, chat_template)
     with _progress_bar("Counting") as show:
-        counts = tokenmill.count(loaded, files, allow_special=allow_special, progress=show, **vars(corpus_options))
+        counts = tokenmill.count(
+            loaded, files, chat=chat, allow_special=allow_special, progress=show, **vars(corpus_options)
+        )
     if as_json:
         records = [record._asdict() for record in counts.skipped_records]
         left_out = [file._asdict() for file in counts.left_out_files]
         write_text(json.dumps(vars(counts) | {"skipped_records": records, "left_out_files": left_out}) + "\n")
     else:
         _print(_table(counts))
+
+
+def _with_template(tokenizer: tokenmill.Tokenizer, chat: bool, template: Path | None) -> tokenmill.Tokenizer:
+    if template is not None:
+        if not chat:
+            raise ValueError("--chat-template needs --chat")
+        tokenizer.chat_template = template.read_text(encoding="utf-8-sig")
+    return tokenizer
 
 
 @contextmanager
@@ -132,11 +154,17 @@ def _progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
 def _summary(manifest: Manifest, out: str) -> list[str]:
     begin, end = (manifest["options"][name] or "no token" for name in ("begin_token", "end_token"))
     shards = counted(len(manifest["shards"]), f"{manifest['format']} shard")
+    trained = manifest.get("trained_tokens")
+    documents = counted(manifest["documents"], "document" if trained is None else "chat")
     lines = [
-        f"Packed {counted(manifest['documents'], 'document')} into {out}: {counted(manifest['tokens'], 'token')} "
-        f"as {manifest['dtype']} in {shards}",
-        f"Each document begins with {begin} and ends with {end}",
+        f"Packed {documents} into {out}: {counted(manifest['tokens'], 'token')} as {manifest['dtype']} in {shards}"
     ]
+    if trained is None:
+        lines.append(f"Each document begins with {begin} and ends with {end}")
+    else:
+        lines.append(f"The loss mask trains {counted(trained, 'token')} ({trained / max(manifest['tokens'], 1):.1%})")
+    if lost := manifest.get("lost_tool_calls"):
+        lines.append(f"Lost the tool calls of {counted(lost, 'chat')}, which the chat template leaves out")
     if unknown := manifest.get("unknown_tokens"):
         lines.append(f"Lost the text of {counted(unknown, 'unknown token')}, which the vocabulary cannot spell")
     if manifest["skipped_file"]:
@@ -152,6 +180,10 @@ def _summary(manifest: Manifest, out: str) -> list[str]:
 
 def _table(counts: tokenmill.Counts) -> list[str]:
     rows = {"documents": f"{counts.documents:,}", "tokens": f"{counts.tokens:,}", "bytes": f"{counts.text_bytes:,}"}
+    if counts.trained_tokens is not None:
+        rows["trained"] = f"{counted(counts.trained_tokens, 'token')} ({counts.share_trained:.1%})"
+    if counts.lost_tool_calls:
+        rows["tool calls"] = f"lost in {counted(counts.lost_tool_calls, 'chat')}: the chat template leaves them out"
     if counts.unknown_tokens:
         rows["unknown"] = f"{counted(counts.unknown_tokens, 'token')}, for text that the vocabulary cannot spell"
     if counts.bytes_per_token is not None:

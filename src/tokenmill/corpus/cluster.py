@@ -14,12 +14,13 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from tokenmill.api.tokenizer import Tokenizer
+from tokenmill.corpus.chats import ChatEncoder, encoder_for
 from tokenmill.corpus.documents import DocumentEncoder, TokenRules
 from tokenmill.corpus.job import Job, Receipt
+from tokenmill.corpus.records import ReadOptions
 from tokenmill.corpus.threads import Advance
 from tokenmill.corpus.units import Unit, size_of
 from tokenmill.corpus.urls import describe, without_secrets
-from tokenmill.state import state_of
 
 _RETRIES = 5
 _SECONDS_TO_CONNECT = 20
@@ -99,10 +100,10 @@ def pack_on_cluster(
 def _pack_unit(job: Job, pickled: bytes, number: int, unit: Unit) -> Receipt:
     if not os.path.isdir(job.output.staging):
         raise FileNotFoundError(f"a node of the cluster does not see {job.output.folder}: use a shared file system")
-    return job.pack(_encoder(pickled, job.rules), number, unit, threads=1, advance=lambda size: None)
+    return job.pack(_encoder(pickled, job.rules, job.options), number, unit, threads=1, advance=lambda size: None)
 
 
 @functools.lru_cache(maxsize=1)
-def _encoder(pickled: bytes, rules: TokenRules) -> DocumentEncoder:
+def _encoder(pickled: bytes, rules: TokenRules, options: ReadOptions) -> DocumentEncoder | ChatEncoder:
     """A worker compiles the tokenizer once, and keeps its word cache from task to task."""
-    return DocumentEncoder(state_of(pickle.loads(pickled)).engine, rules)
+    return encoder_for(pickle.loads(pickled), rules, options)

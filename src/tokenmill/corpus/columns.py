@@ -13,7 +13,16 @@ from typing import IO
 
 import pyarrow as pa
 
-from tokenmill.corpus.records import BATCH_BYTES, NOT_UTF8, Batch, BatchBuilder, LazyBatch, ReadOptions, missing_field
+from tokenmill.corpus.arrow_records import to_records
+from tokenmill.corpus.records import (
+    BATCH_BYTES,
+    NOT_UTF8,
+    OTHER_CHAT_FIELDS,
+    Batch,
+    BatchBuilder,
+    LazyBatch,
+    ReadOptions,
+)
 from tokenmill.corpus.sources import Segment
 from tokenmill.corpus.streams import Stream, open_segment
 from tokenmill.corpus.string_arrays import is_valid_text, string_array
@@ -27,10 +36,10 @@ def read_parquet(segment: Segment, options: ReadOptions) -> Iterator[LazyBatch]:
     """A row group that starts at 30% of the rows belongs to the segment with the byte at 30% of the file."""
     import pyarrow.parquet
 
-    source, field = segment.source, options.field
+    source, parse = segment.source, to_records if options.chat else _to_batch
     with open_segment(segment) as stream, _seekable(stream) as content:
         file = pyarrow.parquet.ParquetFile(content, buffer_size=1 << 20, pre_buffer=False)
-        _check_field(source.name, file.schema_arrow, field)
+        fields = _fields_to_read(source.name, file.schema_arrow, options)
         groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
         rows, position = max(file.metadata.num_rows, 1), segment.start
         for index, row in enumerate(list(accumulate((group.num_rows for group in groups), initial=0))[:-1]):
@@ -38,40 +47,40 @@ def read_parquet(segment: Segment, options: ReadOptions) -> Iterator[LazyBatch]:
             if not (group.num_rows and segment.start <= source.size * row // rows < segment.stop):
                 continue
             step = min(max(group.num_rows * BATCH_BYTES // max(group.total_byte_size, 1), 1), _MOST_PARQUET_ROWS)
-            for batch in file.iter_batches(step, [index], [field], use_threads=False):
+            for batch in file.iter_batches(step, [index], fields, use_threads=False):
                 reached = min(source.size * (row + len(batch)) // rows, segment.stop)
-                yield partial(_to_batch, source.name, field, batch.column(field), row + 1, reached - position)
+                yield partial(parse, source.name, batch.select(fields), row + 1, reached - position)
                 row, position = row + len(batch), reached
         yield Batch(string_array([]), segment.stop - position).lazy()
 
 
 def read_arrow(segment: Segment, options: ReadOptions) -> Iterator[LazyBatch]:
-    name, field = segment.source.name, options.field
+    name, parse = segment.source.name, to_records if options.chat else _to_batch
     with open_segment(segment) as stream:
         row, position = 1, 0
-        for column in _arrow_columns(segment, stream, field):
-            step = max(len(column) * BATCH_BYTES // max(column.get_total_buffer_size(), 1), 1)
-            for at in range(0, len(column), step):
+        for rows in _arrow_batches(segment, stream, options):
+            step = max(len(rows) * BATCH_BYTES // max(rows.get_total_buffer_size(), 1), 1)
+            for at in range(0, len(rows), step):
                 position += (advance := stream.advance(segment.stop))
-                yield partial(_to_batch, name, field, column.slice(at, step), row + at, advance)
-            row += len(column)
+                yield partial(parse, name, rows.slice(at, step), row + at, advance)
+            row += len(rows)
         yield Batch(string_array([]), segment.stop - position).lazy()
 
 
-def _arrow_columns(segment: Segment, stream: Stream, field: str) -> Iterator[pa.Array]:
+def _arrow_batches(segment: Segment, stream: Stream, options: ReadOptions) -> Iterator[pa.RecordBatch]:
     """Of Arrow's file format, or of its stream format, which `datasets` writes."""
     source = segment.source
     stream.content = content = io.BufferedReader(stream.content)  # type: ignore[type-var]
     if content.peek(6).startswith(b"ARROW1"):
         with _seekable(stream) as whole:
             file = pa.ipc.open_file(whole)
-            _check_field(source.name, file.schema, field)
-            yield from (file.get_batch(index).column(field) for index in range(file.num_record_batches))
+            fields = _fields_to_read(source.name, file.schema, options)
+            yield from (file.get_batch(index).select(fields) for index in range(file.num_record_batches))
         return
     while True:
         reader = pa.ipc.open_stream(content)
-        _check_field(source.name, reader.schema, field)
-        yield from (batch.column(field) for batch in reader)
+        fields = _fields_to_read(source.name, reader.schema, options)
+        yield from (batch.select(fields) for batch in reader)
         if not (source.is_checked and content.peek(1)):  # streams may have been joined with `cat`
             return
 
@@ -88,17 +97,22 @@ def _seekable(stream: Stream) -> Iterator[IO[bytes]]:
         yield copy
 
 
-def _check_field(file: str, schema: pa.Schema, field: str) -> None:
-    if field not in schema.names:
-        raise ValueError(f"{file}: {missing_field(field, schema.names)}")
-    if schema.names.count(field) > 1:
-        raise ValueError(f"{file} has more than one field {field!r}")
-    kind = schema.field(field).type
-    if (kind.value_type if pa.types.is_dictionary(kind) else kind) not in _TEXT_TYPES:
-        raise ValueError(f"{file}: the field {field!r} holds {kind}, not strings")
+def _fields_to_read(file: str, schema: pa.Schema, options: ReadOptions) -> list[str]:
+    if not (fields := [field for field in options.main_fields if field in schema.names]):
+        raise ValueError(f"{file}: {options.missing(schema.names)}")
+    if options.chat:
+        fields += [field for field in OTHER_CHAT_FIELDS if field in schema.names and field not in fields]
+    for field in fields:
+        if schema.names.count(field) > 1:
+            raise ValueError(f"{file} has more than one field {field!r}")
+    kind = schema.field(fields[0]).type
+    if not options.chat and (kind.value_type if pa.types.is_dictionary(kind) else kind) not in _TEXT_TYPES:
+        raise ValueError(f"{file}: the field {fields[0]!r} holds {kind}, not strings")
+    return fields
 
 
-def _to_batch(file: str, field: str, column: pa.Array, first_row: int, input_bytes: int) -> Batch:
+def _to_batch(file: str, rows: pa.RecordBatch, first_row: int, input_bytes: int) -> Batch:
+    field, column = rows.schema.names[0], rows.column(0)
     if column.type not in (pa.string(), pa.large_string()):
         column = column.cast(pa.large_binary()).view(pa.large_string())
     if is_valid_text(column):

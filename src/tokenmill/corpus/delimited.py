@@ -8,7 +8,14 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
-from tokenmill.corpus.records import BATCH_BYTES, LARGEST_RECORD, BatchBuilder, LazyBatch, ReadOptions, missing_field
+from tokenmill.corpus.records import (
+    BATCH_BYTES,
+    LARGEST_RECORD,
+    OTHER_CHAT_FIELDS,
+    BatchBuilder,
+    LazyBatch,
+    ReadOptions,
+)
 from tokenmill.corpus.signatures import refuse_non_text
 from tokenmill.corpus.sources import Segment, Source
 from tokenmill.corpus.text_files import open_text
@@ -22,7 +29,7 @@ _MOST_TITLE_LINES, _MOST_HEADER_LINES = 30, 70
 class _Header(NamedTuple):
     delimiter: str
     names: list[str]
-    column: int  # of the field
+    columns: dict[str, int]  # of the fields to read
     start: int  # the header is lines[start:stop], since a quoted name may hold line ends
     stop: int
 
@@ -36,12 +43,12 @@ def read_delimited(segment: Segment, options: ReadOptions) -> Iterator[LazyBatch
         empty, first = next(((count, line) for count, line in enumerate(file) if not _EMPTY_ROW.match(line)), (0, ""))
         if first:
             lines = [first, *islice(file, _MOST_TITLE_LINES + _MOST_HEADER_LINES)]
-            header = _find_header(source, lines, options.field)
+            header = _find_header(source, lines, options)
             spaces = "".join(lines[header.start : header.stop]).count(header.delimiter + " ")
             is_spaced = 0 < spaces == len(header.names) - 1
             rest = chain(lines[header.stop :], file)
             rows = csv.reader(rest, delimiter=header.delimiter, strict=True, skipinitialspace=is_spaced)
-            above, width, column = empty + header.stop, len(header.names), header.column
+            above, width, columns = empty + header.stop, len(header.names), header.columns
             # Files that were joined with `cat` repeat their header.
             repeated = header.names if source.is_checked and width > 1 else None
             while True:
@@ -61,8 +68,12 @@ def read_delimited(segment: Segment, options: ReadOptions) -> Iterator[LazyBatch
                         if source.is_checked and any(header.delimiter in cell.partition("\n")[2] for cell in row):
                             raise _open_quote(source, line, above + rows.line_num)
                         builder.reject(line, f"the row has {len(row)} cells, and the header {width}")
-                    elif not (repeated and row[-1] == repeated[-1] and _names(row) == repeated):
-                        builder.add(line, row[column])
+                    elif repeated and row[-1] == repeated[-1] and _names(row) == repeated:
+                        continue
+                    elif options.chat:
+                        builder.add_record(line, {name: row[at] for name, at in columns.items()}, sum(map(len, row)))
+                    else:
+                        builder.add(line, row[columns[options.field]])
                 if builder.size >= BATCH_BYTES:
                     yield builder.take(stream.advance(segment.stop)).lazy()
         yield builder.take(stream.advance(segment.stop)).lazy()
@@ -84,23 +95,27 @@ def _loosely(name: str) -> str:
     return " ".join(name.casefold().split())
 
 
-def _find_header(source: Source, lines: Sequence[str], field: str) -> _Header:
+def _find_header(source: Source, lines: Sequence[str], options: ReadOptions) -> _Header:
     """The first row that has the field, with any of the delimiters, and nothing but a title above it."""
     span = _MOST_HEADER_LINES if source.is_checked else 1
+    fields = options.main_fields + (OTHER_CHAT_FIELDS if options.chat else ())
     widest: list[str] = []
     for start in range(min(len(lines), _MOST_TITLE_LINES + 1)):
         rows = {mark: _first_row(lines[start : start + span], mark) for mark in _DELIMITERS[source.format]}
-        for form in (str, _loosely):
+        for form in (_loosely,) if options.chat else (str, _loosely):
             for delimiter, (names, length) in rows.items():
-                places = [place for place, name in enumerate(names) if form(name) == form(field)]
-                header = _Header(delimiter, names, places[0], start, start + length) if places else None
-                if header and (not start or _is_below_title(header, lines)):
-                    if len(places) > 1:
-                        raise ValueError(f"{source.name}: the header has more than one field {field!r}")
+                formed = list(map(form, names))
+                columns = {field: formed.index(form(field)) for field in fields if form(field) in formed}
+                header = _Header(delimiter, names, columns, start, start + length)
+                if any(map(columns.__contains__, options.main_fields)) and (
+                    not start or _is_below_title(header, lines)
+                ):
+                    if twice := [field for field in columns if formed.count(form(field)) > 1]:
+                        raise ValueError(f"{source.name}: the header has more than one field {twice[0]!r}")
                     return header
         if sum(map(bool, widest)) < 2:  # a title's one cell would be no help in the message
             widest = max([widest, *(names for names, _ in rows.values())], key=lambda names: sum(map(bool, names)))
-    raise ValueError(f"{source.name}: in the header, {missing_field(field, widest)}")
+    raise ValueError(f"{source.name}: in the header, {options.missing(widest)}")
 
 
 def _first_row(lines: Sequence[str], delimiter: str) -> tuple[list[str], int]:

@@ -12,6 +12,7 @@ import pyarrow as pa
 from tokenmill._core import Plan
 from tokenmill.api.tokenizer import Tokenizer
 from tokenmill.corpus.layouts import Array
+from tokenmill.corpus.records import Batch
 from tokenmill.corpus.string_arrays import text_view
 from tokenmill.corpus.unknown import UnknownCounter
 from tokenmill.engine import EncodeOptions, Engine
@@ -37,6 +38,17 @@ class TokenRules(NamedTuple):
     end_ids: tuple[int, ...]
     control_ids: frozenset[int]  # added tokens that are not looked for in a text
     allow_special: bool
+
+
+class Encoded(NamedTuple):
+    """A batch's documents."""
+
+    batch: Batch
+    ids: Array
+    ends: Array  # of each document in `ids`
+    unknown_tokens: int
+    mask: Array | None = None  # of chats: 1 for each id that is trained
+    lost_tool_calls: int = 0  # the chats with tool calls that the template leaves out
 
 
 class DocumentEncoder:

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from itertools import takewhile
 from typing import NamedTuple
 
-from tokenmill.corpus.documents import DocumentEncoder, TokenRules
-from tokenmill.corpus.layouts import Array
+from tokenmill.corpus.chats import ChatEncoder
+from tokenmill.corpus.documents import DocumentEncoder, Encoded, TokenRules
 from tokenmill.corpus.manifest import ShardEntry, is_intact
-from tokenmill.corpus.records import Batch, LazyBatch, ReadOptions
+from tokenmill.corpus.records import LazyBatch, ReadOptions
 from tokenmill.corpus.shards import Output, ShardWriter
 from tokenmill.corpus.sources import Segment
 from tokenmill.corpus.staged_files import StagedFile, write_json
 from tokenmill.corpus.threads import Advance, map_ahead
-from tokenmill.corpus.units import Totals, Unit, add_batch, read_unit
+from tokenmill.corpus.units import Totals, Unit, add_batch, add_encoded, read_unit
 
 
 class Receipt(Totals):
@@ -49,7 +49,9 @@ class Job(NamedTuple):
         """The unit's bad records, one on a line: [is it in the unit's first segment, file, line, reason]."""
         return os.path.join(self.output.staging, f"{number}.skipped")
 
-    def pack(self, encoder: DocumentEncoder, number: int, unit: Unit, threads: int, advance: Advance) -> Receipt:
+    def pack(
+        self, encoder: DocumentEncoder | ChatEncoder, number: int, unit: Unit, threads: int, advance: Advance
+    ) -> Receipt:
         receipt = self.receipt(number)
         if receipt["is_done"]:
             return receipt
@@ -60,35 +62,44 @@ class Job(NamedTuple):
             if (count := len(receipt["shards"])) % (count // 64 + 1) == 0:
                 write_json(self._receipt_path(number), self.output.staging, receipt)
 
-        def encode(task: tuple[Segment, LazyBatch, int]) -> tuple[Segment, Batch, Array, Array, int]:
-            segment, parse, already_packed = task
-            batch = parse()
-            ids, ends, unknown = encoder.encode(batch.texts[already_packed:], threads)
-            if already_packed:
-                unknown += encoder.unknown.count(batch.texts[:already_packed])
-            return segment, batch, ids.astype(self.output.dtype, copy=False), ends, unknown
-
-        tasks = _with_packed_counts(
-            sum(shard["documents"] for shard in receipt["shards"]), read_unit(unit, self.options)
-        )
+        packed, batches = sum(shard["documents"] for shard in receipt["shards"]), read_unit(unit, self.options)
+        if isinstance(encoder, ChatEncoder):
+            # Only its template tells whether a record is bad, so the packed ones are encoded again and passed over.
+            results = ((segment, encoder.encode(parse(), segment.source.name)) for segment, parse in batches)
+            repeated = packed
+        else:
+            results, repeated = self._encode_texts(encoder, batches, packed, threads), 0
         with (
-            ShardWriter(self.output, number, len(receipt["shards"]), published) as writer,
+            ShardWriter(self.output, number, len(receipt["shards"]), published, repeated) as writer,
             StagedFile(self.skipped_path(number), self.output.staging) as skipped,
-            closing(map_ahead(encode, tasks, threads)) as results,
+            closing(results),
         ):
-            for segment, batch, ids, ends, unknown in results:
-                add_batch(receipt, unit, segment, batch, self.options)
-                for record in batch.bad:
+            for segment, encoded in results:
+                add_batch(receipt, unit, segment, encoded.batch, self.options)
+                add_encoded(receipt, encoded)
+                for record in encoded.batch.bad:
                     skipped.write(json.dumps([segment is unit[0], *record]).encode() + b"\n")
-                writer.add(ids, ends)
-                receipt["unknown_tokens"] += unknown
-                advance(batch.input_bytes)
+                writer.add(encoded.ids.astype(self.output.dtype, copy=False), encoded.ends, encoded.mask)
+                advance(encoded.batch.input_bytes)
             if receipt["skipped"]:
                 skipped.publish()
             writer.finish()
         receipt["is_done"] = True
         write_json(self._receipt_path(number), self.output.staging, receipt)
         return receipt
+
+    def _encode_texts(
+        self, encoder: DocumentEncoder, batches: Iterator[tuple[Segment, LazyBatch]], packed: int, threads: int
+    ) -> Generator[tuple[Segment, Encoded]]:
+        def encode(task: tuple[Segment, LazyBatch, int]) -> tuple[Segment, Encoded]:
+            segment, parse, already_packed = task
+            batch = parse()
+            ids, ends, unknown = encoder.encode(batch.texts[already_packed:], threads)
+            if already_packed:
+                unknown += encoder.unknown.count(batch.texts[:already_packed])
+            return segment, Encoded(batch, ids.astype(self.output.dtype, copy=False), ends, unknown)
+
+        return map_ahead(encode, _with_packed_counts(packed, batches), threads)
 
     def _receipt_path(self, number: int) -> str:
         return os.path.join(self.output.staging, f"{number}.receipt")

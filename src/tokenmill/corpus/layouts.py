@@ -15,7 +15,16 @@ from tokenmill.corpus.staged_files import StagedFile
 
 Array = NDArray[Any]
 Reader = Callable[[int], Array]
+_Documents = tuple[Array, Array, Array | None]  # the ids, where each document ends, and the loss mask of chats
 _INDEX_STEP = 1 << 20
+_LENGTHS_STEP = 1 << 16
+
+
+def split_documents(ids: Array, ends: Array, mask: Array | None, count: int) -> tuple[_Documents, _Documents]:
+    """The first `count` documents, which is at least one, and the rest."""
+    size = int(ends[count - 1])
+    first, rest = (None, None) if mask is None else (mask[:size], mask[size:])
+    return (ids[:size], ends[:count], first), (ids[size:], ends[count:] - size, rest)
 
 
 class Layout:
@@ -23,12 +32,18 @@ class Layout:
 
     suffixes: ClassVar[tuple[str, ...]]
 
-    def __init__(self, files: Sequence[StagedFile], dtype: np.dtype[Any], tokenizer_name: str) -> None:
+    def __init__(self, files: Sequence[StagedFile], dtype: np.dtype[Any], tokenizer_name: str, has_masks: bool) -> None:
         self.documents = self.tokens = 0
         self._files = files
         self._dtype = dtype
         self._tokenizer_name = tokenizer_name
+        self._has_masks = has_masks
         self._start()
+
+    @classmethod
+    def suffixes_for(cls, has_masks: bool) -> tuple[str, ...]:
+        """A loss mask is a last file, with a byte for each id."""
+        return (*cls.suffixes, ".mask") if has_masks else cls.suffixes
 
     @staticmethod
     def dtype_for(id_count: int) -> str:
@@ -39,9 +54,18 @@ class Layout:
         """From a document's number in the shard to its ids."""
         raise NotImplementedError
 
-    def add(self, ids: Array, ends: Array) -> None:
+    @staticmethod
+    def mask_reader(paths: Sequence[str], shard: ShardEntry, dtype: np.dtype[Any]) -> Reader:
+        raise NotImplementedError
+
+    @staticmethod
+    def lengths(paths: Sequence[str], shard: ShardEntry) -> Iterator[Array]:
+        """Those of the shard's documents, in blocks of a bounded size."""
+        raise NotImplementedError
+
+    def add(self, ids: Array, ends: Array, mask: Array | None) -> None:
         """One or more documents, and where each ends in `ids`."""
-        self._write(ids, ends)
+        self._write(ids, ends, mask)
         self.documents += len(ends)
         self.tokens += len(ids)
 
@@ -54,7 +78,7 @@ class Layout:
     def _start(self) -> None:
         pass
 
-    def _write(self, ids: Array, ends: Array) -> None:
+    def _write(self, ids: Array, ends: Array, mask: Array | None) -> None:
         raise NotImplementedError
 
 
@@ -72,8 +96,20 @@ class Flat(Layout):
         ids, ends = _mapped(paths[0], dtype), _mapped(paths[1], "<u8")
         return lambda number: ids[ends[number - 1] if number else 0 : ends[number]]
 
-    def _write(self, ids: Array, ends: Array) -> None:
+    @staticmethod
+    def mask_reader(paths: Sequence[str], shard: ShardEntry, dtype: np.dtype[Any]) -> Reader:
+        return Flat.reader([paths[-1], paths[1]], shard, np.dtype(np.uint8))
+
+    @staticmethod
+    def lengths(paths: Sequence[str], shard: ShardEntry) -> Iterator[Array]:
+        ends = _mapped(paths[1], "<i8")
+        for at in range(0, len(ends), _LENGTHS_STEP):
+            yield np.diff(ends[at : at + _LENGTHS_STEP], prepend=ends[at - 1] if at else 0)
+
+    def _write(self, ids: Array, ends: Array, mask: Array | None) -> None:
         self._files[0].write(ids)
+        if mask is not None:
+            self._files[-1].write(mask)
         self._files[1].write((ends + self.tokens).astype("<u8"))
 
 
@@ -100,16 +136,31 @@ class Megatron(Layout):
 
     @staticmethod
     def reader(paths: Sequence[str], shard: ShardEntry, dtype: np.dtype[Any]) -> Reader:
-        ids, index, count = _mapped(paths[0], dtype), _mapped(paths[1], "u1"), shard["documents"]
+        return Megatron._reader(_mapped(paths[0], dtype), paths[1], shard, dtype)
+
+    @staticmethod
+    def mask_reader(paths: Sequence[str], shard: ShardEntry, dtype: np.dtype[Any]) -> Reader:
+        return Megatron._reader(_mapped(paths[-1], "u1"), paths[1], shard, dtype)
+
+    @staticmethod
+    def lengths(paths: Sequence[str], shard: ShardEntry) -> Iterator[Array]:
+        lengths = np.frombuffer(_mapped(paths[1], "u1"), "<i4", shard["documents"], Megatron._HEADER.size)
+        return (lengths[at : at + _LENGTHS_STEP] for at in range(0, len(lengths), _LENGTHS_STEP))
+
+    @staticmethod
+    def _reader(values: Array, index_path: str, shard: ShardEntry, id_type: np.dtype[Any]) -> Reader:
+        index, count = _mapped(index_path, "u1"), shard["documents"]
         lengths = np.frombuffer(index, "<i4", count, Megatron._HEADER.size)
         byte_starts = np.frombuffer(index, "<i8", count, Megatron._HEADER.size + lengths.nbytes)
-        return lambda number: ids[byte_starts[number] // dtype.itemsize :][: lengths[number]]
+        return lambda number: values[byte_starts[number] // id_type.itemsize :][: lengths[number]]
 
     def _start(self) -> None:
         self._lengths: list[Array] = []
 
-    def _write(self, ids: Array, ends: Array) -> None:
+    def _write(self, ids: Array, ends: Array, mask: Array | None) -> None:
         self._files[0].write(ids)
+        if mask is not None:
+            self._files[-1].write(mask)
         self._lengths.append(np.diff(ends, prepend=0).astype("<i4"))
 
     def finish(self) -> None:

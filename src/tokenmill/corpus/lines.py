@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
+from tokenmill.corpus.json_values import json_type
 from tokenmill.corpus.records import (
     BATCH_BYTES,
     LARGEST_RECORD,
@@ -19,6 +20,7 @@ from tokenmill.corpus.records import (
     BatchBuilder,
     LazyBatch,
     ReadOptions,
+    Record,
     missing_field,
     too_long,
 )
@@ -27,13 +29,18 @@ from tokenmill.corpus.sources import Segment
 from tokenmill.corpus.streams import open_segment
 from tokenmill.corpus.string_arrays import is_valid_text, string_array
 
-_JSON_NAMES = {dict: "an object", list: "a list", str: "a string", bool: "true or false", type(None): "null"}
 _LIST = "the line holds a list, not a JSON object: save a list's items one on a line, as `jq -c '.[]'` does"
+
+
+class _NotJSONError(ValueError):
+    pass
 
 
 def read_lines(segment: Segment, options: ReadOptions) -> Iterator[LazyBatch]:
     """Line numbers count from the segment's first line."""
     parse = partial(_parse_json, options.field) if segment.source.format == "jsonl" else _parse_text
+    if options.chat:
+        parse = _parse_records
     line = 1
     for block, input_bytes in _blocks(segment):
         lines = count_newlines(block)
@@ -100,14 +107,29 @@ def _parse_json(field: str, file: str, block: bytes, input_bytes: int, first_lin
     ):
         return Batch(texts, input_bytes, (), lines)
     builder = BatchBuilder(file)
+    for number, line in _json_lines(block, first_line):
+        try:
+            builder.add(number, _text_of(line, field))
+        except ValueError as error:
+            builder.reject(number, str(error))
+    return builder.take(input_bytes, lines)
+
+
+def _parse_records(file: str, block: bytes, input_bytes: int, first_line: int, lines: int) -> Batch:
+    builder = BatchBuilder(file)
+    for number, line in _json_lines(block, first_line):
+        try:
+            builder.add_record(number, _record_of(line, int))
+        except ValueError as error:
+            builder.reject(number, str(error))
+    return builder.take(input_bytes, lines)
+
+
+def _json_lines(block: bytes, first_line: int) -> Iterator[tuple[int, bytes]]:
     for number, line in enumerate(block.splitlines(), first_line):
         # Files that were joined with `cat` have their byte order marks in the middle.
         if line := line.removeprefix(codecs.BOM_UTF8).strip():
-            try:
-                builder.add(number, _text_of(line, field))
-            except ValueError as error:
-                builder.reject(number, str(error))
-    return builder.take(input_bytes, lines)
+            yield number, line
 
 
 def _parse_clean_json(field: str, block: bytes) -> pa.Array | None:
@@ -129,22 +151,30 @@ def _parse_clean_json(field: str, block: bytes) -> pa.Array | None:
 
 def _text_of(line: bytes, field: str) -> str:
     try:
-        record = json.loads(line.decode(errors="surrogateescape"), parse_int=float)
-    except json.JSONDecodeError as error:
+        record = _record_of(line, float)  # `int` refuses a very long number, even in another field
+    except _NotJSONError:
         # Arrow accepts some faults in other fields. Accept them here too, or a line would be bad only if its batch is.
         if (texts := _parse_clean_json(field, line)) is not None and len(texts) == 1:
             return str(texts[0].as_py())
+        raise
+    if field not in record:
+        raise ValueError(missing_field(field, list(record)))
+    if not isinstance(text := record[field], str):
+        raise ValueError(f"the field {field!r} is {json_type(text)}, not a string")
+    return text
+
+
+def _record_of(line: bytes, integer: type[int | float]) -> Record:
+    try:
+        record = json.loads(line.decode(errors="surrogateescape"), parse_int=integer)
+    except json.JSONDecodeError as error:
         if line.startswith(b"["):
             raise ValueError(_LIST) from None
-        raise ValueError(f"not one JSON object on one line ({error.msg}: column {error.colno})") from None
+        raise _NotJSONError(f"not one JSON object on one line ({error.msg}: column {error.colno})") from None
     except RecursionError:
         raise ValueError("the JSON is nested too deeply") from None
     if isinstance(record, list):
         raise ValueError(_LIST)
     if not isinstance(record, dict):
-        raise ValueError(f"the line holds {_JSON_NAMES.get(type(record), 'a number')}, not a JSON object")
-    if field not in record:
-        raise ValueError(missing_field(field, list(record)))
-    if not isinstance(text := record[field], str):
-        raise ValueError(f"the field {field!r} is {_JSON_NAMES.get(type(text), 'a number')}, not a string")
-    return text
+        raise ValueError(f"the line holds {json_type(record)}, not a JSON object")
+    return record

@@ -46,6 +46,8 @@ class _SinceVersion2(TypedDict, total=False):
     unknown_tokens: int
     left_out: int
     left_out_files: list[dict[str, str]]
+    trained_tokens: int  # only of chats, as is the next
+    lost_tool_calls: int
 
 
 class Manifest(PackConfig, _SinceVersion2):
@@ -79,6 +81,10 @@ def reading_of(config: PackConfig) -> Follow:
     return follow
 
 
+def holds_chats(config: PackConfig) -> bool:
+    return bool(config["options"].get("chat"))
+
+
 def files_of(manifest: Manifest) -> list[FileEntry]:
     skipped = [manifest["skipped_file"]] if manifest["skipped_file"] else []
     return [file for shard in manifest["shards"] for file in shard["files"]] + skipped
@@ -104,6 +110,8 @@ def is_intact(folder: str, file: FileEntry) -> bool:
 
 def difference(old: PackConfig, new: PackConfig) -> str | None:
     """Why a run with `new` cannot carry on from `old`, or None. The tokenizer's name and `skip_bad` may differ."""
+    if holds_chats(old) != holds_chats(new):
+        return f"a run {'with' if holds_chats(old) else 'without'} --chat"
     if old["tokenizer"]["fingerprint"] != new["tokenizer"]["fingerprint"]:
         reading = f", read with follow={reading_of(old)!r}" if reading_of(old) != reading_of(new) else ""
         if old["tokenmill_manifest"] == 1:
@@ -111,6 +119,8 @@ def difference(old: PackConfig, new: PackConfig) -> str | None:
         return f"another tokenizer ({old['tokenizer']['name'] or 'unnamed'}{reading})"
     if old["tokenmill_manifest"] != new["tokenmill_manifest"]:
         return f"a run with a manifest of version {old['tokenmill_manifest']}"
+    if old["tokenizer"].get("chat_template") != new["tokenizer"].get("chat_template"):
+        return "another chat template, or other special tokens for it"
     before: Mapping[str, Any] = {"format": old["format"], **old["options"]}
     for name, value in {"format": new["format"], **new["options"]}.items():
         if name != "skip_bad" and before.get(name) != value:

@@ -11,20 +11,20 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 import numpy as np
 
 from tokenmill.corpus.arguments import check_choice, in_bytes
-from tokenmill.corpus.documents import DocumentEncoder, TokenizerOrName
+from tokenmill.corpus.chats import encoder_for
+from tokenmill.corpus.documents import TokenizerOrName
 from tokenmill.corpus.folder import OutputFolder
 from tokenmill.corpus.job import Job, Receipt
 from tokenmill.corpus.manifest import Manifest, PackConfig
 from tokenmill.corpus.packed import PackedCorpus, open_packed
 from tokenmill.corpus.paths import Paths, as_strings
 from tokenmill.corpus.preparation import PackArguments, PreparedPack, prepare_pack
-from tokenmill.corpus.records import MOST_LISTED, BadRecord, ReadKeywords, ReadOptions
+from tokenmill.corpus.records import MOST_LISTED, BadRecord, ChatReadOptions, ReadKeywords, ReadOptions
 from tokenmill.corpus.shards import LAYOUTS, Output
 from tokenmill.corpus.staged_files import StagedFile
 from tokenmill.corpus.threads import Progress, reporter, run_in_lanes
 from tokenmill.corpus.units import Unit, line_offsets, size_of
 from tokenmill.corpus.urls import without_secrets
-from tokenmill.state import state_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -39,6 +39,7 @@ def pack(
     out: str | os.PathLike[str],
     *,
     format: Literal["flat", "megatron", "datatrove", "parquet"] = "flat",
+    chat: bool = False,
     begin_token: str | None = None,
     end_token: str | None = None,
     allow_special: bool = False,
@@ -50,15 +51,19 @@ def pack(
     """Tokenize files, folders, globs or URLs into shards in the folder `out`, and return the result, opened.
 
     After an interruption the same call carries on. `progress(done, total)` is called with bytes of input.
-    `begin_token=""` and `end_token=""` ask for none. docs/packing.md describes the options.
+    `begin_token=""` and `end_token=""` ask for none. With `chat=True` the records are chats, and each is stored with
+    its loss mask. docs/packing.md describes the options.
     """
     check_choice("format", format, LAYOUTS)
     if "://" in os.fspath(out):
         raise ValueError("the output must be a folder on a mounted file system, since shards appear by renaming")
     if not os.fspath(out):
         raise ValueError("the output folder's name is empty")
+    if chat and (begin_token is not None or end_token is not None):
+        raise ValueError("--begin-token and --end-token are for text: with --chat, the template writes those tokens")
     folder = OutputFolder(os.path.abspath(os.path.expanduser(out)))
-    size, options, paths = _shard_bytes(shard_size), ReadOptions(**read_options), as_strings(files)
+    options = (ChatReadOptions if chat else ReadOptions)(**read_options)
+    size, paths = _shard_bytes(shard_size), as_strings(files)
     arguments = PackArguments(tokenizer, paths, options, format, size, begin_token, end_token, bool(allow_special))
     prepared = prepare_pack(arguments, folder)
 
@@ -66,7 +71,8 @@ def pack(
         config = folder.adopt(prepared.config)
         if (finished := folder.finished()) is None:
             dtype = np.dtype(config["dtype"]).newbyteorder("<")
-            output = Output(folder.path, folder.begin(config), format, dtype, size, config["tokenizer"]["name"])
+            name = config["tokenizer"]["name"]
+            output = Output(folder.path, folder.begin(config), format, dtype, size, name, options.chat)
             job = Job(output, options, prepared.rules)
             folder.finish(_summarize(config, job, prepared, _run(job, prepared, ray, progress)))
         elif finished["skipped"] and not options.skip_bad:
@@ -76,6 +82,8 @@ def pack(
     packed = open_packed(folder.path)
     if unknown := packed.manifest.get("unknown_tokens"):
         warnings.warn(f"unknown tokens: {unknown:,}. The vocabulary lacks their text, which is lost", stacklevel=2)
+    if lost := packed.manifest.get("lost_tool_calls"):
+        warnings.warn(f"chats with tool calls: {lost:,}. The chat template leaves the calls out", stacklevel=2)
     return packed
 
 
@@ -93,7 +101,7 @@ def _run(job: Job, prepared: PreparedPack, ray: str | None, progress: Progress |
     total = sum(map(size_of, units))
     advance = reporter(progress, total - sum(size_of(unit) for _, unit in to_do), total)
     if ray is None:
-        encoder = DocumentEncoder(state_of(tokenizer).engine, job.rules)
+        encoder = encoder_for(tokenizer, job.rules, job.options)
         done = run_in_lanes(lambda task, threads, note: job.pack(encoder, *task, threads, note), to_do, advance)
     else:
         from tokenmill.corpus.cluster import pack_on_cluster
@@ -128,6 +136,9 @@ def _summarize(config: PackConfig, job: Job, prepared: PreparedPack, receipts: S
         content["unknown_tokens"] = sum(receipt["unknown_tokens"] for receipt in receipts)
         content["left_out"] = len(prepared.left_out)
         content["left_out_files"] = [file._asdict() for file in prepared.left_out[:MOST_LISTED]]
+    if job.options.chat:
+        content["trained_tokens"] = sum(receipt.get("trained_tokens", 0) for receipt in receipts)
+        content["lost_tool_calls"] = sum(receipt.get("lost_tool_calls", 0) for receipt in receipts)
     return cast(Manifest, content)
 
 

@@ -13,6 +13,7 @@ from tokenmill.api.tokenizer import Tokenizer, make_tokenizer
 from tokenmill.chat.control_tokens import control_tokens
 from tokenmill.corpus import manifest, version1
 from tokenmill.corpus.boundary_tokens import Token, begin_tokens, end_tokens
+from tokenmill.corpus.chats import template_fingerprint
 from tokenmill.corpus.documents import TokenizerOrName, TokenRules, as_tokenizer, id_count
 from tokenmill.corpus.fingerprint import fingerprint
 from tokenmill.corpus.folder import OutputFolder
@@ -49,7 +50,7 @@ def prepare_pack(arguments: PackArguments, folder: OutputFolder) -> PreparedPack
     """Uses the manifest version and the `follow` of an earlier run, if that left a shard or had the same arguments."""
     earlier = folder.stored_config()
     if earlier is not None and (follow := manifest.reading_of(earlier)) != "auto":
-        if earlier["tokenmill_manifest"] == 1:
+        if earlier["tokenmill_manifest"] == 1 and not arguments.options.chat:
             prepared = _prepare_version1(arguments, folder.path, earlier)
         else:
             prepared = _prepare(arguments, folder.path, follow)
@@ -63,7 +64,9 @@ def _prepare(arguments: PackArguments, out: str, follow: Follow) -> PreparedPack
     sources = find_sources(arguments.files, arguments.options, left_out.append, outside=out)
     tokenizer = _private_copy(as_tokenizer(arguments.tokenizer, follow))
     state = state_of(tokenizer)
-    begin, end = begin_tokens(state.engine, arguments.begin_token), end_tokens(state, arguments.end_token)
+    begin, end = list[Token](), list[Token]()  # a chat's are up to its template
+    if not arguments.options.chat:
+        begin, end = begin_tokens(state.engine, arguments.begin_token), end_tokens(state, arguments.end_token)
     control_ids: set[int] = set()
     if not arguments.allow_special:
         added = {entry.id for entry in state.engine.added_tokens if not entry.content.isspace()}
@@ -74,6 +77,10 @@ def _prepare(arguments: PackArguments, out: str, follow: Follow) -> PreparedPack
         "follow": state.follow,
         "control_tokens": "sha256:" + hashlib.sha256(repr(sorted(control_ids)).encode()).hexdigest(),
     }
+    if arguments.options.chat:
+        pad_id = state.special_token_id("pad_token" if state.special_tokens["pad_token"] else "eos_token")
+        prepared.config["options"]["chat"] = True
+        prepared.config["tokenizer"] |= {"chat_template": template_fingerprint(state), "pad_id": pad_id}
     return prepared._replace(left_out=left_out)
 
 

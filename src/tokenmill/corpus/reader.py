@@ -13,7 +13,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
-from tokenmill.corpus import columns, delimited, lines, text_files
+from tokenmill.corpus import columns, delimited, json_lists, lines, text_files
+from tokenmill.corpus.file_names import suffix_and_compression
 from tokenmill.corpus.paths import Paths
 from tokenmill.corpus.records import BATCH_BYTES, BadRecord, Batch, LazyBatch, LeftOut, ReadOptions
 from tokenmill.corpus.sources import Segment, Source, choose_sources
@@ -33,6 +34,8 @@ def find_sources(
     sources = choose_sources(paths, options, outside, leave_out)
     # If no file uses an option that was given, the user probably expects another format.
     texts = [source for source in sources if source.format == "text"]
+    if texts and options.chat:
+        raise ValueError(f"{texts[0].name} is read as plain text, which has no chat records: give --input-format")
     if len(texts) == len(sources) and options.field != "text":
         raise ValueError(f"{sources[0].name} is read as plain text, which has no --field: give --input-format")
     if not texts and (options.split != "file" or options.separator is not None):
@@ -52,6 +55,8 @@ def read_batches(sources: Iterable[Source], options: ReadOptions) -> Iterator[Ba
 
 
 def read_segment(segment: Segment, options: ReadOptions) -> Iterator[LazyBatch]:
+    if _may_be_list(segment.source, options) and json_lists.starts_with_list(segment):
+        return json_lists.read_json_list(segment)
     if _is_line_based(segment.source, options):
         return lines.read_lines(segment, options)
     readers = {"parquet": columns.read_parquet, "arrow": columns.read_arrow, "text": text_files.read_text}
@@ -60,7 +65,9 @@ def read_segment(segment: Segment, options: ReadOptions) -> Iterator[LazyBatch]:
 
 def is_divisible(source: Source, options: ReadOptions) -> bool:
     """Whether a segment may be less than the whole file."""
-    return not source.compression and (source.format == "parquet" or _is_line_based(source, options))
+    if source.compression or _may_be_list(source, options):
+        return False
+    return source.format == "parquet" or _is_line_based(source, options)
 
 
 def lines_before(segment: Segment, options: ReadOptions) -> int:
@@ -72,6 +79,10 @@ def lines_before(segment: Segment, options: ReadOptions) -> int:
         while left and (block := stream.content.read(min(left, BATCH_BYTES))):
             count, left = count + lines.count_newlines(block), left - len(block)
     return count
+
+
+def _may_be_list(source: Source, options: ReadOptions) -> bool:
+    return options.chat and source.format == "jsonl" and suffix_and_compression(source.location)[0] == "json"
 
 
 def _is_line_based(source: Source, options: ReadOptions) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypedDict, get_args
+from typing import Any, ClassVar, NamedTuple, TypedDict, get_args
 
 import pyarrow as pa
 
@@ -16,6 +16,12 @@ LARGEST_RECORD = 1 << 30
 NOT_UTF8 = "the text is not UTF-8"
 MOST_LISTED = 1000  # of the bad records or the files left out, in a result
 _MOST_FIELDS_LISTED = 30
+# The fields of a chat record: its messages, or else a pair, and what may go with either.
+MESSAGE_FIELDS = ("messages", "conversations", "conversation")
+PAIR_FIELDS = ("prompt", "completion")
+OTHER_CHAT_FIELDS = ("tools", "functions", "system", "chat_template_kwargs")
+
+Record = dict[str, Any]
 
 
 class ReadKeywords(TypedDict, total=False):
@@ -30,6 +36,8 @@ class ReadKeywords(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class ReadOptions:
+    chat: ClassVar[bool] = False  # not a field, since the manifests of text hold exactly the fields
+
     field: str = "text"
     input_format: InputFormat | None = None  # None: by each file's suffix
     split: Split = "file"  # what one document of plain text is
@@ -45,6 +53,30 @@ class ReadOptions:
             raise ValueError("the separator is empty")
         if self.separator is not None and self.split != "file":
             raise ValueError("give either --split or --separator, not both")
+
+    @property
+    def chat_field(self) -> str | None:
+        """Where the user says that the chats are. None leaves that to each record."""
+        return None if self.field == "text" else self.field
+
+    @property
+    def main_fields(self) -> tuple[str, ...]:
+        """A table must have one of these."""
+        if not self.chat:
+            return (self.field,)
+        if self.chat_field is None:
+            return (*MESSAGE_FIELDS, *PAIR_FIELDS)
+        return PAIR_FIELDS if self.field in PAIR_FIELDS else (self.field,)
+
+    def missing(self, fields: Sequence[str]) -> str:
+        """What to say of a table that has only these fields."""
+        return missing_chat(fields, self.chat_field) if self.chat else missing_field(self.field, fields)
+
+
+class ChatReadOptions(ReadOptions):
+    """With these, batches hold whole records in place of texts."""
+
+    chat = True
 
 
 class BadRecord(NamedTuple):
@@ -71,6 +103,7 @@ class Batch(NamedTuple):
     input_bytes: int  # how much more of the stored file is now read
     bad: Sequence[BadRecord] = ()
     lines: int = 0  # the newlines read; only in JSON Lines and --split line, where a segment may start inside a file
+    records: Sequence[tuple[int, Record]] = ()  # of chats, each with its line; `texts` is then empty
 
     def lazy(self) -> LazyBatch:
         return lambda: self
@@ -81,9 +114,20 @@ LazyBatch = Callable[[], Batch]
 
 
 def missing_field(field: str, fields: Sequence[str]) -> str:
+    hint = ""
+    if not {*MESSAGE_FIELDS, "completion"}.isdisjoint(fields):
+        hint = ". For chats, pack and count take --chat"
+    return f"there is no field {field!r}; {_choices(fields)}{hint}"
+
+
+def missing_chat(fields: Sequence[str], chosen: str | None = None) -> str:
+    wanted = repr(chosen) if chosen else "'messages', 'conversations', or 'prompt' with 'completion'"
+    return f"there is no field {wanted}; {_choices(fields)}"
+
+
+def _choices(fields: Sequence[str]) -> str:
     listed = ", ".join(repr(name[:60]) for name in fields[:_MOST_FIELDS_LISTED]) or "none"
-    more = ", ..." if len(fields) > _MOST_FIELDS_LISTED else ""
-    return f"there is no field {field!r}; --field can name one of these: {listed}{more}"
+    return f"--field can name one of these: {listed}{', ...' if len(fields) > _MOST_FIELDS_LISTED else ''}"
 
 
 def too_long(file: str) -> ValueError:
@@ -97,6 +141,7 @@ class BatchBuilder:
         self._file = file
         self._texts: list[bytes] = []
         self._bad: list[BadRecord] = []
+        self._records: list[tuple[int, Record]] = []
         self.size = 0
 
     def add(self, line: int, text: str) -> None:
@@ -107,11 +152,15 @@ class BatchBuilder:
             self.reject(line, f"{NOT_UTF8}, or has half of a surrogate pair")
         self.size += len(text) + 32
 
+    def add_record(self, line: int, record: Record, size: int = 0) -> None:
+        self._records.append((line, record))
+        self.size += size + 32
+
     def reject(self, line: int, reason: str) -> None:
         self._bad.append(BadRecord(self._file, line, reason))
         self.size += 256
 
     def take(self, input_bytes: int, lines: int = 0) -> Batch:
-        batch = Batch(string_array(self._texts), input_bytes, self._bad, lines)
-        self._texts, self._bad, self.size = [], [], 0
+        batch = Batch(string_array(self._texts), input_bytes, self._bad, lines, self._records)
+        self._texts, self._bad, self._records, self.size = [], [], [], 0
         return batch

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import TypedDict
 
+from tokenmill.corpus.documents import Encoded
 from tokenmill.corpus.reader import is_divisible, lines_before, read_segment
 from tokenmill.corpus.records import Batch, LazyBatch, ReadOptions
 from tokenmill.corpus.sources import Segment, Source
@@ -13,7 +14,12 @@ from tokenmill.corpus.string_arrays import text_view
 Unit = list[Segment]  # only the first can start, and only the last can stop, in the middle of a file
 
 
-class Totals(TypedDict):
+class _ChatTotals(TypedDict, total=False):
+    trained_tokens: int
+    lost_tool_calls: int
+
+
+class Totals(_ChatTotals):
     """The counts of one unit. `pack` stores them in its receipts, so the keys must stay."""
 
     text_bytes: int
@@ -55,6 +61,13 @@ def add_batch(totals: Totals, unit: Unit, segment: Segment, batch: Batch, option
     totals["text_bytes"] += len(text_view(batch.texts))
     totals["skipped"] += len(batch.bad)
     totals["lines_in_last_piece"] += batch.lines if segment is unit[-1] else 0
+
+
+def add_encoded(totals: Totals, encoded: Encoded) -> None:
+    totals["unknown_tokens"] += encoded.unknown_tokens
+    if encoded.mask is not None:
+        totals["trained_tokens"] = totals.get("trained_tokens", 0) + int(encoded.mask.sum())
+        totals["lost_tool_calls"] = totals.get("lost_tool_calls", 0) + encoded.lost_tool_calls
 
 
 def line_offsets(units: Iterable[Unit], totals_by_unit: Iterable[Totals]) -> Iterator[int]:
