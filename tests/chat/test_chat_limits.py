@@ -36,6 +36,12 @@ TOO_LARGE = [
     repeated("'x' * 9999", "namespace(a=n.v, b=n.v)", "{{ n.v }}", 90),
     BIG + repeated("0", "namespace(before=n.v, text=s ~ i)"),
     BIG + repeated("0", "namespace(before=n.v, text=s[i:])"),
+    "{% set s = [0] * 500000 %}" + repeated("0", "namespace(before=n.v, items=s[i:])"),
+    "{% set s = [0] * 500000 %}" + repeated("0", "[n.v, s[i:]]"),
+    BIG
+    + "{% autoescape true %}{% macro f() %}{{ s }}.{% endmacro %}"
+    + repeated("0", "namespace(before=n.v, text=f())", "{% endautoescape %}"),
+    "{% set s = 'x' * 40000 %}{% set t %}{% for _ in range(99999) %}{{ s + s }}{% endfor %}{% endset %}",
     *(NUMBER + repeated("0", f"namespace(before=n.v, number={new})") for new in ("x - i", "x // 1", "-x")),
     BIG + "{% for _ in range(99999) %}{{ s }}{% endfor %}",
     BIG + "{% set t %}{% for _ in range(99999) %}{{ [s] }}{% endfor %}{% endset %}",

@@ -65,6 +65,18 @@ def test_the_new_text_is_encoded_as_in_the_middle_of_a_chat(name, sanitize, foll
         assert tok.extend_chat(cut, HISTORY, new, **options) == prompt_of(tok, HISTORY + new, **options), closing
 
 
+@pytest.mark.parametrize("closing", ["<|im_end|>\n\n", "\n<|im_end|>", "\n\n", "<end>\n"])
+@pytest.mark.parametrize("reply", ["Hello", "Hello\n", ""])
+def test_the_closing_is_written_once_however_it_was_tokenized(smol, closing, reply):
+    template = "{% for m in messages %}{{ m.role }}: {{ m.content }}{{ closing }}{% endfor %}"
+    options = {"chat_template": template, "closing": closing}
+    history = [HISTORY[0], {"role": "assistant", "content": reply}]
+    whole = smol.decode(prompt_of(smol, history + NEW, **options))
+    for sampled in (reply, reply + closing):
+        ids = smol.encode(f"user: Hi{closing}assistant: {sampled}")
+        assert smol.decode(smol.extend_chat(ids, history, NEW, **options)) == whole
+
+
 def test_sampled_ids_stay_where_the_template_would_rewrite_them():
     tok = AutoTokenizer.from_pretrained(source("zoo/qwen3"))
     reply = "<think>\nHm.\n</think>\n\nHello"

@@ -52,7 +52,7 @@ def choose_template(own: str | dict[str, str] | None, given: str | None, has_too
 
 def apply_template(
     state: State,
-    call: Callable[..., BatchEncoding],
+    call: Callable[..., BatchEncoding] | None,
     template: str,
     conversation: Any,
     variables: dict[str, Any],
@@ -65,7 +65,7 @@ def apply_template(
     with_ids: bool,
     return_dict: bool,
 ) -> Any:
-    """`call` is the tokenizer itself, and `options` are its keyword arguments."""
+    """`options` are for encoding the text. `call` is the tokenizer, or None if `calls.encode` can do that."""
     as_transformers = state.follow == "transformers"
     with_labels = with_masks or with_ids
     if sanitize is None:
@@ -94,7 +94,7 @@ def apply_template(
 
     if with_markers and (unknown := options.keys() - _OPTIONS_WITH_MARKERS):
         raise TypeError(f"with follow='transformers', sanitize_control_tokens excludes {min(unknown)!r}")
-    if not (sanitize or with_labels):
+    if call is not None and not (sanitize or with_labels):
         result = call(texts if is_batch else texts[0], add_special_tokens=False, **options)
         return result if return_dict else result["input_ids"]
     others = (

@@ -532,7 +532,7 @@ class Tokenizer(TransformersAttributes, Version4Attributes, metaclass=ABCMeta): 
         }
         return chats.apply_template(
             self._state,
-            self,
+            self if tokenizer_kwargs or type(self).__call__ is not Tokenizer.__call__ else None,
             self.get_chat_template(chat_template, tools),
             conversation,
             variables,

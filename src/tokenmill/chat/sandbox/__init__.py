@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from tokenmill.chat.sandbox.environment import Observer, Sandbox, observer
 from tokenmill.chat.sandbox.extensions import ON_GENERATION
 
 MAX_TEMPLATE_LENGTH = 500_000
+_FIRST_PIECES = 64  # so few cannot fill the memory, and they are all that a short chat has
 _MANY_SEGMENTS = 500_000  # from here on their memory counts
 _SANDBOX = Sandbox()
 
@@ -39,14 +41,17 @@ def run(
     sandbox: Sandbox = _SANDBOX,
 ) -> Rendered:
     compiled, budget = _compiled(template, sandbox, traced), Budget(variables)
-    output, length = [], 0
+    output: list[str] = []
     blocks: list[tuple[int, str]] = []  # the start and the text of each `{% generation %}` block
     segments: list[Segment] = []
-    start, owner = 0, -1  # of the open segment
+    length, start, owner = 0, 0, -1  # the last two are those of the open segment
     names = {**sandbox.globals, **variables, ON_GENERATION: lambda block: blocks.append((length, block))}
     outer_budget, outer_observer = current.set(budget), observe and observer.set(observe)
     try:
         pieces: Iterator[Any] = compiled.root_render_func(Context(sandbox, names, None, compiled.blocks))
+        if not traced and not marks_generation(template):  # then nothing asks where a piece is
+            output += islice(pieces, _FIRST_PIECES)
+            budget.check_size(length := sum(map(len, output)))
         for text in pieces:
             if type(text) is not int:
                 length += len(text)

@@ -100,7 +100,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         options.pop("_block_vars", None)
         if isinstance(function, Macro):
             current.get().check_time()
-            return function(context.eval_ctx, *arguments, **options)  # `concat` charges its output
+            return current.get().charge(function(context.eval_ctx, *arguments, **options))
         if function is extensions.PlainNamespace:
             current.get().check_time()
             return function(*arguments, **options)

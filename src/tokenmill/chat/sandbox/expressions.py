@@ -40,7 +40,7 @@ class ExpressionCompiler(CodeGenerator):
         self.loop_variables: list[str | None] = []  # the code for `loop` in each loop around the current node
         self.loop_items: list[str] = []  # the loops' variables for which `get_of_` + the name is set; see `Compiler`
         self._only_tested: set[int] = set()  # ids of the nodes whose value is tested and then dropped
-        self._printed: nodes.Node | None = None
+        self._printed: nodes.Node | None = None  # the sum that is being written straight to the output
         self._operands_in_use = 0
 
     def visit(self, node: nodes.Node, *arguments: Any, **options: Any) -> None:
@@ -223,18 +223,22 @@ class ExpressionCompiler(CodeGenerator):
         self._operands_in_use = outer
         # `&`, because `and` would leave some operands unset.
         condition = f"{' & '.join(tests) or True} and {' + '.join(lengths) or 0} <= {room}"
-        self.write(f"({' '.join(pieces)} if {condition} else environment.{method}({', '.join(arguments)}))")
+        general = f"environment.{method}({', '.join(arguments)})"
+        if node is self._printed:
+            general = f"str(environment.finalize({general}))"
+        self.write(f"({' '.join(pieces)} if {condition} else {general})")
 
     def _output_child_pre(self, node: nodes.Expr, frame: Frame, finalize: Any) -> None:
         if frame.eval_ctx.volatile or frame.eval_ctx.autoescape:
             return super()._output_child_pre(node, frame, finalize)
-        self._printed = node if frame.buffer is None else None
-        return self.write("(value if type(value := ")
+        is_sum = isinstance(node, (nodes.Add, nodes.Concat)) and not self._is_count(node, frame)
+        self._printed = node if is_sum and frame.buffer is None else None
+        return self.write("" if self._printed else "(value if type(value := ")
 
     def _output_child_post(self, node: nodes.Expr, frame: Frame, finalize: Any) -> None:
         if frame.eval_ctx.volatile or frame.eval_ctx.autoescape:
             return super()._output_child_post(node, frame, finalize)
-        return self.write(") is str else str(environment.finalize(value)))")
+        return self.write("" if self._printed else ") is str else str(environment.finalize(value)))")
 
 
 def name_of(node: nodes.Node) -> str:

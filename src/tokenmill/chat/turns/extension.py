@@ -9,7 +9,7 @@ from tokenmill.chat.inputs import Message, read_message
 from tokenmill.chat.render import Renderer
 from tokenmill.chat.turns.layout import Layout
 from tokenmill.chat.turns.placement import ASSISTANT
-from tokenmill.chat.turns.samples import MARKER, UnclearTurnsError, is_past_limit, kind_of
+from tokenmill.chat.turns.samples import MARKER, UNIT, UnclearTurnsError, is_past_limit, kind_of
 from tokenmill.chat.turns.spans import Turns
 
 # Histories, each with one new message, on which a template shows whether it counts or remembers earlier turns.
@@ -103,31 +103,41 @@ def ids_to_add(
 ) -> list[int]:
     """What goes after `last_ids`, the end of what the model sampled. They may hold the closing, or a part of it."""
     text, closing, end, borrows_end = found
+    plain, sampled = str.__str__(text), decode(last_ids)
 
     def between(start: int, stop: int) -> list[int]:
         """A slice is encoded as it is in the middle of the text, which keeps SentencePiece from adding a space."""
-        for size in (_CONTEXT, 1):
-            context = encode(text[max(start - size, 0) : start])
-            if (ids := encode(text[max(start - size, 0) : stop]))[: len(context)] == context:
+        for first in (max(closing - _CONTEXT, 0), max(start - 1, 0)):
+            context = encode(text[first:start])
+            if (ids := encode(text[first:stop]))[: len(context)] == context:
                 return ids[len(context) :]
         return encode(text[start:stop])
 
-    ids = between(closing, len(text))
-    # After a tool call, some models stop by writing the token that opens its result.
-    opener = layout.result_opener if text.startswith(layout.result_opener, end) else ""
-    trail = layout.endings[0].trail if text.startswith(layout.endings[0].trail, end) else ""
-    most = len(between(closing, end + len(opener or trail)))
+    def is_sampled(ending: str, before: str = "") -> bool:
+        """A model that spells a token out has not written it."""
+        if not sampled.endswith(before + ending):
+            return False
+        for marker in MARKER.findall(ending):
+            if len(ids := encode(marker)) == 1:
+                since = last_ids[::-1].index(ids[0]) if ids[0] in last_ids else len(last_ids)
+                if marker in decode(last_ids[len(last_ids) - since :]):
+                    return False
+        return True
+
+    # The ids may go past the end token: to the newline after it, or to the token that opens a tool's result.
+    past = next(
+        (each for each in (layout.result_opener, layout.endings[0].trail) if each and plain.startswith(each, end)), ""
+    )
+    stops = [closing, *(unit.end() for unit in UNIT.finditer(plain, closing, end + len(past)))][::-1]
+    for stop in stops:
+        # White space that ends the content is no start of the closing.
+        before = "" if stop >= end > closing and plain[closing:end].strip() else plain[max(closing - 4, 0) : closing]
+        if is_sampled(plain[closing:stop], before):
+            return between(stop, len(text))
+    # Decoding may add or drop spaces, and the history's reply may differ from the sampled text.
+    ids, most = between(closing, len(text)), len(between(closing, end + len(past)))
     for count in range(min(most, len(last_ids)), 0, -1):
         if last_ids[-count:] == ids[:count]:
             return ids[count:]
-
-    def has_stopped_with(token: str, rest: str = "") -> bool:
-        if len(token_ids := encode(token)) == 1:
-            return not rest and last_ids[-1:] == token_ids
-        return bool(token.strip()) and decode(last_ids).endswith(token + rest)  # the vocabulary lacks it
-
-    own = str.__str__(text)[closing:end]
-    if trail and has_stopped_with(own, trail):
-        return between(end + len(trail), len(text))
-    stops = (own,) if borrows_end else (own, layout.eos, *(ending.token for ending in layout.endings))
-    return between(end, len(text)) if any(map(has_stopped_with, stops)) else ids
+    other_ends = () if borrows_end else (layout.eos, *(ending.token for ending in layout.endings))
+    return between(end, len(text)) if any(map(is_sampled, filter(None, other_ends))) else ids

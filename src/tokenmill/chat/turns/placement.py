@@ -111,12 +111,15 @@ class _Prefixes:
 
     def __init__(self, renderer: Renderer, chat: list[Message], text: str) -> None:
         self._renderer, self._chat, self._text = renderer.plain(add_generation_prompt=False), chat, text
+        self._is_prompted = renderer.variables["add_generation_prompt"]
         self._eos = (renderer.special_tokens | renderer.variables).get("eos_token") or ""
         self._budget = Budget(renderer.variables | {"messages": chat})  # one time limit for all of them
 
     def length(self, count: int) -> int:
         if count == 0:
             return 0
+        if count == len(self._chat) and not self._is_prompted:
+            return len(self._text)
         self._budget.check_time()
         try:
             prefix = self._renderer.render(self._chat[:count]).text

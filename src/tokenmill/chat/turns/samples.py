@@ -100,10 +100,11 @@ class Sampler:
         """
         for added_system, as_blocks, as_json in product(("", "system "), (False, True), (False, True)):
             names = (added_system + kinds).split()
-            chat = [
-                _message(name, (texts or {}).get(name, "{}").replace("{}", sample_text(at)), as_blocks, as_json)
-                for at, name in enumerate(names, -len(names))
-            ]
+            chat, calls = [], 0
+            for at, name in enumerate(names, -len(names)):
+                calls += name == "call"
+                text = (texts or {}).get(name, "{}").replace("{}", sample_text(at))
+                chat.append(_message(name, text, f"call{calls:05}", as_blocks, as_json))
             sample = self.render(chat)
             # A template that expects a string may print a list of blocks as it is.
             if sample and "'type': 'text'" not in sample.text:
@@ -123,14 +124,14 @@ class Sampler:
         return Sample(chat, rendered.text, rendered.segments)
 
 
-def _message(kind: str, text: str, as_blocks: bool, as_json: bool) -> Message:
+def _message(kind: str, text: str, call_id: str, as_blocks: bool, as_json: bool) -> Message:
     def content(text: str) -> Any:
         return [{"type": "text", "text": text}] if as_blocks else text
 
     if kind == "call":
         function = {"name": "look", "arguments": json.dumps({"at": text}) if as_json else {"at": text}}
-        calls = [{"id": "call00001", "type": "function", "function": function}]
+        calls = [{"id": call_id, "type": "function", "function": function}]
         return {"role": "assistant", "content": content(""), "tool_calls": calls}
     if kind == "tool":
-        return {"role": "tool", "name": "look", "tool_call_id": "call00001", "content": content(text)}
+        return {"role": "tool", "name": "look", "tool_call_id": call_id, "content": content(text)}
     return {"role": "assistant" if kind == "reply" else kind, "content": content(text)}
