@@ -167,6 +167,17 @@ def test_however_a_template_is_written(smol, template, prompted):
     assert trained(smol, chat, template, add_generation_prompt=prompted) == expected
 
 
+def test_a_result_that_the_turn_of_its_call_writes(smol):
+    result = (
+        "{% if m.tool_calls %}[{{ m.tool_calls[0].function.arguments.at }}]<|im_end|>"
+        "{{ loop.nextitem.content if not loop.last }}{% endif %}"
+    )
+    chat = chat_of("A", "", "stars", "B", roles=("user", "assistant", "tool", "assistant"))
+    chat[1]["tool_calls"] = [CALL]
+    template = TURNS.replace("<|im_end|>\n", result + "{{ '<|im_end|>\n' if not m.tool_calls }}") + PROMPT
+    assert trained(smol, chat, template) == ["[sky]<|im_end|>", "B<|im_end|>"]
+
+
 def test_a_prompt_that_depends_on_a_switch_in_a_message(smol):
     thinks = "{{ '<think></think>' if '/quick' in messages[0].content }}"
     template = TURNS + "{% if add_generation_prompt %}<|im_start|>assistant\n" + thinks + "{% endif %}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise, product
 
@@ -9,7 +10,16 @@ from tokenmill.chat.inputs import Message
 from tokenmill.chat.render import Renderer
 from tokenmill.chat.sandbox import Segment
 from tokenmill.chat.sandbox.budget import Budget
-from tokenmill.chat.turns.samples import Kind, Sample, Sampler, UnclearTurnsError, is_past_limit, kind_of, kinds_of
+from tokenmill.chat.turns.samples import (
+    Kind,
+    Sample,
+    Sampler,
+    UnclearTurnsError,
+    is_past_limit,
+    kind_of,
+    kinds_of,
+    sample_text,
+)
 
 ASSISTANT = ("reply", "call")
 _IN_A_ROW = frozenset(product(ASSISTANT, ASSISTANT))
@@ -62,16 +72,15 @@ class Placer:
 
 def _holds_own_texts(sample: Sample) -> bool:
     """Whether the assistant's segments hold all of its texts, and no other."""
-    size = len(sample.chat)
-    is_assistant = [kind_of(message) in ASSISTANT for message in sample.chat]
-    for index in range(-size, 0):
-        if (at := sample.start(index)) < 0:
-            continue
-        owner = next((owner for start, end, owner in sample.segments if start <= at < end), None)
-        if owner is None:  # fine for a message that no loop writes: prefixes will place it
-            if is_assistant[index] and sample.own(index):
-                return False
-        elif owner != size + index and (is_assistant[index] or is_assistant[owner]):
+    chat, text, segments = sample
+    is_assistant = [kind_of(message) in ASSISTANT for message in chat]
+    for index in range(len(chat)):
+        places = [found.start() for found in re.finditer(sample_text(index - len(chat)), text)]
+        owners = {owner for start, end, owner in segments if any(start <= at < end for at in places)}
+        if any(is_assistant[owner] for owner in owners - {index}):
+            return False
+        # A reply may also be one that no loop writes: prefixes will place it.
+        if is_assistant[index] and places and index not in owners and (owners or sample.own(index - len(chat))):
             return False
     return True
 
