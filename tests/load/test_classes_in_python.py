@@ -15,7 +15,7 @@ from differential import FULL
 from load_support import read
 from python_classes import NAMES, assert_same_result, assert_same_results, assert_same_tokens, write_folder
 from support import is_on_hand
-from toy_folders import DECLARED, write_config
+from toy_folders import DECLARED, TEXTS, write_config, write_json
 
 import tokenmill
 from tokenmill import AutoTokenizer, LoadError, UnsupportedError
@@ -152,6 +152,7 @@ def test_ctc_decoding_and_its_offsets(target_lang, tmp_path):
         ("Wav2Vec2CTCTokenizer", {"do_lower_case": True, "unk_token": "<s>"}),
         ("VitsTokenizer", {"add_blank": False, "normalize": False}),
         ("EsmTokenizer", {"split_special_tokens": True, "cls_token": "<pad>"}),
+        ("ProphetNetTokenizer", {"do_basic_tokenize": False}),
         ("SiglipTokenizer", {"do_lower_case": False, "padding_side": "left"}),
     ],
 )
@@ -256,6 +257,34 @@ def test_a_wrong_value_or_a_broken_file_is_a_load_error_or_harmless(name, tmp_pa
             assert str(error).startswith(str(tmp_path))
             refusals += 1
     assert refusals
+
+
+@pytest.mark.parametrize("name", ["ByT5Tokenizer", "M2M100Tokenizer", "PLBartTokenizer", "Wav2Vec2CTCTokenizer"])
+def test_folders_that_transformers_saved_now_and_long_ago(name, tmp_path):
+    reference, saved = both(write_folder(tmp_path / "first", name, **LISTED))[1], tmp_path / "saved"
+    reference.add_tokens(["owl"])
+    reference.save_pretrained(saved)
+    assert_same_tokens(*both(saved))
+
+    config = json.loads((saved / "tokenizer_config.json").read_text())
+    del config["added_tokens_decoder"]
+    named = {key: {"content": text, "lstrip": True} for key, text in reference.special_tokens_map.items()}
+    config.pop("additional_special_tokens", None)
+    write_json(
+        saved / "special_tokens_map.json", named | {"additional_special_tokens": config.pop("extra_special_tokens")}
+    )
+    ours, reference = both(write_config(saved, **config))
+    assert_same_tokens(ours, reference)
+    assert_same_results(ours, reference, COUNT // 2)
+
+
+def test_a_dictionary_as_an_editor_saves_it(tmp_path):
+    expected = AutoTokenizer.from_pretrained(write_folder(tmp_path, "PhobertTokenizer")).encode(TEXTS[0])
+    for name in ("vocab.txt", "bpe.codes"):
+        (tmp_path / name).write_bytes(
+            b"\xef\xbb\xbf" + (tmp_path / name).read_bytes().replace(b"\n", b"\r\n") + b" \r\n"
+        )
+    assert AutoTokenizer.from_pretrained(tmp_path).encode(TEXTS[0]) == expected
 
 
 def test_the_tools_take_such_a_class_or_say_why_not(tmp_path):

@@ -49,6 +49,7 @@ def with_backend(name: str) -> type:
 class PythonBackend(PythonMethods):
     __class__ = passes_for("PreTrainedTokenizer")
     is_fast = False
+    special_tokens_pattern = property(lambda self: self.init_kwargs.get("special_tokens_pattern"))  # fixed at loading
     _state: State
     _latest_state: State
 

@@ -103,9 +103,10 @@ def _fairseq(files: Files, options: Options) -> Spec:
         vocab = {str(options[f"{kind}_token"]): at for at, kind in enumerate(("bos", "pad", "eos", "unk"))}
         for number, line in enumerate(lines, start=1):
             token, space, _ = line.strip().rpartition(" ")
-            if not space:
+            if space:
+                vocab[token] = len(vocab)
+            elif line.strip():
                 raise BadFile(f"line {number} must hold a token, a space and a count")
-            vocab[token] = len(vocab)
         check_tokens(vocab, "the vocabulary")
         return vocab
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from tokenmill.load.checks import BadFile, Unsupported, short_repr, wrong_type
 from tokenmill.load.config import Options
-from tokenmill.load.recipes.python.recipe import Files, PythonMethods, python_recipe
+from tokenmill.load.recipes.python.recipe import Files, PythonMethods, pipeline_option, python_recipe
 from tokenmill.load.recipes.python.steps import (
     BY_WHITE_SPACE,
     literal,
@@ -34,6 +34,8 @@ _MOST_KEPT_WORDS = 200  # with capitals or accents, as each takes a stage
 
 
 class WordPieceMethods(PythonMethods):
+    do_basic_tokenize = pipeline_option("do_basic_tokenize")
+
     def convert_tokens_to_string(self, tokens: Sequence[str]) -> str:
         return " ".join(tokens).replace(" ##", "").strip()
 
