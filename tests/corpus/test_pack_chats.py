@@ -120,6 +120,15 @@ def test_the_commands(toy_folder, corpus, tmp_path):
     assert f"trains {TRAINED:,} tokens ({TRAINED / TOKENS:.1%})" in summary
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_chat_over_the_model_max_length_is_counted_whole(chatty, corpus, caplog):
+    short = copy.copy(chatty)
+    short.model_max_length = 200
+    counts = tokenmill.count(short, corpus, chat=True)
+    assert (counts.tokens, counts.over_max_length) == (TOKENS, sum(len(expected(chat)[0]) > 200 for chat in CHATS))
+    assert not caplog.records
+
+
 def test_chats_read_as_text_get_a_hint(chatty, corpus):
     with pytest.raises(ValueError, match="take --chat"):
         tokenmill.count(chatty, corpus)

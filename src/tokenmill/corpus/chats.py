@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import inspect
 import json
+import sys
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ class ChatEncoder:
     def __init__(self, state: State, allow_special: bool, options: ReadOptions) -> None:
         # The engine has the ids. "transformers" would also copy that library's masks, which can be wrong or all 0.
         self._tokenizer = make_tokenizer(state.engine, {**state.settings(), "follow": "auto"})
+        self._tokenizer.model_max_length = sys.maxsize  # a long chat is no cause for a warning here
         self._allow_special, self._field = allow_special, options.chat_field
         self._templates = "\n".join(templates_of(state))
         self._begin, self._end = begin_tokens(state.engine, None), state.special_tokens["eos_token"]
@@ -98,7 +100,6 @@ class ChatEncoder:
                     return_assistant_tokens_mask=True,
                     return_message_ids=with_message_ids,
                     return_tensors="np",
-                    tokenizer_kwargs={"verbose": False, "return_attention_mask": False},
                     **chat.variables,
                 )
             except MemoryError:
