@@ -1,4 +1,4 @@
-"""Any pattern is refused with LoadError, or compiles to automata that lose no text."""
+"""Any pattern is refused with LoadError, or compiles to a splitter that loses no text."""
 
 import sys
 import zlib
@@ -22,7 +22,7 @@ def check(data):
     pattern = Pattern(source, is_regex=True)
     # The parser alone is hundreds of times quicker than the compiler, so most inputs stop there.
     try:
-        tokenmill.regex.parser.parse(source)
+        tokenmill.regex.parser.parse_any(source)
         if zlib.crc32(data) % 64:
             return
         stages = {
@@ -33,8 +33,12 @@ def check(data):
     except LoadError:
         return
     text = TEXT + source
-    assert "".join(word for word, _ in engine.pre_tokenize(text)) == text
-    assert len(engine.plan().encode(text)) == len(engine.pre_tokenize(engine.normalize(text)))
+    try:
+        assert "".join(word for word, _ in engine.pre_tokenize(text)) == text
+        assert len(engine.plan().encode(text)) == len(engine.pre_tokenize(engine.normalize(text)))
+    except ValueError as error:
+        if "backtracks too much" not in str(error):
+            raise
 
 
 atheris.Setup(sys.argv, check)

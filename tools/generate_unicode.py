@@ -192,6 +192,39 @@ def regex_property_names():
     return dict(sorted((name, names[0]) for names in known_properties() for name in names))
 
 
+def regex_blocks():
+    """A block starts and ends at a multiple of 16. No text holds the blocks of surrogates."""
+    firsts = EVERY[::16]
+    names = filter(is_property, sorted(f"in{name.lower()}" for name in PROPERTIES["BLOCK"][1]))
+    blocks = {name: matched_by(rf"[\p{{{name}}}]+", firsts) for name in names}
+    return stored_sets({name: CharSet.from_ranges((at, at + 15) for at in codes) for name, codes in blocks.items()})
+
+
+def regex_graphemes():
+    probed = [character for character in EVERY if ord(character) >> 16 in (0, 1) or ord(character) >> 12 == 0xE0]
+
+    def joining(before, after=""):
+        """The characters that make one grapheme with these texts."""
+        text = "".join(f"{before}{character}{after}\0" for character in probed)
+        inside = "\\Y".join(r"\O" for _ in f"{before}.{after}")
+        keep = pre_tokenizers.Split(Regex(rf"{inside}(?=\x00)"), "removed", invert=True)
+        return CharSet.of(word[len(before)] for word, _ in keep.pre_tokenize_str(text))
+
+    mark, prepend = joining("a"), joining("", "a")
+    sets = {
+        "mark": mark,
+        "prepend": prepend,
+        "control": CharSet.of(probed) - joining("", "\u0301"),
+        "regional": joining("🇦") - mark,
+    }
+    sets["pictographic"] = joining("©\u200d") - mark
+    sets["extend"] = joining("©", "\u200d©") & mark
+    for name, jamo in {"lead": "\u1100", "vowel": "\u1161", "tail": "\u11a8"}.items():
+        sets[name], sets[f"before_{name}"] = joining(jamo) - mark, joining("", jamo) - prepend
+    sets["vowel"] -= sets["tail"]  # which may follow a vowel too, but no lead
+    return stored_sets(sets)
+
+
 def case_variants():
     cased = "".join(map(chr, matched_by(r"[\p{Cased}\p{CWCF}\p{CWCM}]+")))
     # The separator keeps a fold of several characters from matching across neighbours.
@@ -205,7 +238,7 @@ def long_case_folds():
 
 
 TABLES = [sets, lowercase, canonical, compatibility, combining_classes, compositions, graphemes, scripts]
-TABLES += [regex_properties, regex_property_names, case_variants, long_case_folds]
+TABLES += [regex_properties, regex_property_names, regex_blocks, regex_graphemes, case_variants, long_case_folds]
 
 
 def main(names):

@@ -59,17 +59,6 @@ class Automaton {
     }
   }
 
-  // Calls `found(begin, end)` for each word that a splitter leaves.
-  template <class Found>
-  void split(Bytes text, Buffer<uint16_t>& states, Found found) const {
-    size_t begin = 0;
-    run(text, states, [&](size_t at, uint32_t actions) {
-      if (at > begin) found(begin, at);
-      begin = actions & kDrop && at < text.size() ? at + utf8::length_from(text[at]) : at;
-    });
-    if (text.size() > begin) found(begin, text.size());
-  }
-
  private:
   static constexpr int kActionBits = 3;
 
@@ -98,5 +87,16 @@ class Automaton {
   std::span<const uint16_t> backward_;  // [class][state]; state 0 is the end of the text
   std::span<const uint32_t> forward_;   // [state][backward state]: the next state's row, above the actions
 };
+
+// Calls `found(begin, end)` for each word that a splitter, an Automaton or a Backtracker, leaves.
+template <class Splitter, class Found>
+void split_words(const Splitter& splitter, Bytes text, Buffer<uint16_t>& states, Found found) {
+  size_t begin = 0;
+  splitter.run(text, states, [&](size_t at, uint32_t actions) {
+    if (at > begin) found(begin, at);
+    begin = actions & Automaton::kDrop && at < text.size() ? at + utf8::length_from(text[at]) : at;
+  });
+  if (text.size() > begin) found(begin, text.size());
+}
 
 }  // namespace tokenmill

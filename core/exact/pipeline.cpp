@@ -49,6 +49,8 @@ Pipeline::Pipeline(const Tables& tables, const Kernel& kernel)
     const Tables stage = tables.group("pre_tokenizers." + std::to_string(i));
     if (view_of(stage.text("kind")) == "Split") {
       pre_tokenizers_.emplace_back(Automaton(stage));
+    } else if (view_of(stage.text("kind")) == "BacktrackingSplit") {
+      pre_tokenizers_.emplace_back(Backtracker(stage));
     } else {
       pre_tokenizers_.emplace_back(make_rewrite(stage));
     }
@@ -75,12 +77,15 @@ void Pipeline::split(size_t stage, const AlignedText& in, Context& context, Fini
   if (in.text.empty()) return;
   if (stage == pre_tokenizers_.size()) return finish(in);
   RewriteBuffer& buffer = context.buffers[stage];
-  if (const auto* splitter = std::get_if<Automaton>(&pre_tokenizers_[stage])) {
-    splitter->split(in.text, buffer.automaton_states, [&](size_t begin, size_t end) {
-      AlignedText word = in.slice(begin, end);
-      word.starts |= begin > 0;
-      split(stage + 1, word, context, finish);
-    });
+  const auto found = [&](size_t begin, size_t end) {
+    AlignedText word = in.slice(begin, end);
+    word.starts |= begin > 0;
+    split(stage + 1, word, context, finish);
+  };
+  if (const auto* automaton = std::get_if<Automaton>(&pre_tokenizers_[stage])) {
+    split_words(*automaton, in.text, buffer.automaton_states, found);
+  } else if (const auto* backtracker = std::get_if<Backtracker>(&pre_tokenizers_[stage])) {
+    split_words(*backtracker, in.text, buffer.automaton_states, found);
   } else {
     split(stage + 1, std::get<0>(pre_tokenizers_[stage])->apply(in, buffer, context.piece), context, finish);
   }

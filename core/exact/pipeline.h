@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "exact/added_tokens.h"
-#include "exact/automaton.h"
+#include "exact/backtracker.h"
 #include "exact/word_queue.h"
 #include "model/model.h"
 #include "model/vocabulary.h"
@@ -78,7 +78,7 @@ class Pipeline {
   std::vector<Word> pre_tokenize(Bytes normalized) const;
 
  private:
-  using Stage = std::variant<std::unique_ptr<Rewrite>, Automaton>;
+  using Stage = std::variant<std::unique_ptr<Rewrite>, Automaton, Backtracker>;
 
   // A section that starts with `open` is one token up to the first `close`, as in Marian's ">>fr<< Hello".
   struct OpeningTag {

@@ -1,5 +1,5 @@
 // The small rewriting stages, and the choice among all of them.
-#include "exact/automaton.h"
+#include "exact/backtracker.h"
 #include "exact/char_kinds.h"
 #include "exact/precompiled.h"
 #include "exact/unicode_form.h"
@@ -54,6 +54,7 @@ class ByteLevelMap final : public Rewrite {
   StringList alphabet_;
 };
 
+template <class Pattern>  // an Automaton or a Backtracker
 class Replace final : public Rewrite {
  public:
   explicit Replace(const Tables& tables)
@@ -90,7 +91,7 @@ class Replace final : public Rewrite {
     return {in.alignments[first].start, in.alignments[end - 1].end};
   }
 
-  Automaton pattern_;
+  Pattern pattern_;
   CharKinds kinds_;
   Bytes content_;
   bool spans_match_;
@@ -145,7 +146,8 @@ std::unique_ptr<Rewrite> make_rewrite(const Tables& tables) {
   const std::string_view kind = view_of(tables.text("kind"));
   if (kind == "CharMap") return std::make_unique<CharMap>(tables);
   if (kind == "ByteLevelMap") return std::make_unique<ByteLevelMap>(tables);
-  if (kind == "Replace") return std::make_unique<Replace>(tables);
+  if (kind == "Replace") return std::make_unique<Replace<Automaton>>(tables);
+  if (kind == "BacktrackingReplace") return std::make_unique<Replace<Backtracker>>(tables);
   if (kind == "Prefix") return std::make_unique<Prefix>(tables);
   if (kind == "Strip") return std::make_unique<Strip>(tables);
   if (kind == "UnicodeForm") return std::make_unique<UnicodeForm>(tables);

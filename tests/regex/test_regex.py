@@ -19,7 +19,7 @@ from differential import (
 from tokenizers import Regex
 
 from tokenmill import LoadError, UnsupportedError
-from tokenmill.regex.parser import parse
+from tokenmill.regex.parser import parse_any
 
 TRAPS = [
     ("^", "a\n\nb\n"),
@@ -54,35 +54,63 @@ TRAPS = [
     (r"(?<=^|-)a|(?<!\d|_)b", "a-a aa\na1b_bb"),
     (r"[^\r\n\p{L}\p{N}]?+\p{L}++|\s++$", " ab  \n  c"),
 ]
+# Rare constructs, most of which run by backtracking.
+HARD = [
+    (r"\G\d{3}", "12345678 123"),
+    (r"\G\w|b\b", "aab ab aa"),
+    (r"\Ga|(?=b)|\Gb", "abbab"),
+    (r"(?<=\G..)", "abcdéfg"),
+    (r"a\Kb|c\K", "abccab"),
+    (r"(.)\1{2,}", "aaab ééé éé"),
+    (r"(?i)(\w+) \1", "Ab aB k \u212a \u212a k ß ẞ ẞ ßa ß ss"),
+    (r"(?<n>a)?(?<n>b)?c\k<n>", "abca abcb aca c"),
+    (r"(a)(b)\k<-1>\g<-2>|\g<+1>(x)|\101\81", "abba xx A81"),
+    (r"(?<p>\((?:[^()]|\g<p>){0,3}\))", "(a(b)(()c)) ((a) (abcd)"),
+    (r"a\g<0>?b", "aaabb ab"),
+    ("(a)?(?(1)b|c)|(?(x)y|z)", "ab c ac xy xz"),
+    ("(?:(a)|b)(?(1))c", "ac bc"),
+    (r"(?<=ab|\bc+)d|(?<!a\s*)e", "abd ccd acd a  e be"),
+    (r"(?<=a++)a", "aaa"),
+    ("(?i)(?<=ß|ss)a", "ßa ssa ẞa"),
+    (r"(?<=\s).+", "a b\nc"),
+    ("(a*)*b|(?:|c)+d|(?:e?f*){2}", "aab ccd effef"),
+    ("(?>a*ab)|(?>c+d?)d", "aab cdd cd"),
+    (r"(?W)\w+\b|(?D)\D", "aé ٣1"),
+    (r"(?P)[[:alpha:]]+|\p{Upper}|\p{Punct}|[[:punct:]]|(?-P)\d", "aéÉ ¿$ ٣"),
+    (r"\X", "e\u0301\r\n👩\u200d💻🇩🇪🇫🇷🇦\u1100\u1161\u11a8한\u0600a क\u094dक"),
+    (r"\y.\Y", "e\u0301a🇩🇪🇫"),
+    (r"\xc3\xa9|[\344\270\255]", "é中"),
+    (r"\p{InCyrillic}+|\p{In_CJK_Unified_Ideographs}", "да中ԁ"),
+    ("a{1001}|(?:b{1000}){1000}", "a" * 2100),
+    ("(?>" * 40 + "a|bc" + "|d)" * 40, "abcd"),
+    (r"/\*(?~\*/)\*/", "/* a * b */ c */ /**/"),
+    (r"\pL|[\PN]", "a pL PN"),
+    ("[ab]{13}a", "ab" * 30),
+    ("|".join(chr(code) * 2 for code in range(0x4E00, 0x5000)), "一一丁一丁丁"),
+]
 REFUSED = [
-    (r"(a)\1", "back-reference"),
-    (r"(?<n>a)\g<n>", "call of a group"),
-    ("(?<=ab)c", "look-behind"),
-    ("(a)?(?(1)b|c)", "conditional"),
-    ("(a*)*", "can match no text"),
-    ("(?:|a){2}", "can match no text"),
-    ("(?>a*ab)", "atomic group"),
+    (r"(a\1?)", "from inside"),
+    (r"(a*)*\1", "in a repeat that can match no text"),
+    ("(?:|a){2}", "prefer to match no text"),
+    ("(a)?(?(1)b)", "one branch"),
+    (r"(?<n>a)\k<n+0>", "level"),
+    (r"(?=a\K)", "look-around"),
+    (r"(?<=\R)a", "look-behind"),
+    (r"(?<!a?+\b|b).", "word boundary"),
     ("(?i)s(?:s)", "case fold"),
     ("(?:ab){1}+", "{1}"),
     (r"\b\O*", "opening .*"),
     ("(?<!^)(?=.*b).++", "opening .*"),
-    ("(?~ab)", "absent"),
-    ("(?W)a", "option"),
-    (r"\X", "text segments"),
-    (r"a\Kb", r"\K"),
-    (r"\Ga", r"\G"),
-    (r"\xc3\xa9", "one byte"),
-    (r"\p{InCyrillic}", "incyrillic"),
-    ("a" * 20_001, "20,000 characters"),
+    ("(?~|ab|c)", "absent"),
+    ("(?L)a", "option"),
+    (r"[\x80]", "one byte"),
+    ("a" * 200_001, "200,000 characters"),
     ("(" * 51 + ")" * 51, "nesting"),
     ("[" * 51 + "a" + "]" * 51, "nesting"),
     ("a" + "{0,1}" * 51, "nesting"),
-    ("a{1001}", "repeat count"),
-    ("(?:a{1000}){1000}", "50,000 parts"),
-    ("(?>" * 40 + "a|bc" + "|d)" * 40, "50,000 parts"),
-    (r"[\w]" * 300, "ranges"),
 ]
 MALFORMED = ["(a", "a)", "[a", "[]", "[b-a]", r"[\w-a]", "*a", "a|{2}", "^*", "(?s).", "(?P<n>a)", "a\\", "[[:x:]]"]
+MALFORMED += [r"\1", r"(?<n>a)\1", r"\k<n>", r"(?<n>a)(?<n>b)\g<n>", "(?<!(a))", "(?<=(?=a))", r"\G+", "a{100001}"]
 
 
 def assert_same_matches(pattern, texts, behavior="Isolated", invert=False):
@@ -92,7 +120,7 @@ def assert_same_matches(pattern, texts, behavior="Isolated", invert=False):
     assert_same(engine.pre_tokenize, oracle.pre_tokenizer.pre_tokenize_str, texts, (pattern, behavior, invert))
 
 
-@pytest.mark.parametrize(("pattern", "text"), TRAPS)
+@pytest.mark.parametrize(("pattern", "text"), TRAPS + HARD, ids=lambda value: ascii(value[:20]))
 def test_what_other_engines_read_differently(pattern, text):
     assert_same_matches(pattern, [text])
 
@@ -101,7 +129,7 @@ def test_what_other_engines_read_differently(pattern, text):
 def test_a_sound_pattern_without_an_exact_tree_is_refused_by_name(pattern, construct):
     Regex(pattern)
     with pytest.raises(UnsupportedError) as refusal:
-        parse(pattern)
+        engine_for(tokenizer_json(pre_tokenizer=split(pattern)))
     assert pattern[:200] in str(refusal.value)
     assert construct in str(refusal.value).rpartition("/ uses")[2]
 
@@ -110,12 +138,12 @@ def test_a_sound_pattern_without_an_exact_tree_is_refused_by_name(pattern, const
 def test_a_malformed_pattern_is_an_error(pattern):
     assert outcome(Regex, pattern) == RAISED
     with pytest.raises(LoadError, match="is malformed"):
-        parse(pattern)
+        parse_any(pattern)
 
 
 def test_an_error_shows_control_characters_as_escapes():
     with pytest.raises(LoadError, match=r"/\\x1b\\n\(/"):
-        parse("\x1b\n(")
+        parse_any("\x1b\n(")
 
 
 def test_punctuation_soup_is_malformed_just_where_the_reference_says():
@@ -124,7 +152,7 @@ def test_punctuation_soup_is_malformed_just_where_the_reference_says():
     for _ in range(200_000 if FULL else 5000):
         pattern = "".join(random.choices(parts, k=random.randint(1, 8)))
         try:
-            parse(pattern)
+            parse_any(pattern)
         except UnsupportedError:
             continue
         except LoadError:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -11,8 +12,11 @@ from tokenmill.compile import stages
 from tokenmill.compile.final_sigma import final_sigma
 from tokenmill.compile.stages import CharMap, Stage
 from tokenmill.errors import LoadError, UnsupportedError
-from tokenmill.regex.automaton import MAX_STATES, Automaton, replacer, splitter
-from tokenmill.regex.parser import parse
+from tokenmill.regex.automaton import build, replacing, splitter, splitting
+from tokenmill.regex.parser import parse_any
+from tokenmill.regex.program import compile_program
+from tokenmill.regex.rewrites import NoAutomatonError
+from tokenmill.regex.scanner import Scanner
 from tokenmill.regex.syntax import Chars, Choice, Concat, Node, Repeat, literal
 from tokenmill.spec import Spec, models, normalizers, pre_tokenizers
 from tokenmill.spec.byte_alphabet import LETTERS_OF_UTF8
@@ -52,7 +56,7 @@ def _corrected(stage: Stage, goes_by_offsets: bool) -> Stage:
             return replace(stage, longest_match=True, keeps_text_start=goes_by_offsets)
         case stages.UnicodeForm():
             return replace(stage, spans_marks=True)
-        case stages.Replace():
+        case stages.Replace() | stages.Backtracking():
             return replace(stage, spans_match=not goes_by_offsets)
     return stage
 
@@ -107,7 +111,7 @@ def _normalizer(component: normalizers.Normalizer) -> Iterator[Stage]:
             # As a pattern, this would rule out every cut before a space. A prefix is told where its section starts.
             yield stages.Prefix("▁", only_if_present=True)
         case normalizers.Replace(pattern, content):
-            yield stages.Replace(_pattern_automaton(pattern), content)
+            yield _replace(pattern, content)
         case normalizers.Prepend(prefix) | normalizers.Lead(prefix):
             yield stages.Prefix(prefix)
         case normalizers.PrependToText(prefix):
@@ -141,15 +145,15 @@ def _pre_tokenizer(component: pre_tokenizers.PreTokenizer) -> Iterator[Stage]:
             if add_prefix_space:
                 yield stages.Prefix(" ", unless_present=True)
             if use_regex:
-                yield stages.Split(_pattern_automaton(BYTE_LEVEL_PATTERN, "Isolated"))
+                yield _pattern_split(BYTE_LEVEL_PATTERN, "Isolated")
             yield stages.ByteLevelMap()
         case pre_tokenizers.CharDelimiterSplit(delimiter):
             yield _split(literal(delimiter), "Removed")
         case pre_tokenizers.Digits(individually):
             yield _split(Chars(unicode.char_set("numeric")), "Isolated" if individually else "Contiguous")
         case pre_tokenizers.FixedLength(length):
-            if not 0 < length < MAX_STATES:
-                raise LoadError(f"FixedLength needs a length from 1 to {MAX_STATES - 1:,}, not {length}")
+            if length < 1:
+                raise LoadError(f"FixedLength needs a length of at least 1, not {length}")
             yield _keep_matches(Repeat(Chars(EVERYTHING), 1, length))
         case pre_tokenizers.Metaspace(replacement, scheme, split):
             yield CharMap({ord(" "): replacement})
@@ -160,7 +164,7 @@ def _pre_tokenizer(component: pre_tokenizers.PreTokenizer) -> Iterator[Stage]:
         case pre_tokenizers.Punctuation(behavior):
             yield _split(Chars(unicode.char_set("punctuation")), behavior)
         case pre_tokenizers.Split(pattern, behavior, invert):
-            yield stages.Split(_pattern_automaton(pattern, behavior, invert))
+            yield _pattern_split(pattern, behavior, invert)
         case pre_tokenizers.UnicodeScripts():
             yield _script_splitter()
         case pre_tokenizers.Whitespace():
@@ -189,14 +193,32 @@ def _keep_matches(*words: Node) -> Stage:
 
 @functools.lru_cache(maxsize=32)
 def _split(delimiter: Node, behavior: Behavior, invert: bool = False) -> Stage:
-    return stages.Split(splitter(delimiter, behavior, invert))
+    try:
+        return stages.Split(splitter(delimiter, behavior, invert))
+    except NoAutomatonError:
+        return stages.Backtracking(compile_program(delimiter), splitting(behavior, invert))
 
 
 @functools.lru_cache(maxsize=32)
-def _pattern_automaton(pattern: Pattern, behavior: Behavior | None = None, invert: bool = False) -> Automaton:
-    """A splitter or, with no behavior, a replacer."""
-    tree = parse(pattern.text) if pattern.is_regex else literal(pattern.text)
+def _pattern_split(pattern: Pattern, behavior: Behavior, invert: bool = False) -> Stage:
+    with _tree_of(pattern) as tree:
+        return _split.__wrapped__(tree, behavior, invert)
+
+
+@functools.lru_cache(maxsize=32)
+def _replace(pattern: Pattern, content: str) -> Stage:
+    with _tree_of(pattern) as tree:
+        try:
+            return stages.Replace(build(tree, replacing), content)
+        except NoAutomatonError:
+            return stages.Backtracking(compile_program(tree), replacing, content)
+
+
+@contextmanager
+def _tree_of(pattern: Pattern) -> Iterator[Node]:
+    """Names the pattern in a refusal to compile its tree."""
+    tree = parse_any(pattern.text) if pattern.is_regex else literal(pattern.text)
     try:
-        return replacer(tree) if behavior is None else splitter(tree, behavior, invert)
+        yield tree
     except UnsupportedError as error:
-        raise UnsupportedError(f"the pattern {pattern.text[:200]!r} is too complex: {error}") from None
+        raise Scanner(pattern.text).unsupported(str(error)) from None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass
+from itertools import accumulate, product
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from tokenmill.compile.groups import group
 from tokenmill.compile.tables import Tables, array, code_table, scalars, string_list
 from tokenmill.errors import LoadError
 from tokenmill.lazy import cached_property
-from tokenmill.regex.automaton import Automaton
+from tokenmill.regex.automaton import Automaton, Event, Rule
+from tokenmill.regex.program import Program
 from tokenmill.spec.byte_alphabet import ALPHABET
 from tokenmill.unicode import interpreter, tables as unicode
 from tokenmill.unicode.charset import CharSet
@@ -216,4 +218,32 @@ class Split:
         return scalars(kind="Split") | _automaton_tables(self.automaton)
 
 
-Stage = CharMap | ByteLevelMap | UnicodeForm | Charsmap | Replace | Prefix | Strip | Split
+@dataclass(frozen=True)
+class Backtracking:
+    """A Split or, with `content`, a Replace, whose pattern has no automaton. Nothing is proved about it."""
+
+    program: Program
+    rule: Rule
+    content: str | None = None
+    spans_match: bool = False
+
+    def tables(self) -> Tables:
+        program, sets = self.program, [members.bounds for members in self.program.sets]
+        variants = unicode.case_variants() if program.ignores_case else {}
+        case_groups = Partition.of_values({code: min(code, *map(ord, others)) for code, others in variants.items()})
+        actions = [self.rule(Event(*event), was_in_match) for was_in_match, *event in product((False, True), repeat=5)]
+        tables = {
+            **scalars(shared_count=program.shared_count, register_count=program.register_count),
+            **group("case_groups", code_table(case_groups, np.uint32)),
+            "program": array(program.instructions, np.uint32),
+            "bounds": array([bound for bounds in sets for bound in bounds], np.uint32),
+            "set_starts": array([0, *accumulate(map(len, sets))], np.uint32),
+            "actions": bytes(actions),
+        }
+        if self.content is None:
+            return tables | scalars(kind="BacktrackingSplit")
+        tables |= scalars(kind="BacktrackingReplace", content=self.content, spans_match=self.spans_match)
+        return tables | group("kinds", char_kinds())
+
+
+Stage = CharMap | ByteLevelMap | UnicodeForm | Charsmap | Replace | Prefix | Strip | Split | Backtracking

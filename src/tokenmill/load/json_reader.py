@@ -116,7 +116,7 @@ def read_model(data: dict[str, Any], extensions: bool = False) -> Model:
         return read_fields(WordPiece, fields, "model", vocab=vocab)
     if kind == "WordLevel":
         return read_fields(WordLevel, fields, "model", vocab=vocab)
-    merges = fields.get("merges")
+    merges = [] if fields.get("merges") == {} else fields.get("merges")  # as some character vocabularies have it
     if not isinstance(merges, list | PackedMerges):
         raise wrong_type("model.merges", "a list", merges)
     if isinstance(merges, list) and merges and isinstance(merges[0], str):

@@ -15,8 +15,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from tokenmill.errors import UnsupportedError
-from tokenmill.regex.nfa import Kind, Nfa
+from tokenmill.regex.nfa import SEARCH_START, Kind, Nfa
+from tokenmill.regex.rewrites import NoAutomatonError
 from tokenmill.regex.syntax import Node
 from tokenmill.spec.pre_tokenizers import Behavior
 from tokenmill.unicode.partition import Bools, Ints, Partition
@@ -27,6 +27,7 @@ END_OF_TEXT = 0  # a backward state
 START = 0  # a forward state
 
 MAX_CLASSES = 255
+MAX_SETS = 2048
 MAX_STATES = 4096
 MAX_WORK = 4_000_000  # states times steps, which bounds the time to build to seconds
 
@@ -41,6 +42,9 @@ class Event(NamedTuple):
     empty_match: bool
     in_match: bool  # the character belongs to a match
     at_end: bool
+
+
+Rule = Callable[[Event, bool], int]  # the actions for an event, given whether the character before was in a match
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +63,16 @@ class Automaton:
         return bool((self.actions & DROP).any())
 
 
+def build(pattern: Node, rule: Rule) -> Automaton:
+    """Raises NoAutomatonError if the pattern has none, or only one that is too large."""
+    return _Builder(pattern).build(rule)
+
+
 def splitter(pattern: Node, behavior: Behavior, invert: bool = False) -> Automaton:
+    return build(pattern, splitting(behavior, invert))
+
+
+def splitting(behavior: Behavior, invert: bool) -> Rule:
     """BREAK marks the start of a word, and DROP a character that belongs to none."""
 
     def separates(left_is_delimiter: bool, right_is_delimiter: bool) -> bool:
@@ -82,14 +95,12 @@ def splitter(pattern: Node, behavior: Behavior, invert: bool = False) -> Automat
         segments = [was_in_match, *([True] if event.empty_match else []), event.in_match]
         return BREAK * any(separates(left != invert, right != invert) for left, right in pairwise(segments))
 
-    return _Builder(pattern).build(act)
+    return act
 
 
-def replacer(pattern: Node) -> Automaton:
+def replacing(event: Event, _: bool) -> int:
     """BREAK marks the end of a match, and DROP each of its characters."""
-    return _Builder(pattern).build(
-        lambda event, _: BREAK * event.match_ends | EMPTY_MATCH * event.empty_match | DROP * event.in_match
-    )
+    return BREAK * event.match_ends | EMPTY_MATCH * event.empty_match | DROP * event.in_match
 
 
 class _Numbering(Generic[_Item]):
@@ -103,7 +114,7 @@ class _Numbering(Generic[_Item]):
     def number(self, item: _Item) -> int:
         if item not in self._numbers:
             if len(self.items) >= self._limit:
-                raise UnsupportedError(f"its automaton needs more than {self._limit:,} states")
+                raise NoAutomatonError
             self._numbers[item] = len(self.items)
             self.items.append(item)
         return self._numbers[item]
@@ -114,10 +125,14 @@ class _Builder:
 
     def __init__(self, pattern: Node) -> None:
         self.nfa = nfa = Nfa(pattern)
+        if len(nfa.sets) > MAX_SETS:
+            raise NoAutomatonError
         self.classes, member = Partition.refine([Partition.of_set(members) for members in nfa.sets])
         if len(member) > MAX_CLASSES:
-            raise UnsupportedError(f"it tells apart more than {MAX_CLASSES} classes of characters")
+            raise NoAutomatonError
         behind = {step.operand for step in nfa.steps if step.kind is Kind.BEHIND}
+        self.search_start = frozenset(behind & {SEARCH_START})  # joins the context where a search begins
+        behind.discard(SEARCH_START)
         char_steps = [(index, step) for index, step in enumerate(nfa.steps) if step.kind is Kind.CHAR]
         self.contexts = [frozenset(index for index in behind if row[index]) for row in member]
         self.readers = [frozenset(i for i, step in char_steps if row[step.operand]) for row in member.tolist()]
@@ -154,7 +169,7 @@ class _Builder:
             index = next(filter(live.__getitem__, self.nfa.steps[index].targets))
         return self._after_char[index]
 
-    def build(self, act: Callable[[Event, bool], int]) -> Automaton:
+    def build(self, act: Rule) -> Automaton:
         nothing: frozenset[int] = frozenset()
         # A backward state, or "future", is its character's context (None at the end) and the steps that can read it.
         limit = MAX_WORK // (len(self.nfa.steps) * len({nothing, *self.contexts}))
@@ -165,7 +180,7 @@ class _Builder:
             by_class = zip(self.contexts, self.readers, strict=True)
             backward.append([futures.number((context, readers & going_on[context])) for context, readers in by_class])
 
-        states = _Numbering((_SEARCHING, nothing), MAX_WORK // 4 // len(backward))
+        states = _Numbering((_SEARCHING, self.search_start), MAX_WORK // 4 // len(backward))
         table: list[int] = []
         act = functools.cache(act)
         matches_empty = False
@@ -175,7 +190,10 @@ class _Builder:
                 if step != _SEARCHING and not live[step]:
                     table += START, 0, False
                     continue
-                then, event = self.advance(step, live, at_end=next_context is None)
+                anew = live if step == _SEARCHING else self.live(viable, context | self.search_start)
+                then, event = self.advance(step, live, anew, at_end=next_context is None)
+                if self.search_start and (event.empty_match or (event.match_ends and self.is_empty(anew))):
+                    raise NoAutomatonError  # an empty match moves the start of the next search
                 matches_empty |= event.empty_match
                 state = START if next_context is None else states.number((then, next_context))
                 table += state, act(event, step != _SEARCHING), True
@@ -184,12 +202,17 @@ class _Builder:
         matchable = np.array([bool(readers) for readers in self.readers])
         return Automaton(self.classes, np.array(backward), forward, actions, possible != 0, matchable, matches_empty)
 
-    def advance(self, step: int, live: list[bool], at_end: bool) -> tuple[int, Event]:
+    def is_empty(self, live: list[bool]) -> bool:
+        """Whether the pattern matches here, with no text."""
+        return live[self.nfa.start] and self.follow(self.nfa.start, live) == _SEARCHING
+
+    def advance(self, step: int, live: list[bool], anew: list[bool], at_end: bool) -> tuple[int, Event]:
+        """`anew` is `live` for a match that starts here."""
         then = _SEARCHING if step == _SEARCHING else self.follow(step, live)
         match_ends = step != _SEARCHING and then == _SEARCHING
         empty_match = False
-        if then == _SEARCHING and live[self.nfa.start]:
-            then = self.follow(self.nfa.start, live)
+        if then == _SEARCHING and anew[self.nfa.start]:
+            then = self.follow(self.nfa.start, anew)
             # An empty match directly behind another match is skipped.
             empty_match = then == _SEARCHING and not match_ends
         return then, Event(match_ends, empty_match, then != _SEARCHING, at_end)

@@ -20,7 +20,7 @@ def _caseless(text: str) -> str:
     return "".join(min(_variants(character)) for character in text)
 
 
-def _one_for_one(text: str) -> tuple[Node, ...]:
+def one_for_one(text: str) -> tuple[Node, ...]:
     return tuple(Chars(CharSet.of(_variants(character))) for character in text)
 
 
@@ -51,9 +51,9 @@ def fold_text(text: str) -> list[Node]:
         taken = next(filter(is_long_fold, candidates), text[position])
         fold = tables.long_case_folds().get(ord(taken), taken) if len(taken) == 1 else taken
         if len(fold) == 1:
-            nodes += _one_for_one(fold)
+            nodes += one_for_one(fold)
         else:
-            nodes.append(Choice((Chars(_folding_to()[_caseless(fold)]), Concat(_one_for_one(fold)))))
+            nodes.append(Choice((Chars(_folding_to()[_caseless(fold)]), Concat(one_for_one(fold)))))
         position += len(taken)
     return nodes
 
@@ -72,4 +72,4 @@ def fold_class(listed: CharSet, negated: bool) -> Node:
     folds = sorted({(len(fold), fold) for code, fold in tables.long_case_folds().items() if code in members})
     if not folds:
         return Chars(members)
-    return Choice((Chars(members), *(Concat(_one_for_one(fold)) for _, fold in folds)))
+    return Choice((Chars(members), *(Concat(one_for_one(fold)) for _, fold in folds)))

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from graphlib import TopologicalSorter
 
-from tokenmill.regex.syntax import Ahead, Behind, Chars, Choice, Concat, Node, Repeat
+from tokenmill.regex.rewrites import regular
+from tokenmill.regex.syntax import Ahead, Behind, Chars, Choice, Concat, Node, Repeat, SearchStart
 from tokenmill.unicode.charset import CharSet
+
+SEARCH_START = -1  # the operand of a BEHIND step that asks whether the search began here
 
 
 class Kind(Enum):
@@ -32,7 +35,7 @@ class Nfa:
     def __init__(self, pattern: Node) -> None:
         self.steps = [Step(Kind.ACCEPT)]
         self.sets: dict[CharSet, int] = {}
-        self.start = self._build(pattern, self.ACCEPT)
+        self.start = self._build(regular(pattern), self.ACCEPT)
         # Whether a step can succeed depends on these steps at the same position, so they are decided first.
         needs = {index: self._needs(step) for index, step in enumerate(self.steps)}
         self.order = list(TopologicalSorter(needs).static_order())
@@ -65,8 +68,10 @@ class Nfa:
                 return self._add(Step(Kind.AHEAD, (then,), self._build(item, self.ACCEPT), negated))
             case Behind(members, negated):
                 return self._add(Step(Kind.BEHIND, (then,), self._set_index(members), negated))
-            case Repeat():
-                return self._build_repeat(node, then)
+            case SearchStart():
+                return self._add(Step(Kind.BEHIND, (then,), SEARCH_START))
+        assert isinstance(node, Repeat)
+        return self._build_repeat(node, then)
 
     def _build_repeat(self, repeat: Repeat, then: int) -> int:
         def branches(again: int) -> tuple[int, int]:

@@ -2,115 +2,90 @@
 
 from __future__ import annotations
 
-from functools import cache
-from itertools import groupby, takewhile
+from itertools import groupby
 
-from tokenmill.regex import case_folding, rewrites
-from tokenmill.regex.character_classes import read_brackets, read_escape, word_characters
+from tokenmill.regex import anchors, case_folding, syntax
+from tokenmill.regex.character_classes import Options, read_brackets, read_escape, word_characters
+from tokenmill.regex.references import References
+from tokenmill.regex.rewrites import NoAutomatonError, regular
 from tokenmill.regex.scanner import Scanner
-from tokenmill.regex.syntax import Ahead, Behind, Chars, Choice, Concat, Node, Repeat
-from tokenmill.unicode.charset import EVERYTHING, CharSet
+from tokenmill.regex.search_faults import search_skips_matches
+from tokenmill.regex.syntax import Ahead, Atomic, Chars, Choice, Concat, LookBehind, Node, Repeat
+from tokenmill.unicode.charset import CharSet
 
-MAX_LENGTH = 20_000
-MAX_REPEAT = 1_000
-MAX_NODES = 50_000
+MAX_LENGTH = 200_000
+MAX_REPEAT = 100_000  # as in Oniguruma
+MAX_BEHIND = 65_535  # likewise
 
 _RANGES_FOR_FOLDING = 400
-_NEWLINE = CharSet.of("\n")
-_DOT, _DOT_OR_NEWLINE = Chars(~_NEWLINE), Chars(EVERYTHING)
-_TEXT_START = Behind(EVERYTHING, negated=True)
-_TEXT_END = Ahead(Chars(EVERYTHING), negated=True)
-# A final newline starts no line.
-_LINE_START = Choice((_TEXT_START, Concat((Behind(_NEWLINE), Ahead(Chars(EVERYTHING))))))
-_LINE_END = Ahead(Chars(~_NEWLINE), negated=True)
-_CRLF = Concat((Chars(CharSet.of("\r")), Chars(_NEWLINE)))
 _FIXED_ESCAPES: dict[str, Node] = {
-    "A": _TEXT_START,
-    "z": _TEXT_END,
-    "Z": Choice((_TEXT_END, Ahead(Concat((Chars(_NEWLINE), _TEXT_END))))),
-    "N": _DOT,
-    "O": _DOT_OR_NEWLINE,
-    "R": Choice((_CRLF, Concat((Ahead(_CRLF, negated=True), Chars(CharSet.of("\n\v\f\r\x85\u2028\u2029")))))),
+    "A": anchors.TEXT_START,
+    "z": anchors.TEXT_END,
+    "Z": anchors.LAST_LINE_END,
+    "G": syntax.SearchStart(),
+    "K": syntax.Keep(),
+    "N": anchors.DOT,
+    "O": anchors.ANY,
+    "R": anchors.LINE_BREAK,
 }
 _UNSUPPORTED = {
-    r"\\(?:[1-9]|k[<'])": "a back-reference",
-    r"\\g[<']": "a call of a group",
-    r"\\G": "the anchor \\G",
-    r"\\K": "the operator \\K",
-    r"\\[XyY]": "text segments (\\X, \\y or \\Y)",
-    r"\(\?\(": "a conditional",
-    r"\(\?~": "an absent operator",
+    r"\(\?~\|": "an absent operator with a bar",
     r"\(\?\{|\(\*": "a callout",
-    r"\(\?[imx-]*[WDSPyCIL](?![<=>])": "an option other than i, m and x",
+    r"\(\?[imxWDSP-]*[yCIL]": "one of the options y, C, I and L",
 }
 _COUNTS = r"\{(?:([0-9]+)(,([0-9]*))?|,([0-9]+))\}"
 _SIGNS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
+_BEHIND = frozenset(("<=", "<!"))  # A look-around's sign joins the options of what it holds.
 
-# Letters of the options in force: i ignores case, m lets a dot match a newline, x skips spaces and comments.
-Options = frozenset[str]
 # A literal character stays a str until its neighbours are known, since case folding looks at runs of them.
 Atom = Node | str
 
 
-def parse(pattern: str) -> Node:
+def parse_any(pattern: str) -> Node:
     """Raises LoadError for a malformed pattern and UnsupportedError for one that has no exact tree."""
     return _Parser(pattern).whole()
 
 
-@cache
-def _word_boundary(negated: bool) -> Node:
-    word = word_characters()
-    after_word = Concat((Behind(word), Ahead(Chars(word), negated=not negated)))
-    elsewhere = Concat((Behind(word, negated=True), Ahead(Chars(word), negated=negated)))
-    return Choice((after_word, elsewhere))
+def parse(pattern: str) -> Node:
+    """As `parse_any`, but only into the nodes of an automaton, which mean the same to every regex engine."""
+    try:
+        return regular(parse_any(pattern))
+    except NoAutomatonError:
+        raise Scanner(pattern).unsupported("a construct that needs backtracking") from None
 
 
 def _offers_anchor(node: Node) -> bool:
-    """Oniguruma refuses to repeat these. Every group but (?:...) hides what it holds in a Concat."""
+    """Oniguruma refuses to repeat these. Every group but (?:...) hides what it holds in another node."""
     if isinstance(node, Choice):
-        return node in (_word_boundary(False), _word_boundary(True)) or any(map(_offers_anchor, node.options))
-    return isinstance(node, Ahead | Behind)
-
-
-def _opening_dots(node: Node) -> list[Node]:
-    """If every match opens with an endless run of dots: those dots and the assertions before them. Otherwise empty."""
-    match node:
-        case Repeat(item, _, most, greedy) if item is _DOT or item is _DOT_OR_NEWLINE:
-            return [item] if most is None and greedy else []
-        case Repeat(Repeat(item, _, None)) if item is _DOT or item is _DOT_OR_NEWLINE:
-            return [item]
-        case Repeat(item):
-            return _opening_dots(item)
-        case Choice(options):
-            openings = list(map(_opening_dots, options))
-            return [part for opening in openings for part in opening] if all(openings) else []
-        case Concat(items):
-            assertions = list(takewhile(rewrites.is_always_empty, items))
-            opening = _opening_dots(items[len(assertions)]) if len(assertions) < len(items) else []
-            return opening and assertions + opening
-    return []
-
-
-def _search_skips_matches(node: Node) -> bool:
-    """Where an opening .* fails, Oniguruma may skip the line, even if an assertion would pass later in it."""
-    opening = _opening_dots(node)
-    harmless = (_DOT_OR_NEWLINE if _DOT_OR_NEWLINE in opening else _LINE_START, _DOT, _TEXT_START)
-    return any(part not in harmless for part in opening)
+        return any(map(_offers_anchor, node.options))
+    return isinstance(node, syntax.Assertion)
 
 
 def _concat(atoms: list[Atom], options: Options) -> Node:
     items: list[Node] = []
+    fold = case_folding.one_for_one if options & _BEHIND else case_folding.fold_text
     for _, group in groupby(atoms, lambda atom: isinstance(atom, str)):
         run = list(group)
         text = "".join(atom for atom in run if isinstance(atom, str))
-        items += case_folding.fold_text(text) if "i" in options else [Chars(CharSet.of(part)) for part in text]
+        items += fold(text) if "i" in options else [Chars(CharSet.of(part)) for part in text]
         items += [atom for atom in run if not isinstance(atom, str)]
     return items[0] if len(items) == 1 else Concat(tuple(items))
+
+
+def _repeat(item: Node, least: int, most: int | None, greedy: bool) -> Node:
+    """As Oniguruma does, reads (?:a*)+ and the like as a*, which cannot backtrack for ever."""
+    match item:
+        case Repeat(inner, 0, 1 | None, True) if greedy and least <= 1 and most is None:
+            return Repeat(inner, 0, None)
+        case Repeat(inner, 1, None, True) if greedy and least <= 1 and most is None:
+            return Repeat(inner, least, None)
+    return Repeat(item, least, most, greedy)
 
 
 class _Parser:
     def __init__(self, pattern: str) -> None:
         self.scanner = Scanner(pattern)
+        self.references = References(self.scanner)
         # The latest caseless literals, if nothing but parentheses has come since, and how many followed the last one.
         self.caseless_tail = ""
         self.since_parenthesis = 0
@@ -121,22 +96,22 @@ class _Parser:
         node = self._alternatives(frozenset(), 0)
         if not self.scanner.at_end():
             raise self.scanner.malformed("a closing parenthesis has no opening one")
-        if _search_skips_matches(self._within_limit(node)):
+        self.references.check(node)
+        if search_skips_matches(node):
             raise self.scanner.unsupported("an assertion before an opening .* or .+")
         return node
 
-    def _within_limit(self, node: Node) -> Node:
-        if rewrites.is_larger(node, MAX_NODES):
-            raise self.scanner.unsupported(f"more than {MAX_NODES:,} parts once its repeats are written out")
-        return node
-
     def _alternatives(self, options: Options, depth: int) -> Node:
+        branches = self._branches(options, depth)
+        return branches[0] if len(branches) == 1 else Choice(branches)
+
+    def _branches(self, options: Options, depth: int) -> tuple[Node, ...]:
         self.scanner.check_depth(depth)
         branches = [self._sequence(options, depth)]
         while self.scanner.take("|"):
             self.caseless_tail = ""
             branches.append(self._sequence(options, depth))
-        return branches[0] if len(branches) == 1 else Choice(tuple(branches))
+        return tuple(branches)
 
     def _sequence(self, options: Options, depth: int) -> Node:
         atoms: list[Atom] = []
@@ -156,16 +131,15 @@ class _Parser:
         self.scanner.take_match(rf"(?:{comment}|[ \t\n\r\f]|#[^\n]*)*" if "x" in options else f"(?:{comment})*")
 
     def _changed_options(self, options: Options, ending: str) -> Options | None:
-        found = self.scanner.take_match(rf"\(\?(?=[imx-])([imx]*)((?:-[imx]*)*)[{ending}]")
+        found = self.scanner.take_match(rf"\(\?(?=[imxWDSP-])([imxWDSP]*)((?:-[imxWDSP]*)*)[{ending}]")
         return None if found is None else options.union(found[1]).difference(found[2])
 
     def _atom(self, options: Options, depth: int) -> Atom:
         scanner = self.scanner
-        if scanner.sees("\\", "("):
+        if scanner.sees("("):
             for expression, construct in _UNSUPPORTED.items():
                 if scanner.take_match(expression):
                     raise scanner.unsupported(construct)
-        if scanner.sees("("):
             return self._group(options, depth + 1)
         atom = self._leaf(options, depth)
         if isinstance(atom, str) and "i" in options:
@@ -188,70 +162,101 @@ class _Parser:
             raise scanner.malformed("a repeat has nothing before it")
         match character := scanner.take_character("an expression"):
             case ".":
-                return _DOT_OR_NEWLINE if "m" in options else _DOT
+                return anchors.ANY if "m" in options else anchors.DOT
             case "^":
-                return _LINE_START
+                return anchors.LINE_START
             case "$":
-                return _LINE_END
+                return anchors.LINE_END
             case "[":
-                listed, negated = read_brackets(scanner, depth + 1)
+                listed, negated = read_brackets(scanner, depth + 1, options)
                 if "i" in options:
                     scanner.count_ranges(_RANGES_FOR_FOLDING)
                     return case_folding.fold_class(listed, negated)
                 return Chars(~listed if negated else listed)
             case "\\":
-                return self._escape()
+                return self._escape(options)
         return character
 
-    def _escape(self) -> Atom:
-        if found := self.scanner.take_match(f"[{''.join(_FIXED_ESCAPES)}]"):
+    def _escape(self, options: Options) -> Atom:
+        scanner = self.scanner
+        if options & _BEHIND and scanner.sees("z", "Z"):
+            raise scanner.malformed("a look-behind cannot hold the end of the text")
+        if options & _BEHIND and scanner.sees("R", "g<", "g'"):  # Oniguruma takes \R there for \r\n alone.
+            raise scanner.unsupported("\\R or a call in a look-behind")
+        if options & {"=", "!", *_BEHIND} and scanner.sees("K"):
+            raise scanner.unsupported("\\K in a look-around")
+        if found := scanner.take_match(f"[{''.join(_FIXED_ESCAPES)}]"):
             return _FIXED_ESCAPES[found[0]]
-        if found := self.scanner.take_match("[bB]"):
-            return _word_boundary(found[0] == "B")
-        value = read_escape(self.scanner, in_brackets=False)
+        if found := scanner.take_match("[bB]"):
+            return Ahead(anchors.word_boundary(word_characters(options), found[0] == "B"))
+        if found := scanner.take_match("[XyY]"):
+            return anchors.grapheme() if found[0] == "X" else Ahead(anchors.inside_grapheme(), found[0] == "y")
+        if reference := self.references.read_escape("i" in options):
+            return reference
+        value = read_escape(scanner, options, in_brackets=False)
         return Chars(value) if isinstance(value, CharSet) else chr(value)
 
     def _group(self, options: Options, depth: int) -> Node:
         scanner = self.scanner
-        kind = None
         if (changed := self._changed_options(options, ":")) is not None:
-            options = changed
-        elif found := scanner.take_match(r"\((?:\?(?:([:=!>]|<[=!])|<(?!\d)\w+>|'(?!\d)\w+')|(?!\?))"):
-            kind = found[1]
-        else:
+            return Concat((self._inside(changed, depth),))
+        if scanner.take("(?~"):
+            if options & {"~", *_BEHIND}:
+                raise scanner.unsupported("an absent operator in another, or in a look-behind")
+            absent = Ahead(self._inside(options | {"!", "~"}, depth), negated=True)
+            return Concat((Repeat(Concat((absent, anchors.ANY)), 0, None),))
+        if scanner.take("(?("):
+            return self._conditional(options, depth)
+        if found := scanner.take_match(r"\((?:\?(?:<(?!\d)(\w+)>|'(?!\d)(\w+)')|(?!\?))"):
+            if "<!" in options:
+                raise scanner.malformed("a negative look-behind cannot capture")
+            name = found[1] or found[2]
+            number = self.references.add_group(name)
+            return syntax.Capture(self._inside(options, depth), number, name)
+        if not (found := scanner.take_match(r"\(\?([:=!>]|<[=!])")):
             raise scanner.malformed("no group starts this way")
+        if (kind := found[1]) in (":", ">"):
+            inside = self._inside(options, depth)
+            return inside if kind == ":" else Atomic(inside)
+        if (kind not in _BEHIND and options & _BEHIND) or (kind == "<!" and "<=" in options):
+            raise scanner.malformed("this look-around cannot stand in a look-behind")
+        inside = self._inside(options | {kind}, depth)
+        if kind not in _BEHIND:
+            return Ahead(inside, negated=kind == "!")
+        self._check_behind(inside, self.scanner.pattern[found.end() : self.scanner.position])
+        return LookBehind(inside, negated=kind == "<!")
+
+    def _check_behind(self, inside: Node, source: str) -> None:
+        bounds = list(map(syntax.lengths, inside.options if isinstance(inside, Choice) else [inside]))
+        if any(max(least, most or 0) > MAX_BEHIND for least, most in bounds):
+            raise self.scanner.malformed(f"a look-behind is longer than {MAX_BEHIND:,} characters")
+        # At the start of a text, Oniguruma hides the first character from such a boundary.
+        varies, may_be_empty = any(least != most for least, most in bounds), any(least == 0 for least, _ in bounds)
+        if varies and may_be_empty and any(anchor in source for anchor in (r"\b", r"\B")):
+            raise self.scanner.unsupported("a word boundary in a look-behind that can match no text or more")
+
+    def _inside(self, options: Options, depth: int) -> Node:
         inside = self._alternatives(options, depth)
-        if not scanner.take(")"):
-            raise scanner.malformed("an opening parenthesis has no closing one")
-        match kind:
-            case ":":
-                return inside
-            case "=" | "!":
-                return Ahead(inside, negated=kind == "!")
-            case "<=" | "<!":
-                return self._look_behind(inside, negated=kind == "<!")
-            case ">":
-                return self._atomic(inside)
-        return Concat((inside,))
+        self._close()
+        return inside
 
-    def _look_behind(self, inside: Node, negated: bool) -> Node:
-        tests: list[Node] = []
-        for option in inside.options if isinstance(inside, Choice) and inside != _LINE_START else (inside,):
-            if option in (_LINE_START, _TEXT_START):
-                tests.append(option)
-            elif (members := rewrites.single_characters(option)) is not None:
-                tests.append(Behind(members))
-            else:
-                raise self.scanner.unsupported("a look-behind for something other than one character")
-        if (members := rewrites.single_characters(inside)) is not None:
-            return Behind(members, negated)
-        return Ahead(Choice(tuple(tests)), negated)
+    def _close(self) -> None:
+        if not self.scanner.take(")"):
+            raise self.scanner.malformed("an opening parenthesis has no closing one")
 
-    def _atomic(self, node: Node) -> Node:
-        rewritten = rewrites.atomic(node)
-        if rewritten is None:
-            raise self.scanner.unsupported("an atomic group or possessive repeat whose parts can backtrack")
-        return self._within_limit(Concat((rewritten,)))
+    def _conditional(self, options: Options, depth: int) -> Node:
+        if options & _BEHIND:
+            raise self.scanner.unsupported("a conditional in a look-behind")
+        condition = self.references.read_condition() or self._inside(options, depth)
+        if self.scanner.take(")"):
+            if not isinstance(condition, syntax.HasMatched):
+                raise self.scanner.malformed("a conditional has no branch")
+            return condition
+        then, *others = self._branches(options, depth)
+        self._close()
+        if not others:  # Oniguruma takes it for empty when it works out where a match can start.
+            raise self.scanner.unsupported("a conditional with one branch")
+        return syntax.Conditional(condition, then, Choice(tuple(others)))
 
     def _repeats(self, atom: Atom, options: Options, depth: int) -> Atom:
         scanner = self.scanner
@@ -271,12 +276,9 @@ class _Parser:
             if after_once and not isinstance(atom, str | Chars):
                 # Oniguruma reads (?:ab){1}+ as ab+.
                 raise scanner.unsupported("a repeat of a group's {1}")
-            item = _concat([atom], options)
-            if (most is None or most > 1) and rewrites.can_be_empty(item):
-                raise scanner.unsupported("a repeat of something that can match no text")
-            atom = self._within_limit(Repeat(item, least, most, greedy=manner != "?"))
+            atom = _repeat(_concat([atom], options), least, most, greedy=manner != "?")
             if manner == "+":
-                atom = self._atomic(atom)
+                atom = Atomic(atom)
             self.caseless_tail = ""
 
     def _read_repeat(self) -> tuple[int, int | None, str] | None:
@@ -296,5 +298,5 @@ class _Parser:
     def _count(self, digits: str) -> int:
         digits = digits.lstrip("0") or "0"
         if len(digits) > len(str(MAX_REPEAT)) or int(digits) > MAX_REPEAT:
-            raise self.scanner.unsupported(f"a repeat count over {MAX_REPEAT:,}")
+            raise self.scanner.malformed(f"a repeat count is over {MAX_REPEAT:,}")
         return int(digits)

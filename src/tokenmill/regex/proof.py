@@ -24,6 +24,8 @@ from tokenmill.unicode.partition import Bools, Ints
 MAX_CLASSES = 40
 MAX_STATE_TRIPLES = 4_000_000
 MAX_FUTURE_PAIRS = 20_000
+_MOST_DIVERGENCE_WORK = 20_000_000  # triples times rounds
+_MERGING_ROUNDS = 4
 
 _Pair = tuple[int, int]  # a state of the whole text's run, and one of the left part's
 _DIFFERED = (-1, -1)  # the two runs have acted differently
@@ -85,14 +87,22 @@ def _diverging_states(automaton: Automaton) -> Bools:
     futures = np.arange(len(backward))
     may_precede = np.zeros((len(futures), len(futures)), bool)
     may_precede[futures[:, None], backward] = True
-    diverges: Bools = actions[:, None] != actions[None]
-    then = np.ravel_multi_index((forward[:, None], forward[None], futures), diverges.shape)
-    while True:
-        later = any_product(diverges.reshape(-1, len(futures)), may_precede)
-        grown = diverges | later.take(then)
-        if (grown == diverges).all():
+    differs: Bools = actions[:, None] != actions[None]
+    then = np.ravel_multi_index((forward[:, None], forward[None], futures), differs.shape)
+
+    def one_earlier(diverges: Bools) -> Bools:
+        return differs | any_product(diverges.reshape(-1, len(futures)), may_precede).take(then)
+
+    diverges = differs
+    for _ in range(_MOST_DIVERGENCE_WORK // differs.size):
+        if ((grown := one_earlier(diverges)) == diverges).all():
             return diverges
         diverges = grown
+    # A count such as {1,510} takes a round for each step. To be safe, all states diverge but those that soon merge.
+    diverges = np.broadcast_to(~np.eye(len(forward), dtype=bool)[..., None], differs.shape)
+    for _ in range(_MERGING_ROUNDS):
+        diverges = one_earlier(diverges)
+    return diverges
 
 
 class _LeftRuns:

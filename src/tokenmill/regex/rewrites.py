@@ -1,49 +1,77 @@
-"""Properties of a syntax tree, and the rewrites that turn atomic groups and look-behinds into its few kinds of node."""
+"""Rewrites a tree into the few kinds of node that an automaton is built from, where that is possible."""
 
 from __future__ import annotations
 
-from tokenmill.regex.syntax import Ahead, Behind, Chars, Choice, Concat, Node, Repeat
+from tokenmill.errors import UnsupportedError
+from tokenmill.regex import syntax
+from tokenmill.regex.anchors import LINE_START, TEXT_START
+from tokenmill.regex.syntax import Ahead, Behind, Chars, Choice, Concat, Node, Repeat, SearchStart
 from tokenmill.unicode.charset import CharSet
 
+MAX_NODES = 50_000
 # Each alternative of an atomic group repeats all those before it.
 MAX_ATOMIC_OPTIONS = 100
 
 
-def can_be_empty(node: Node) -> bool:
-    match node:
-        case Chars():
-            return False
-        case Concat(items):
-            return all(map(can_be_empty, items))
-        case Choice(options):
-            return any(map(can_be_empty, options))
-        case Repeat(item, least):
-            return least == 0 or can_be_empty(item)
-    return True
+class NoAutomatonError(UnsupportedError):
+    """The pattern has to be run by backtracking."""
 
 
-def is_always_empty(node: Node) -> bool:
+def regular(node: Node) -> Node:
+    return _within_limit(_regular(_within_limit(node)))
+
+
+def _within_limit(node: Node | None) -> Node:
+    if node is None or _is_larger(node, MAX_NODES):
+        raise NoAutomatonError
+    return node
+
+
+def _regular(node: Node) -> Node:
     match node:
+        case Chars() | Behind() | SearchStart():
+            return node
         case Concat(parts) | Choice(parts):
-            return all(map(is_always_empty, parts))
-        case Repeat(item, _, most):
-            return most == 0 or is_always_empty(item)
-    return not isinstance(node, Chars)
+            return type(node)(tuple(map(_regular, parts)))
+        case Repeat(item, least, most, greedy) if most in (0, 1) or not can_be_empty(item):
+            return Repeat(_regular(item), least, most, greedy)
+        case Ahead(item, negated):
+            return Ahead(_regular(item), negated)
+        case syntax.Capture(item):
+            return _regular(item)
+        case syntax.Atomic(item):
+            return _within_limit(atomic(_regular(item)))
+        case syntax.LookBehind(item, negated):
+            return _look_behind(_regular(item), negated)
+    raise NoAutomatonError
 
 
-def is_larger(node: Node, limit: int) -> bool:
+def _look_behind(item: Node, negated: bool) -> Node:
+    if (members := single_characters(item)) is not None:
+        return Behind(members, negated)
+    tests: list[Node] = []
+    for option in item.options if isinstance(item, Choice) and item != LINE_START else (item,):
+        if option in (LINE_START, TEXT_START):
+            tests.append(option)
+        elif (members := single_characters(option)) is not None:
+            tests.append(Behind(members))
+        else:
+            raise NoAutomatonError
+    return Ahead(Choice(tuple(tests)), negated)
+
+
+def can_be_empty(node: Node) -> bool:
+    return syntax.lengths(node)[0] == 0
+
+
+def _is_larger(node: Node, limit: int) -> bool:
     """Whether there are more than `limit` nodes once counted repeats are written out."""
     pending = [(node, 1)]
     while pending and limit >= 0:
         node, copies = pending.pop()
         limit -= copies
-        match node:
-            case Concat(parts) | Choice(parts):
-                pending += [(part, copies) for part in parts]
-            case Repeat(item, least, most):
-                pending.append((item, copies * max(least, most or 1)))
-            case Ahead(item):
-                pending.append((item, copies))
+        copies *= max(node.least, node.most or 1) if isinstance(node, Repeat) else 1
+        pending += [(part, copies) for part in syntax.parts(node)]
     return limit < 0
 
 
@@ -75,7 +103,7 @@ def _has_one_length(node: Node) -> bool:
 
 def atomic(node: Node) -> Node | None:
     """A tree that matches only as `node` first does, or None where no exact one is known."""
-    if isinstance(node, Chars | Ahead | Behind) or _has_one_length(node):
+    if not isinstance(node, Repeat | Concat | Choice) or _has_one_length(node):
         return node
     if isinstance(node, Repeat):
         return _atomic_repeat(node)

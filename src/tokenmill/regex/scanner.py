@@ -7,7 +7,7 @@ import re
 from tokenmill.errors import LoadError, UnsupportedError
 
 MAX_NESTING = 50
-MAX_RANGES = 200_000
+MAX_RANGES = 2_000_000
 
 _SHOWN_LENGTH = 200
 

@@ -93,7 +93,14 @@ def scripts() -> list[CharSet]:
 def regex_property(name: str) -> CharSet | None:
     """Oniguruma's \\p{name}, for a name in lower case with no spaces, hyphens or underscores."""
     listed = _table("regex_property_names").get(name)
-    return None if listed is None else _set(_table("regex_properties")[listed])
+    gaps = _table("regex_blocks").get(name) if listed is None else _table("regex_properties")[listed]
+    return None if gaps is None else _set(gaps)
+
+
+@cache
+def regex_graphemes() -> dict[str, CharSet]:
+    """The sets that the rules of Oniguruma's \\X name. They overlap."""
+    return {name: _set(gaps) for name, gaps in _table("regex_graphemes").items()}
 
 
 @cache

@@ -55,6 +55,8 @@ def _carry_back(
                 windows = splits.before_added_tokens(windows, normalized_tokens)
             case stages.Split():
                 windows = splits.before_split(windows, stage.automaton)
+            case stages.Backtracking():  # Only an earlier split can make a cut, between the words that this one gets.
+                windows = Windows.between([])
             case stages.Prefix():
                 windows = splits.before_prefix(windows, stage)
             case stages.Strip():

@@ -44,6 +44,8 @@ def _most_growth(stage: stages.Stage) -> int:
             return max([1, *map(len, replacements)])
         case stages.Replace(automaton, content):
             return 1 + 2 * len(content) if automaton.matches_empty else max(1, len(content))
+        case stages.Backtracking(content=content):
+            return 1 + 2 * len(content or "")
         case stages.Prefix(prefix):
             return 1 + len(prefix)
         case stages.ByteLevelMap():
