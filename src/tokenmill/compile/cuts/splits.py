@@ -29,8 +29,9 @@ def before_split(after: Windows, automaton: Automaton) -> Windows:
     proof = prove(automaton, is_replacement=False)
     windows, [labels] = after.refined(automaton.classes)
     may_break, edge = proof.may_break[np.ix_(labels, labels)], is_edge(windows.size)
-    inside_word = windows.safe[..., EDGE, None] | ~at(2, may_break)
-    inside_word &= windows.also_at_edge(at(0, may_break)).safe
+    # The word may begin at b, end at c, or both.
+    inside_word = windows.also_at_edge(at(0, may_break)).safe
+    inside_word &= inside_word[..., EDGE, None] | ~at(2, may_break)
     # In place, since fresh memory for arrays this large costs more than filling it.
     safe = refined_proof(proof.unchanged, labels)
     safe &= inside_word
@@ -81,17 +82,11 @@ def before_added_tokens(after: Windows, texts: Mapping[AddedEntry, str]) -> Wind
     may_start = ends_of("", 0) | (spaces if left_strip else CharSet())
     may_end = ends_of("", -1) | (spaces if right_strip else CharSet())
     windows, [starts, ends] = windows.refined_by_sets(may_start, may_end)
-    safe = windows.safe
-    # Behind a token the text starts afresh, and before one it ends.
-    windows = (
-        windows.also_at_edge(at(0, ends))
-        .restricted(
-            (~at(1, ends) | safe[EDGE, EDGE])
-            & (~at(2, starts) | safe[:, :, EDGE, EDGE, None, None])
-            & (~at(3, starts) | safe[..., EDGE, None])
-        )
-        .simplified()
-    )
+    # Behind a token the text starts afresh, and before one it ends. Both may happen in one window.
+    windows = windows.restricted(windows.also_at_edge(at(0, ends)).safe & (~at(1, ends) | windows.safe[EDGE, EDGE]))
+    windows = windows.restricted(
+        (~at(2, starts) | windows.safe[:, :, EDGE, EDGE, None, None]) & (~at(3, starts) | windows.safe[..., EDGE, None])
+    ).simplified()
 
     if first_of_word := ends_of("single_word", 0):
         word = unicode.char_set("word")
