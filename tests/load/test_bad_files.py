@@ -187,7 +187,7 @@ def test_an_error_names_the_line(name, line, message, tmp_path):
     [
         ({"normalizer": {"type": "Novel"}}, "normalizer has the unknown type 'Novel'"),
         ({"model": {"type": "Novel"}}, "model has the unknown type 'Novel'"),
-        ({"normalizer": {"type": "Replace", "pattern": {"Regex": r"(a)\1"}, "content": ""}}, "back-reference"),
+        ({"normalizer": {"type": "Replace", "pattern": {"Regex": "(?L)a"}, "content": ""}}, "options"),
     ],
 )
 def test_an_unsupported_component_is_refused_by_name(parts, message, tmp_path):

@@ -163,3 +163,18 @@ def test_a_damaged_program_is_refused_or_runs_safely():
             _core.Rewriter(numbered([tables | {name: values.tobytes()}])).apply("ééabAB é中中中中b").encode()
             ran += 1
     assert ran > 20
+
+
+def test_cuts_hold_around_random_patterns():
+    """Half of them ask for the start of the search, which any cut moves."""
+    random, compared = Random(1), 0
+    for _ in range(1500 if FULL else 40):
+        pattern = random.choice(["", r"\G"]) + random_pattern(random, 1)
+        splits = [split(pattern, random.choice(BEHAVIORS)), split(" ", random.choice(BEHAVIORS))]
+        description = tokenizer_json(model=characters("abcAé \n"), pre_tokenizer=sequence(*random.sample(splits, 2)))
+        if outcome(Regex, pattern) != RAISED:
+            with contextlib.suppress(UnsupportedError):
+                texts = [random_text(random) + random_text(random) for _ in range(30)]
+                assert_same_encodings(engine_for(description), oracle_for(description), texts, description)
+                compared += 1
+    assert compared > 20
