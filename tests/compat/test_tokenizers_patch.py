@@ -90,7 +90,7 @@ def test_an_unknown_version_is_left_alone(monkeypatch):
 
 
 def test_a_refused_file_is_left_to_the_real_library_with_one_warning():
-    text = json.dumps(json.loads(small_json("bert")) | {"pre_tokenizer": split(r"(a)\1")})
+    text = json.dumps(json.loads(small_json("bert")) | {"pre_tokenizer": split("(?L)a")})
     with tokenmill.patch("tokenizers"), pytest.warns(match="tokenmill leaves a tokenizer to tokenizers") as caught:
         assert [type(Tokenizer.from_str(text)) for _ in range(2)] == [Tokenizer] * 2
     assert len(caught) == 1
