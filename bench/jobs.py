@@ -31,13 +31,13 @@ from job_inputs import NO_TELEMETRY, write_clip_processor, write_tiktoken_cache 
 RUN = (sys.executable, "-m", "tokenmill", "run")
 # How many paragraphs each script gets: a few seconds' work without tokenmill.
 SIZES = {
-    "datasets_map": 80_000,
+    "datasets_map": 50_000,
     "langchain_splitter": 8_000,
     "fastembed_loader": 20_000,
     "clip_processor": 15_000,
     "whisper_processor": 5_000,
     "trl_training": 2_000,
-    "sentence_embeddings": 200,
+    "sentence_embeddings": 50,
     "pipeline_classification": 300,
     "pipeline_ner": 20,
     "pipeline_generation": 4,

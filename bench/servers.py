@@ -3,12 +3,10 @@
     python bench/servers.py TEXT.jsonl... [--tokenizer NAME]... [--part vllm|sglang|render]...
 
 It stops unless all three give the same ids and text, and tokenmill runs in just the last two. `render` starts vLLM's
-render server on loopback, and the other parts are in servers_trial.py. Times include any download, so run it twice.
+render server on loopback, and the other parts are in servers_trial.py. `tokenmill run` starts with an empty compiled
+cache and the plugin with a full one; the speed-up is the plugin's. The first times include any download.
 
-In a new environment, with a CPU build of torch:
-
-    pip install torch==2.13.0 . -r bench/servers_requirements.txt
-    pip install --no-deps vllm==0.33.0 sglang==0.5.23 xgrammar==0.2.8 triton
+docs/patched-jobs.md tells how to install what it needs.
 """
 
 from __future__ import annotations
@@ -122,7 +120,7 @@ def print_rows(part: str, reports: list[Report]) -> None:
     for step in reports[0]["seconds"]:
         plain, run, plugin = (report["seconds"][step] for report in reports)
         times = " | ".join(f"{1000 * each:,.0f}" for each in (plain, run, plugin))
-        print(f"| {part} | {step} | {times} | {2 * plain / (run + plugin):.2f}× |", flush=True)
+        print(f"| {part} | {step} | {times} | {plain / plugin:.2f}× |", flush=True)
 
 
 def main() -> None:
@@ -142,9 +140,10 @@ def main() -> None:
     print(f"{len(prompts)} prompts of {PROMPT_BYTES:,} bytes; milliseconds for all of them")
     print(f"| Part | Step | {' | '.join(WAYS)} | Speed-up |\n|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        folder, shared = Path(scratch), os.environ | NO_TELEMETRY | ON_THIS_CPU
+        folder = Path(scratch)
         (folder / "prompts.json").write_text(json.dumps(prompts))
         for part in options.part or parts:
+            shared = os.environ | NO_TELEMETRY | ON_THIS_CPU | {"TOKENMILL_CACHE_DIR": str(folder / f"{part}-cache")}
             print_rows(part, [parts[part](folder, prefix, shared | variables) for prefix, variables in WAYS.values()])
 
 
