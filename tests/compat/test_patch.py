@@ -13,6 +13,7 @@ import small_folders
 import tokenizers
 import transformers
 from patched import CHANGES, compare, load_both
+from python_classes import NAMES, assert_same_results, write_folder
 from support import source
 from toy_folders import write_class_folder, write_config
 
@@ -57,6 +58,30 @@ def test_no_result_changes_on_older_versions(tmp_path, folder):
     command = [sys.executable, Path(__file__).with_name("older_transformers.py"), *folders]
     version = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": path, "USE_TORCH": "0"}, text=True)
     assert version.strip() not in ("", transformers.__version__)
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "CanineTokenizer"])  # that one is slow to compile
+def test_no_result_changes_for_a_class_in_python(tmp_path, name, monkeypatch):
+    ours, theirs = load_both(write_folder(tmp_path, name))
+    for tok in (ours, theirs):
+        tok.padding_side, tok.model_max_length = "left", 30
+    assert_same_results(ours, theirs, 6, seed=name)
+    ours, expected = pickle.loads(pickle.dumps(ours)), theirs("a b")
+    monkeypatch.setattr(type(theirs), "_tokenize", None)
+    assert (type(ours("a b")), ours("a b"), isinstance(ours, type(theirs))) == (type(expected), expected, True)
+
+
+def test_a_class_in_python_follows_its_language_and_is_handed_back_after_other_changes(tmp_path):
+    ours, theirs = load_both(write_folder(tmp_path, "M2M100Tokenizer"))
+    ours.tgt_lang = "fr"
+    before = ours("a", text_target="b")
+    for tok in (ours, theirs):
+        tok.src_lang, tok.tgt_lang = "de", "pl"
+    assert ours("a", text_target="b") == theirs("a", text_target="b") != before
+    assert tokenmill.is_accelerated(ours)
+    assert ours.add_tokens("zebra") == theirs.add_tokens("zebra")
+    with pytest.warns(UserWarning, match="changed after loading"):
+        assert (ours("zebra"), tokenmill.is_accelerated(ours)) == (theirs("zebra"), False)
 
 
 def test_the_real_library_neither_encodes_nor_decodes(toy_folder, monkeypatch):
@@ -166,9 +191,9 @@ def test_code_from_the_folder_is_left_to_transformers(tmp_path, monkeypatch):
 
 def test_a_version_that_was_never_compared_is_left_alone(toy_folder, monkeypatch):
     monkeypatch.setattr(tokenizers, "__version__", "1.0.1")
-    tok, said = load(toy_folder)
+    tok, said = load(toy_folder, "transformers")
     assert not tokenmill.is_accelerated(tok)
-    assert len(said) == 1 and "tokenizers is at 1.0.1" in said[0]
+    assert len(said) == 1 and "tokenizers is at 1.0," in said[0]
 
 
 def test_an_edit_that_only_tokenizers_can_run_hands_the_tokenizer_back(toy_folder):

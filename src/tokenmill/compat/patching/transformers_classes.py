@@ -13,20 +13,26 @@ import transformers
 
 from tokenmill.api.tokenizer import Tokenizer
 from tokenmill.compat.patching.transformers_methods import Accelerated, Accelerated4, Accelerated5
+from tokenmill.compat.patching.transformers_python_methods import Delegating
 
 BASE: Any = transformers.PreTrainedTokenizerFast
 Tokenizer.register(Accelerated)
+Tokenizer.register(Delegating)
+for _name in ("__call__", "encode"):  # other libraries read their signatures
+    update_wrapper(vars(Delegating)[_name], getattr(BASE, _name))
 
 
 def __getattr__(name: str) -> type:
     theirs = getattr(transformers, name, None) if name[0].isupper() else None
-    if not (isinstance(theirs, type) and issubclass(theirs, BASE)):
+    if not (isinstance(theirs, type) and issubclass(theirs, transformers.PreTrainedTokenizerBase)):
         raise AttributeError(f"transformers {transformers.__version__} has no tokenizer class {name!r}")
     return accelerated(theirs)
 
 
 @cache
 def accelerated(theirs: type) -> type:
+    if not issubclass(theirs, BASE):
+        return type(theirs.__name__, (Delegating, theirs), {"__module__": __name__})
     if theirs is not BASE:
         return type(theirs.__name__, (theirs, accelerated(BASE)), {"__module__": __name__})
     methods = Accelerated4 if hasattr(BASE, "_batch_encode_plus") else Accelerated5

@@ -244,15 +244,20 @@ def _encode(
         return_offsets_mapping=return_offsets_mapping, return_length=return_length,
     )  # fmt: skip
     result: Any = calls.encode(state, options, text, text_pair)
-    ids = result.data["input_ids"]
-    if max_length is None and len(ids):
-        longest = ids[0] if return_tensors else max(ids, key=len) if type(ids[0]) is list else ids
-        tokenizer._eventual_warn_about_too_long_sequence(longest, max_length, verbose)
+    warn_of_length(tokenizer, result.data["input_ids"], max_length, verbose)
     if is_other_framework:
         return BatchEncoding({name: array.tolist() for name, array in result.items()}, result.encodings, return_tensors)
     theirs = BatchEncoding(None, result.encodings)
     theirs.data = result.data  # the constructor would copy it, slowly
     return theirs
+
+
+def warn_of_length(tokenizer: Any, ids: Any, max_length: int | None, verbose: bool) -> None:
+    """Through transformers' own logger, which the program may have set up. `ids` is one row or several."""
+    if max_length is None and len(ids):
+        first = ids[0]
+        longest = ids if type(first) is int else max(ids, key=len) if type(first) is list else first
+        tokenizer._eventual_warn_about_too_long_sequence(longest, max_length, verbose)
 
 
 def recipe_named(name: str) -> Recipe | None:
