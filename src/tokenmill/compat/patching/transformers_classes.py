@@ -26,7 +26,7 @@ def __getattr__(name: str) -> type:
     theirs = getattr(transformers, name, None) if name[0].isupper() else None
     if not (isinstance(theirs, type) and issubclass(theirs, transformers.PreTrainedTokenizerBase)):
         raise AttributeError(f"transformers {transformers.__version__} has no tokenizer class {name!r}")
-    return accelerated(theirs)
+    return accelerated(theirs)  # type: ignore[arg-type]  # mypy doubts that such a class is hashable
 
 
 @cache

@@ -19,7 +19,10 @@ from tokenmill.errors import UnsupportedError
 _SETTINGS = ("padding_side", "truncation_side", "model_max_length", "model_input_names", "split_special_tokens")
 _LANGUAGES = ("src_lang", "tgt_lang")
 _FROM_LANGUAGES = ("_src_lang", "_tgt_lang", "cur_lang_id", "cur_lang_code", "prefix_tokens", "suffix_tokens")
-_NOT_FOR_ENCODING = ("name_or_path", "chat_template", "clean_up_tokenization_spaces", "verbose", "_processor_class")
+_NOT_FOR_ENCODING = (
+    *("name_or_path", "chat_template", "verbose", "_processor_class", "total_vocab_size"),
+    *("clean_up_tokenization_spaces", "_decode_use_source_tokenizer"),
+)
 _MAY_CHANGE = frozenset((*_SETTINGS, *_LANGUAGES, *_FROM_LANGUAGES, *_NOT_FOR_ENCODING))
 _WATCHED_CONTAINERS = (
     *("_added_tokens_decoder", "_special_tokens_map", "_extra_special_tokens", "model_input_names", "prefix_tokens"),
@@ -29,7 +32,7 @@ _WATCHED_CONTAINERS = (
 def _from_delegate(name: str) -> property:
     def get(tokenizer: Any) -> Any:
         if (own := _current_delegate(tokenizer)) is None:
-            raise AttributeError(name)
+            raise UnsupportedError(f"{name} needs a tokenizer that tokenmill runs, and this one has been changed")
         return getattr(own, name)
 
     return property(get)
