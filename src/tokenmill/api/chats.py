@@ -87,8 +87,10 @@ def apply_template(
     chats, is_batch = inputs.read_conversations(conversation)
     renderer, chats = _renderer(state, template, chats, variables, sanitize)
     traced = with_ids or (with_masks and labels.needs_trace(state, template))
-    rendered = [renderer.render(chat, continued, traced) for chat in chats]
-    texts = [each.text for each in rendered]
+    rendered, texts = [], []
+    for chat in chats:
+        rendered.append(each := renderer.render(chat, continued, traced))
+        texts.append(each.text)
     if not tokenize:
         return texts if is_batch else texts[0]
 

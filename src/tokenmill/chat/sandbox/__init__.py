@@ -40,18 +40,22 @@ def run(
     observe: Observer | None = None,
     sandbox: Sandbox = _SANDBOX,
 ) -> Rendered:
-    compiled, budget = _compiled(template, sandbox, traced), Budget(variables)
+    (compiled, context), budget = _compiled(template, sandbox, traced), Budget(variables)
     output: list[str] = []
     blocks: list[tuple[int, str]] = []  # the start and the text of each `{% generation %}` block
     segments: list[Segment] = []
     length, start, owner = 0, 0, -1  # the last two are those of the open segment
-    names = {**sandbox.globals, **variables, ON_GENERATION: lambda block: blocks.append((length, block))}
+    is_simple = context is not None
+    if context is None:
+        names = {**sandbox.globals, **variables, ON_GENERATION: lambda block: blocks.append((length, block))}
+        context = Context(sandbox, names, None, compiled.blocks)
     outer_budget, outer_observer = current.set(budget), observe and observer.set(observe)
     try:
-        pieces: Iterator[Any] = compiled.root_render_func(Context(sandbox, names, None, compiled.blocks))
-        if not traced and not marks_generation(template):  # then nothing asks where a piece is
+        pieces: Iterator[Any] = compiled.root_render_func(context)
+        if is_simple and not traced:  # then nothing asks where a piece is
             output += islice(pieces, _FIRST_PIECES)
-            budget.check_size(length := sum(map(len, output)))
+            if (length := sum(map(len, output))) > BASE_SIZE:
+                budget.check_size(length)
         for text in pieces:
             if type(text) is not int:
                 length += len(text)
@@ -115,13 +119,17 @@ def keywords(template: str) -> frozenset[str]:
 
 
 @lru_cache(maxsize=64)
-def _compiled(template: str, sandbox: Sandbox, traced: bool) -> Template:
-    """No budget is current here, so Jinja's attempts to run filters ahead of time fail and are left to `run`."""
+def _compiled(template: str, sandbox: Sandbox, traced: bool) -> tuple[Template, Context | None]:
+    """Also gives a context that all renderings can share, unless they would read variables from it or change it.
+
+    No budget is current here, so Jinja's attempts to run filters ahead of time fail and are left to `run`.
+    """
     tree = _parsed(template)
     tree.set_environment(sandbox)
     compiler = (TracingCompiler if traced else Compiler)(sandbox, None, None, optimized=False)
     compiler.visit(tree)
-    return sandbox.load(compiler.stream.getvalue())  # type: ignore[attr-defined]
+    needs_own = any(tree.find_all((nodes.Block, nodes.EvalContextModifier, nodes.ExtensionAttribute)))
+    return sandbox.load(compiler.stream.getvalue()), None if needs_own else Context(sandbox, {}, None, {})  # type: ignore[attr-defined]
 
 
 def _parsed(template: str) -> nodes.Template:

@@ -39,7 +39,7 @@ class Budget:
     _started: float | None  # on the thread's clock
 
     def __init__(self, variables: dict[str, Any]) -> None:
-        self._variables = variables
+        self.variables = variables
         self._held: dict[int, tuple[Any, int, int]] = {}  # by id, each container or long value, its size and bytes
         self._bytes, self._next_memory_check = 0, 1 << 20
         self._made_at, self._started = monotonic(), None
@@ -48,13 +48,13 @@ class Budget:
     @cached_property
     def _input_size(self) -> int:
         """Few renderings come near a base limit, so the input is measured only then."""
-        return self.size_of(self._variables)
+        return self.size_of(self.variables)
 
     def check_time(self) -> None:
         if monotonic() > self.next_time_check:  # cheaper to read than the thread's clock, and never slower
             if self._started is None:  # the time so far may have gone to other threads, so little of it counts
                 self._started = thread_time() - min(monotonic() - self._made_at, BASE_SECONDS / 3)
-            pairs = len(self._variables["messages"]) ** 2
+            pairs = len(self.variables["messages"]) ** 2
             seconds = BASE_SECONDS + SECONDS_PER_INPUT * self._input_size + SECONDS_PER_MESSAGE_PAIR * pairs
             if (left := self._started + seconds - thread_time()) <= 0:
                 raise SecurityError(f"the chat template ran past its limit of {seconds:.1f} seconds")

@@ -11,8 +11,7 @@ from jinja2.idtracking import VAR_LOAD_PARAMETER, VAR_LOAD_RESOLVE
 
 from tokenmill.chat.sandbox.expressions import ExpressionCompiler, name_of
 
-# Filters that no template can name, because of the space. One of them wraps the items of each loop.
-LOOPED, TIMED = "plain loop", "timed loop"
+TIMED = "timed loop"  # a filter that no template can name, because of the space. It wraps the items of each loop.
 
 
 class Compiler(ExpressionCompiler):
@@ -25,12 +24,11 @@ class Compiler(ExpressionCompiler):
         self.writeline("budget = current_budget()")
         self.writeline("charge = budget.charge")
         self.writeline("unobserved_str = None if current_observer() else str")  # an observer must see each edit
-        self.writeline("variables = context.parent")
+        self.writeline("variables = budget.variables")
 
     def visit_Template(self, node: nodes.Template, frame: Frame | None = None) -> None:
         for loop in list(node.find_all(nodes.For)):
-            name = TIMED if loop.test else LOOPED  # a loop checks the time in its body, which `if` may skip
-            loop.iter = nodes.Filter(loop.iter, name, [], [], None, None, lineno=loop.lineno)
+            loop.iter = nodes.Filter(loop.iter, TIMED, [], [], None, None, lineno=loop.lineno)
         for assignment in node.find_all(nodes.Assign):
             if isinstance(assignment.node, nodes.Call) and name_of(assignment.node.node) == "namespace":
                 self.namespaces.add(name_of(assignment.target))
@@ -42,7 +40,8 @@ class Compiler(ExpressionCompiler):
             return super().enter_frame(frame)
         for target, (action, name) in frame.symbols.loads.items():
             if action != VAR_LOAD_PARAMETER:
-                source = f"variables.get({name!r}, missing)" if action == VAR_LOAD_RESOLVE else name or "missing"
+                default = f"environment.globals[{name!r}]" if name in self.environment.globals else "missing"
+                source = f"variables.get({name!r}, {default})" if action == VAR_LOAD_RESOLVE else name or "missing"
                 self.writeline(f"{target} = {source}")
         return None
 
@@ -66,6 +65,18 @@ class Compiler(ExpressionCompiler):
         self._loops.append(node)
         super().visit_For(node, frame)
         self._loops.pop()
+
+    def visit_Filter(self, node: nodes.Filter, frame: Frame) -> None:
+        if node.name == TIMED and node.node and not self._loops[-1].test:  # then the body's check of the time will do
+            self._shortcut(node.node, frame, "\0", "list", f"{self.filters[TIMED]}(\0)")
+        else:
+            super().visit_Filter(node, frame)
+
+    def visit_Macro(self, node: nodes.Macro, frame: Frame) -> None:
+        if not self.blocks:
+            frame = frame.copy()
+            frame.toplevel = False  # so that the macro is not stored in the context
+        super().visit_Macro(node, frame)
 
     def blockvisit(self, body: Iterable[nodes.Node], frame: Frame) -> None:
         if not self._loops or body is not self._loops[-1].body:

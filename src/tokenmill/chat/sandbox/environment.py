@@ -18,10 +18,10 @@ from markupsafe import Markup, escape
 
 from tokenmill.chat.sandbox import extensions
 from tokenmill.chat.sandbox.budget import current
-from tokenmill.chat.sandbox.compiler import LOOPED, TIMED
+from tokenmill.chat.sandbox.compiler import TIMED
 from tokenmill.chat.sandbox.expressions import DICT_ATTRIBUTES
 from tokenmill.chat.sandbox.growth import ESTIMATES, widths_in
-from tokenmill.chat.sandbox.list_loop import ListLoop, new_loop
+from tokenmill.chat.sandbox.list_loop import ListLoop, walk
 
 # Called after each operation of a rendering, with its name, its arguments and its result.
 Observer = Callable[[str, tuple[Any, ...], Any], None]
@@ -54,14 +54,13 @@ class Sandbox(ImmutableSandboxedEnvironment):
         filters: dict[str, Any] = {**self.filters, "tojson": extensions.to_json}
         self.filters = {name: self._filter(name, run) for name, run in filters.items()}
         self.filters[TIMED] = _timed
-        self.filters[LOOPED] = lambda items: items if type(items) in (list, range) else _timed(items)
         self.tests["in"] = self._filter("in", test_in)
 
     def load(self, code: str) -> Template:
         """The template for a `Compiler`'s Python code, with the names that the code uses."""
         template = Template.from_code(self, compile(code, "<template>", "exec"), self.globals)
         template.root_render_func.__globals__.update(
-            LoopContext=new_loop,
+            LoopContext=walk,
             ListLoop=ListLoop,
             PlainNamespace=extensions.PlainNamespace,
             current_budget=current.get,

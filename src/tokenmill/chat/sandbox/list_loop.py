@@ -8,25 +8,25 @@ from typing import Any
 from jinja2.runtime import LoopContext, Undefined
 
 
-def new_loop(items: Any, *arguments: Any) -> LoopContext:
-    """Stands in for the class `LoopContext` in a template's code."""
-    return ListLoop(items) if type(items) is list and len(arguments) == 1 else LoopContext(items, *arguments)
+def walk(items: Any, *arguments: Any) -> Iterator[tuple[Any, LoopContext]]:
+    """Stands in for the class `LoopContext` in a template's code: yields each item with the variable."""
+    if type(items) is not list or len(arguments) > 1:  # a recursive loop has more
+        yield from LoopContext(items, *arguments)
+        return
+    loop = object.__new__(ListLoop)
+    loop._items, loop._length, loop._steps = items, len(items), enumerate(items)
+    for loop.index0, item in loop._steps:  # noqa: B020
+        yield item, loop
 
 
 class ListLoop(LoopContext):
     depth0, _recurse = 0, None
+    _items: list[Any]
+    _steps: Iterator[tuple[int, Any]]
 
-    def __init__(self, items: list[Any]) -> None:
-        self._items, self._length = items, len(items)
-        self._steps = self._walk()
-
-    def __iter__(self) -> Iterator[tuple[Any, LoopContext]]:  # type: ignore[override]
-        return self._steps
-
-    def _walk(self) -> Iterator[tuple[Any, LoopContext]]:
-        for index, item in enumerate(self._items):
-            self.index0 = index
-            yield item, self
+    def __next__(self) -> tuple[Any, LoopContext]:
+        self.index0, item = next(self._steps)
+        return item, self
 
     @property
     def last(self) -> bool:
