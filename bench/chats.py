@@ -24,7 +24,7 @@ import transformers
 
 import tokenmill
 
-TURN_LENGTH, CHATS_A_ROUND, ROUNDS = 300, 200, 5
+TURN_LENGTH, CHATS_A_ROUND, ROUNDS = 300, 500, 3
 Chat = list[dict[str, str]]
 
 
@@ -43,7 +43,8 @@ def microseconds(call: Callable[[Chat], Any], chats: list[Chat]) -> float:
 
 
 def measure(name: str, messages: Iterator[dict[str, str]]) -> dict[str, float]:
-    ours, theirs = tokenmill.AutoTokenizer.from_pretrained(name), transformers.AutoTokenizer.from_pretrained(name)
+    ours = tokenmill.AutoTokenizer.from_pretrained(name, model_max_length=10**9)
+    theirs = transformers.AutoTokenizer.from_pretrained(name)
     with_masks = partial(ours.apply_chat_template, return_assistant_tokens_mask=True)
 
     def chats(count: int, turns: int) -> list[Chat]:
@@ -60,7 +61,8 @@ def measure(name: str, messages: Iterator[dict[str, str]]) -> dict[str, float]:
     # Each with its number of turns, and of chats in a round.
     jobs: dict[str, tuple[Callable[[Chat], Any], int, int]] = {
         "transformers": (theirs.apply_chat_template, 8, CHATS_A_ROUND),
-        "tokenmill": (ours.apply_chat_template, 8, CHATS_A_ROUND),
+        '`follow="transformers"`': (alike.apply_chat_template, 8, CHATS_A_ROUND),
+        "default": (ours.apply_chat_template, 8, CHATS_A_ROUND),
         "with masks": (with_masks, 8, CHATS_A_ROUND),
         "with masks, 800 turns": (with_masks, 800, 2),
         "`extend_chat`": (extend, 8, CHATS_A_ROUND),
@@ -80,9 +82,9 @@ def main() -> None:
     for position, name in enumerate(arguments.tokenizers):
         figures = measure(name, messages_in(arguments.text))
         if position == 0:
-            print("| Tokenizer |", " | ".join(figures), "| Speed-up |\n|---|" + "--:|" * (len(figures) + 1))
+            print("| Tokenizer |", " | ".join(figures), "|\n|---|" + "--:|" * len(figures))
         cells = " | ".join(f"{figure:,.0f}" for figure in figures.values())
-        print(f"| {Path(name).name} | {cells} | {figures['transformers'] / figures['tokenmill']:.1f}× |")
+        print(f"| {Path(name).name} | {cells} |")
 
 
 if __name__ == "__main__":

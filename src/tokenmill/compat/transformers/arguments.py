@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from tokenmill.engine import EncodeOptions, open_engine
 from tokenmill.errors import UnsupportedError, UnusedArgumentsError
 from tokenmill.plain_data import as_json
@@ -75,11 +77,16 @@ def check_ignored(keywords: Mapping[str, Any]) -> None:
 
 def options_of_call(call: Callable[..., Any], options: Mapping[str, Any]) -> dict[str, Any]:
     """Those of the `options` that the tokenizer's `call` does not ignore."""
+    check_ignored(options)
+    known = _keywords_of(getattr(call, "__func__", call))
+    return {name: value for name, value in options.items() if name in known}
+
+
+@lru_cache(maxsize=32)
+def _keywords_of(function: Callable[..., Any]) -> frozenset[str]:
     from inspect import signature
 
-    check_ignored(options)
-    known = {*signature(call).parameters, *EncodeOptions._fields}
-    return {name: value for name, value in options.items() if name in known}
+    return frozenset((*signature(function).parameters, *EncodeOptions._fields)) - {"self"}
 
 
 def _log(message: str) -> None:
