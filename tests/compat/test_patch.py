@@ -149,6 +149,15 @@ def test_other_ids_than_the_folders_are_told_once_and_auto_corrects_them():
         assert twin.apply_chat_template(chat).input_ids == own.apply_chat_template(chat).input_ids
 
 
+def test_a_patched_tokenizer_extends_a_chat():
+    tok, _ = load(source(SMOL))
+    chat = [{"role": role, "content": "Hi"} for role in ("user", "assistant", "user")]
+    ids = tok.apply_chat_template(chat[:2], continue_final_message=True).input_ids
+    assert (
+        tok.extend_chat(ids, chat[:2], chat[2:]) == tok.apply_chat_template(chat, add_generation_prompt=True).input_ids
+    )
+
+
 def test_auto_keeps_its_corrections_in_a_copy():
     name, text = source("google-t5/t5-small"), "Ａ\u0301b"
     tok, _ = load(name, follow="auto")

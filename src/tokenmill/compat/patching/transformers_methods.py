@@ -75,7 +75,7 @@ class Accelerated:
 
     # What tokenmill's own class has beyond transformers'.
     chunk, count, encode_batch = Tokenizer.chunk, Tokenizer.count, Tokenizer.encode_batch
-    decode_stream, token_bytes = Tokenizer.decode_stream, Tokenizer.token_bytes
+    decode_stream, extend_chat, token_bytes = Tokenizer.decode_stream, Tokenizer.extend_chat, Tokenizer.token_bytes
     _left_out_of_streams = Tokenizer._left_out_of_streams
 
     def _runs_on_tokenmill(self) -> bool:
