@@ -22,7 +22,7 @@ uint32_t count_in(const Tables& tables, const std::string& name) {
   return static_cast<uint32_t>(tables.number(name));
 }
 
-void require(bool condition) {
+void check_program(bool condition) {
   if (!condition) throw std::invalid_argument("a compiled pattern is damaged");
 }
 
@@ -52,7 +52,7 @@ class Backtracker::Matcher {
       registers_[kMatchStart] = at_ = start;
       if (!attempt()) continue;
       match = {position_in(kMatchStart), at_};
-      require(start <= match.begin && match.begin <= match.end);
+      check_program(start <= match.begin && match.begin <= match.end);
       return true;
     }
     return false;
@@ -115,7 +115,7 @@ class Backtracker::Matcher {
       case Op::kMark:
         return set(slot, static_cast<uint32_t>(stack_.size()));
       case Op::kCut:
-        require(get(slot) <= stack_.size());
+        check_program(get(slot) <= stack_.size());
         stack_.erase(std::remove_if(stack_.begin() + get(slot), stack_.end(), is_fork), stack_.end());
         return true;
       case Op::kSame:
@@ -127,7 +127,7 @@ class Backtracker::Matcher {
         if (is_too_many(registers_.size())) give_up();
         return push({kUnset, 0, kUnset}) && go_if(true, target);
       case Op::kReturn:
-        require(call_ > 0);
+        check_program(call_ > 0);
         next_ = calls_[call_].return_to;
         call_ = calls_[call_].caller;
         return true;
@@ -156,7 +156,7 @@ class Backtracker::Matcher {
 
   // As in Oniguruma, the text read has no more bytes than the capture, even where a case variant is longer.
   bool read_again(uint32_t begin, uint32_t end, bool any_case) {
-    require(begin <= end);
+    check_program(begin <= end);
     if (size_t{at_} + (end - begin) > read_limit()) return false;
     for (const uint32_t stop = at_ + (end - begin); begin < end; begin = after(begin), at_ = after(at_)) {
       if (after(at_) > stop) return false;
@@ -183,7 +183,7 @@ class Backtracker::Matcher {
   // Only a damaged program could take a counter for a position, but no check of its tables would show that.
   uint32_t position_in(uint32_t slot) const {
     const uint32_t at = get(slot);
-    require(at == size_ || (at < size_ && !utf8::is_continuation(text_[at])));
+    check_program(at == size_ || (at < size_ && !utf8::is_continuation(text_[at])));
     return at;
   }
 

@@ -84,7 +84,7 @@ def test_names_and_signatures(name, tmp_path):
 def test_the_generic_class_and_the_names_beyond_it(toy, toy_reference):
     generic = transformers.TokenizersBackend(tokenizer_object=toy_reference.backend_tokenizer)
     assert gaps(toy, generic) == []
-    own = {"chunk", "count", "decode_stream", "encode_batch", "token_bytes"}
+    own = {"chunk", "count", "decode_stream", "encode_batch", "extend_chat", "token_bytes"}
     version4 = {"encode_plus", "batch_encode_plus", "additional_special_tokens", "additional_special_tokens_ids"}
     version4 |= {"all_special_tokens_extended", "build_inputs_with_special_tokens"}
     version4 |= {"create_token_type_ids_from_sequences"}

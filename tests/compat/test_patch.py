@@ -1,7 +1,6 @@
 """Under `patch()`, transformers loads tokenizers that run on our engine, and no result changes."""
 
 import copy
-import os
 import pickle
 import subprocess
 import sys
@@ -14,13 +13,12 @@ import tokenizers
 import transformers
 from patched import CHANGES, compare, load_both
 from python_classes import NAMES, assert_same_results, write_folder
-from support import source
+from support import on_older_transformers, source
 from toy_folders import write_class_folder, write_config
 
 import tokenmill
 from tokenmill.load.recipes import RECIPES
 
-OLDER = list(filter(None, os.environ.get("TOKENMILL_OLDER_TRANSFORMERS", "").split(os.pathsep)))
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"  # its class drops the step that splits digits
 
 
@@ -51,13 +49,10 @@ def test_no_result_changes_on_real_folders(name):
     compare(source(name), changes=CHANGES[:1])
 
 
-@pytest.mark.parametrize("folder", OLDER or [pytest.param(None, marks=pytest.mark.skip("no older transformers"))])
-def test_no_result_changes_on_older_versions(tmp_path, folder):
+@pytest.mark.parametrize("version", ["4.57.6", "5.16.1", "5.19.0"])
+def test_no_result_changes_on_older_versions(tmp_path, version):
     folders = class_folders(tmp_path, "Bert", "Roberta", "Llama", "XLNet")
-    path = os.pathsep.join(filter(None, (folder, os.environ.get("PYTHONPATH"))))
-    command = [sys.executable, Path(__file__).with_name("older_transformers.py"), *folders]
-    version = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": path, "USE_TORCH": "0"}, text=True)
-    assert version.strip() not in ("", transformers.__version__)
+    assert on_older_transformers(version, Path(__file__).with_name("older_transformers.py"), *folders) == version
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name != "CanineTokenizer"])  # that one is slow to compile

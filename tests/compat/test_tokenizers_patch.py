@@ -2,9 +2,7 @@
 
 import copy
 import json
-import os
 import pickle
-import subprocess
 import warnings
 from pathlib import Path
 
@@ -13,7 +11,7 @@ import tokenizers
 import transformers
 from comparing import comparable
 from differential import split
-from support import source
+from support import on_older_transformers, source
 from tokenizers import Tokenizer, decoders
 from tokenizers_support import (
     ADDITIONS,
@@ -28,8 +26,6 @@ from tokenizers_support import (
 )
 
 import tokenmill
-
-OLDER = os.environ.get("TOKENMILL_TRANSFORMERS4_PYTHON")
 
 
 @pytest.fixture(autouse=True)
@@ -76,10 +72,8 @@ def test_no_result_changes(kind):
             assert step(ours) == step(theirs)
 
 
-@pytest.mark.skipif(not OLDER, reason="TOKENMILL_TRANSFORMERS4_PYTHON is not set")
 def test_no_result_changes_with_version_0_22():
-    command = [OLDER, Path(__file__).with_name("older_tokenizers.py"), "6"]
-    assert subprocess.check_output(command, text=True).startswith("0.22.")
+    assert on_older_transformers("4.57.6", Path(__file__).with_name("older_tokenizers.py"), "6").startswith("0.22.")
 
 
 def test_an_unknown_version_is_left_alone(monkeypatch):

@@ -3,6 +3,9 @@
 import functools
 import json
 import lzma
+import os
+import subprocess
+import sys
 from itertools import islice
 from pathlib import Path
 
@@ -21,6 +24,15 @@ HUB = [
     "HuggingFaceTB/SmolLM2-135M-Instruct",
 ]
 CORPORA = ["en", "code", "zh", "pl", "multi"]
+
+
+def on_older_transformers(version, script, *arguments):
+    """The output of a script that runs with that version first on its path; skips the test where there is none."""
+    folders = os.environ.get("TOKENMILL_OLDER_TRANSFORMERS", "").split(os.pathsep)
+    folder = next((each for each in folders if each.endswith(version)), None) or pytest.skip(f"needs {version}")
+    path = os.pathsep.join(filter(None, (folder, os.environ.get("PYTHONPATH"))))
+    environment = os.environ | {"PYTHONPATH": path, "USE_TORCH": "0"}
+    return subprocess.check_output([sys.executable, script, *arguments], env=environment, text=True).strip()
 
 
 def shared(relative):

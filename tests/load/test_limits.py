@@ -66,9 +66,8 @@ CASES = {
         lambda: whole(normalizer={"type": "Sequence", "normalizers": [{"type": "NFC"}] * 100_000}),
         "the limit is 128",
     ),
-    "pattern": (lambda: whole(pre_tokenizer=split("a|" * 1_000_000 + "a")), "20,000"),
-    "repeats": (lambda: whole(pre_tokenizer=split("((a{1000}){1000}){1000}")), "50,000"),
-    "states": (lambda: whole(pre_tokenizer=split("[ab]{30}a")), "states"),
+    "pattern": (lambda: whole(pre_tokenizer=split("a|" * 1_000_000 + "a")), "200,000"),
+    "repeats": (lambda: whole(pre_tokenizer=split("a{100001}")), "100,000"),
     "literal": (lambda: whole(pre_tokenizer=split("a") | {"pattern": {"String": "ab" * 5_000_000}}), "16,000"),
 }
 
@@ -95,6 +94,12 @@ def test_at_the_limits_a_file_loads(tmp_path):
     (tmp_path / WHOLE).write_text(whole(model=model, added_tokens=[added_token(largest, token)])[WHOLE])
     (tmp_path / CONFIG).write_text('{"a":' * limits.MAX_NESTING + "0" + "}" * limits.MAX_NESTING)
     assert AutoTokenizer.from_pretrained(tmp_path).encode(f"x{token}") == [0, largest]
+
+
+@pytest.mark.parametrize("pattern", ["((a{1000}){1000}){1000}", "[ab]{30}a"])
+def test_a_pattern_too_large_for_automata_loads_within_the_caps(pattern, tmp_path):
+    (tmp_path / WHOLE).write_text(whole(pre_tokenizer=split(pattern))[WHOLE])
+    assert subprocess.check_output([sys.executable, "-c", CAPPED_LOAD, tmp_path], text=True) == ""
 
 
 def test_the_docs_state_every_limit():
