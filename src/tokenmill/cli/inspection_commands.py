@@ -71,7 +71,7 @@ def show(
 
 def check(
     tokenizer: Annotated[
-        str, typer.Argument(metavar="TOKENIZER", help="A Hub name, a folder, a tokenizer.json or a lone config file.")
+        str, typer.Argument(metavar="TOKENIZER", help="A Hub name, a folder, a file such as a .gguf, or a config.")
     ],
     *,
     strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 on a warning too.")] = False,
@@ -90,7 +90,7 @@ def check(
 
 
 def diff(
-    a: Annotated[str, typer.Argument(metavar="A", help="A Hub name, a folder or a tokenizer.json.")],
+    a: Annotated[str, typer.Argument(metavar="A", help="A Hub name, a folder, or a file such as a .gguf.")],
     b: Annotated[str, typer.Argument(metavar="B", help="The same, for the other tokenizer.")],
     more_files: Annotated[list[str] | None, typer.Argument(metavar="", hidden=True)] = None,
     *,
