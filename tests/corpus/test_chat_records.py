@@ -122,6 +122,28 @@ def test_other_forms_of_a_message(pack):
     assert pack([clean | {"chat_template_kwargs": {"mood": "!"}}])[0][0] == [ord("!"), *expected(clean)[0]]
 
 
+@pytest.mark.parametrize(("role", "stand_in"), [("developer", "system"), ("ipython", "tool")])
+def test_a_role_that_the_template_lacks_has_a_stand_in(role, stand_in, pack, chatty):
+    def record(role):
+        return {"messages": [{"role": role, "content": "Note"}, *said("Hi", "Hello")]}
+
+    assert pack([record(role)]) == [expected(record(stand_in))]
+    naming = with_template(chatty, f"{{% set known = '{role}' %}}{TEMPLATE}")
+    assert pack([record(role)], naming) == [expected(record(role))]
+
+
+@pytest.mark.parametrize("role", ["system", "user", "tool"])
+def test_a_message_that_the_template_leaves_out_is_a_bad_record(role, pack, chatty):
+    skipping = with_template(chatty, TEMPLATE.replace("in messages", "in messages if m.name != 'skip'"))
+
+    def record(content):
+        return {"messages": [*said("Hi", "Hi"), {"role": role, "name": "skip", "content": content}]}
+
+    with pytest.raises(ValueError, match=f"a.jsonl:1: message 2: the chat template leaves out this '{role}' message"):
+        pack([record("Hi")], skipping)
+    assert pack([record("")], skipping) == [expected({"messages": said("Hi", "Hi")})]
+
+
 def test_other_forms_of_a_tool_call(pack):
     function = {"name": "look", "arguments": {"at": None}}  # a null that is meant stays
 
@@ -188,6 +210,7 @@ BAD = [
     ({"messages": said([{"type": "image"}], "A cat")}, "message 0: .* not text"),
     ({"messages": said("Hi", "\ud800")}, "half of a surrogate pair"),
     ({"conversations": [{"from": "Ann", "value": "Hi"}]}, "the role 'Ann' is unknown"),
+    ({"conversations": [{"from": "", "value": "Hi"}]}, "the role '' is unknown"),
     ({"messages": [{"role": "assistant", "content": "", "weight": 0.5}]}, "its 'weight' is 0.5"),
     (called(name="look", arguments='{"at": '), "message 1: the 'arguments' of its call to 'look' is a string that"),
     (called(arguments={}), "a tool call has no name"),

@@ -13,10 +13,10 @@ from tokenmill.corpus.json_values import as_list, as_object, json_type, parsed, 
 from tokenmill.corpus.records import MESSAGE_FIELDS, PAIR_FIELDS, Record, missing_chat
 from tokenmill.corpus.tool_records import read_calls, read_tools
 
-_ROLES = {name: name for name in ("system", "developer", "ipython")}
-_ROLES |= dict.fromkeys(("user", "human"), "user")
+_ROLES = {"system": "system", "user": "user", "human": "user"}
 _ROLES |= dict.fromkeys(("assistant", "gpt", "chatgpt", "bing", "bard", "model", "bot", "ai"), "assistant")
 _ROLES |= dict.fromkeys(("tool", "observation", "function", "function_response", "tool_response"), "tool")
+_STAND_INS = {"developer": "system", "ipython": "tool"}  # for a template that does not know these roles
 _CALLING_ROLES = ("function_call", "tool_call")  # the content of such a message is the JSON of its calls
 # With these, OpenAI's format and other trainers' keep a reply out of the loss.
 _WEIGHTS = ("weight", "train", "training", "loss")
@@ -127,7 +127,9 @@ def _message(item: Any, tools: list[dict[str, Any]] | None, templates: str) -> M
         name, message["tool_calls"] = "assistant", message.pop("content", None) or message.get("tool_calls")
     if name in _ROLES:
         message["role"] = _ROLES[name]
-    elif f"'{role}'" not in templates and f'"{role}"' not in templates:
+    elif name in _STAND_INS:
+        message["role"] = name if _names_role(templates, name) else _STAND_INS[name]
+    elif not _names_role(templates, role):
         raise ValueError(f"the role {role[:60]!r} is unknown: use system, user, assistant or tool")
     if "tool_calls" in message and (calls := read_calls(message.pop("tool_calls"), tools)):
         message["tool_calls"] = calls
@@ -137,6 +139,10 @@ def _message(item: Any, tools: list[dict[str, Any]] | None, templates: str) -> M
     elif not isinstance(message["content"], str):
         message["content"] = _content(message["content"], message["role"], templates)
     return message
+
+
+def _names_role(templates: str, role: str) -> bool:
+    return bool(role.strip()) and (f"'{role}'" in templates or f'"{role}"' in templates)
 
 
 def _content(content: Any, role: str, templates: str) -> Any:

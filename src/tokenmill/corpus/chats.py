@@ -24,6 +24,7 @@ from tokenmill.state import State, state_of
 
 # A record may set a template's variables, but not these, which would change what is encoded or how.
 _OPTIONS = {*inspect.signature(Tokenizer.apply_chat_template).parameters} - {"documents", "variables"}
+_MARKER = "0451x7919x"  # JSON and `lower` leave it as it is
 
 
 class ChatEncoder:
@@ -78,7 +79,8 @@ class ChatEncoder:
             raise ValueError(f"chat_template_kwargs holds {min(options)!r}, which is not a variable of the template")
         is_reply = [message["role"] == "assistant" for message in chat.messages]
         is_partial = is_reply != chat.is_trained
-        encoded = self._apply_template(chat, is_partial)
+        messages, encoded = self._apply_template(chat, is_partial)
+        self._check_none_left_out(chat._replace(messages=messages))
         mask = encoded["assistant_masks"][0].astype(np.bool_)
         if is_partial:
             owners = encoded["message_ids"][0][mask]
@@ -89,12 +91,14 @@ class ChatEncoder:
             raise ValueError("the chat template gives the assistant no token to train on")
         return encoded["input_ids"][0], mask
 
-    def _apply_template(self, chat: Chat, with_message_ids: bool) -> Any:
+    def _apply_template(self, chat: Chat, with_message_ids: bool) -> tuple[list[Message], Any]:
+        """The messages in the form that the template took, and their encoding."""
         errors = []
         for reshape in (None, _with_content, _with_text_arguments):
             try:
-                return self._tokenizer.apply_chat_template(
-                    list(map(reshape, chat.messages)) if reshape else chat.messages,
+                messages = list(map(reshape, chat.messages)) if reshape else chat.messages
+                return messages, self._tokenizer.apply_chat_template(
+                    messages,
                     tools=chat.tools,
                     sanitize_control_tokens=not self._allow_special,
                     return_assistant_tokens_mask=True,
@@ -110,6 +114,27 @@ class ChatEncoder:
             if not any("tool_calls" in message for message in chat.messages):
                 break
         raise ValueError(f"the chat template fails: {errors[0].rstrip('.')}")
+
+    def _check_none_left_out(self, chat: Chat) -> None:
+        """Many templates skip a message that they do not expect, and its reply would be trained without it."""
+        markers = {
+            index: f"{_MARKER}{index}x"
+            for index, message in enumerate(chat.messages)
+            if message["role"] != "assistant" and message.get("content")
+        }
+        marked = [_with_marker(each, markers[at]) if at in markers else each for at, each in enumerate(chat.messages)]
+        try:
+            text = self._tokenizer.apply_chat_template(marked, tools=chat.tools, tokenize=False, **chat.variables)
+        except MemoryError:
+            raise
+        except Exception:  # the template checks the contents, and it accepted the real ones
+            return
+        for index, marker in markers.items():
+            if marker not in text:
+                raise ValueError(
+                    f"message {index}: the chat template leaves out this {chat.messages[index]['role']!r} message:"
+                    " remove it, or give another --chat-template"
+                )
 
     def _encode_pair(self, pair: TextPair) -> tuple[Array, Array]:
         """As TRL does it: the texts are encoded as one, and the loss starts where that differs from the prompt."""
@@ -150,6 +175,12 @@ def _text_of(chat: Chat | TextPair) -> str:
     except UnicodeEncodeError:
         raise ValueError(f"{NOT_UTF8}, or has half of a surrogate pair") from None
     return text
+
+
+def _with_marker(message: Message, marker: str) -> Message:
+    content = message["content"]
+    more = marker if isinstance(content, str) else [{"type": "text", "text": marker}]
+    return message | {"content": content + more}
 
 
 def _with_content(message: Message) -> Message:
