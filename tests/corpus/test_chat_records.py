@@ -35,8 +35,20 @@ def with_template(tokenizer, template):
     return tokenizer
 
 
+def type_of(values):
+    """With keys in the order of their first use. Older versions of PyArrow sort the keys that they infer."""
+    values = [value for value in values if value is not None]
+    if values and isinstance(values[0], list):
+        return pa.list_(type_of(item for value in values for item in value))
+    if values and isinstance(values[0], dict):
+        keys = dict.fromkeys(key for value in values for key in value)
+        return pa.struct({key: type_of(value.get(key) for value in values) for key in keys})
+    return pa.array(values).type
+
+
 def table_of(records):
-    return pa.table({name: [record.get(name) for record in records] for name in ("messages", "tools")})
+    columns = {name: [record.get(name) for record in records] for name in ("messages", "tools")}
+    return pa.table({name: pa.array(column, type_of(column)) for name, column in columns.items()})
 
 
 def with_json_strings(record):
@@ -79,6 +91,8 @@ def write_csv(path, cell, delimiter=","):
 
 
 def json_column():
+    if not hasattr(pa, "json_"):
+        pytest.skip("this version of PyArrow has no JSON type")
     lists = pa.array([list(map(json.dumps, record["messages"])) for record in CHATS])
     messages = pa.ListArray.from_arrays(lists.offsets, pa.ExtensionArray.from_storage(pa.json_(), lists.values))
     return pa.table({"messages": messages, "tools": [json.dumps(record.get("tools")) for record in CHATS]})
