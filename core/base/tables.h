@@ -129,7 +129,10 @@ class StringList {
   // A list whose every string is valid UTF-8.
   static StringList of_text(const Tables& tables) {
     const StringList list(tables);
-    for (size_t i = 0; i < list.size(); ++i) tables.require(utf8::is_valid(list[i]), "bytes");
+    const auto splits_char = [&](uint32_t at) {
+      return at < list.bytes_.size() && utf8::is_continuation(list.bytes_[at]);
+    };
+    tables.require(utf8::is_valid(list.bytes_) && std::ranges::none_of(list.starts_, splits_char), "bytes");
     return list;
   }
 

@@ -114,7 +114,8 @@ def compiler_version() -> int:
     for directory in pending:
         for entry in os.scandir(directory):
             if entry.is_file():
-                stamps.append((entry.name, entry.stat().st_size, entry.stat().st_mtime_ns))
+                status = entry.stat()
+                stamps.append(f"{entry.name} {status.st_size} {status.st_mtime_ns}")
             elif directory != package and entry.name != "__pycache__":
                 pending.append(entry.path)
-    return _core.checksum(repr([sorted(stamps), os.stat(_core.__file__).st_mtime_ns]).encode())
+    return _core.checksum(os.fsencode(f"{'/'.join(sorted(stamps))} {os.stat(_core.__file__).st_mtime_ns}"))
