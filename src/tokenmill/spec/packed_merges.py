@@ -29,7 +29,9 @@ class PackedMerges(Sequence[tuple[str, str]]):
         return iter(self._pairs)
 
     def __eq__(self, other: object) -> bool:
-        return self.parts == other.parts if isinstance(other, PackedMerges) else self._pairs == other
+        if isinstance(other, PackedMerges):
+            return self.parts == other.parts
+        return isinstance(other, list) and self._pairs == other  # only a list is worth making the pairs for
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PackedMerges, (self.parts,)
