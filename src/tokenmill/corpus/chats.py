@@ -24,7 +24,8 @@ from tokenmill.state import State, state_of
 
 # A record may set a template's variables, but not these, which would change what is encoded or how.
 _OPTIONS = {*inspect.signature(Tokenizer.apply_chat_template).parameters} - {"documents", "variables"}
-_MARKER = "0451x7919x"  # JSON and `lower` leave it as it is
+# Added to a message, to see whether the template prints it. Escaping and lowercasing leave it as it is.
+_MARKER = "0451x7919x"
 
 
 class ChatEncoder:
