@@ -81,6 +81,8 @@ def test_it_has_every_public_name_of_the_class(both):
 
 @pytest.mark.parametrize("tensors", ["np", "pt", None])
 def test_prompt_ids(both, tensors):
+    if tensors == "pt":
+        pytest.importorskip("torch")
     ours, theirs = (tok.get_prompt_ids("  Mr. Quilter, 你好 ", tensors) for tok in both)
     assert (type(ours), getattr(ours, "dtype", None), list(ours)) == (
         type(theirs),
